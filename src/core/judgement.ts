@@ -1,0 +1,192 @@
+import type { JsonObject } from './json.js';
+import type { Call, Channel, Kind, Risk, Status, Window } from './request.js';
+import type { Reply, ToolCall, ToolDefinition, ToolResult } from './upstream.js';
+
+export type Decision = 'allow' | 'deny' | 'pending';
+
+/** What an upstream says of itself; empty when it could not be reached. */
+export interface UpstreamFacts {
+  /** `serverInfo.name`, which chooses the pack. */
+  serverName?: string;
+  definition?: ToolDefinition;
+}
+
+/** What is known of a call from its arguments alone, before any lookup. */
+export interface Profile {
+  kind: Kind;
+  window: Window;
+  targets: string[];
+  redact: string[];
+}
+
+export interface ApprovalRule {
+  /** Empty: any approver. */
+  roles: string[];
+  quorum: number;
+  notOwner: boolean;
+  escalate?: { afterMs: number; roles: string[] };
+  channels: Channel[];
+  expiresMs: number;
+  holdMs: number;
+  rememberMs: number;
+}
+
+export interface ServerCall extends ToolCall {
+  server: string;
+}
+
+/** A context lookup whose call has been filled in. */
+export interface Lookup {
+  name: string;
+  call: ServerCall;
+  /** An expression over `result`. */
+  value: string;
+  optional: boolean;
+  pin: boolean | 'seen';
+}
+
+/** A `pin: seen` lookup, and the target whose state it reads. */
+export interface Watch {
+  target: string;
+  lookup: Lookup;
+}
+
+export interface Charge {
+  budget: string;
+  /** The grant that set the budget; absent for one from config. */
+  grant?: string;
+  /** The value of `each` as text; empty for one pool. */
+  each: string;
+  /** Decimal digits, so that sums are exact. */
+  amount: string;
+  limit: string;
+  perMs: number;
+  over: 'deny' | 'pending';
+}
+
+export interface CallTemplate {
+  server?: string;
+  tool: string;
+  args: JsonObject;
+}
+
+/** Frozen by judging. What must be evaluated later is kept as source, so that a config change cannot alter it. */
+export interface Plan {
+  /** After `instead`, `send_as` and `idempotency_arg`. */
+  outbound: ServerCall;
+  lookups: Lookup[];
+  effectKey?: string;
+  /** The upstream removes duplicates by `idempotency_arg`, so a lost call may be sent again. */
+  resendable: boolean;
+  noEffectIf?: string;
+  confirm?: { call: ServerCall; happened: string; settleMs?: number };
+  /** Present only where the undo's `if` does not already rule it out. */
+  undo?: { call: CallTemplate; if?: string; withinMs?: number; afterwards?: CallTemplate };
+  charges: Charge[];
+}
+
+export interface Judgement {
+  decision: Decision;
+  policyId: string | null;
+  /** `server=… tool=… env=…` of the policy that matched, or `none`. */
+  matched: string;
+  /** Goes into receipts and the journal, so it never quotes an argument, a lookup or a result. */
+  reason: string | null;
+  /** More for the agent and the approver; may quote them. */
+  detail?: string;
+  risk: Risk;
+  reversible: boolean;
+  /** Always present: the ledger may find a need for approval where policy did not. */
+  rule: ApprovalRule;
+  context: JsonObject;
+  /** Made from redacted arguments. */
+  summary?: string;
+  diff?: { before: string; after: string };
+  /** Absent only for a denial. */
+  plan?: Plan;
+}
+
+/** `request` in expressions. */
+export interface RequestFacts {
+  id: string;
+  hash: string;
+  created_at: string;
+}
+
+export interface GrantRule {
+  server: string | string[];
+  tool: string | string[];
+  if?: string;
+}
+
+export interface Budget {
+  id: string;
+  match: Match;
+  sum?: string;
+  limit: number;
+  per: number;
+  each?: string;
+  over: 'deny' | 'pending';
+}
+
+export interface Match {
+  server?: string | string[];
+  tool?: string | string[];
+  env?: string | string[];
+  agent?: string | string[];
+  if?: string;
+}
+
+/** What one grant permits. A call must fit every grant in its chain. */
+export interface GrantTerms {
+  id: string;
+  name: string;
+  allow: GrantRule[];
+  budgets: Budget[];
+}
+
+export type ReadTool = (call: ServerCall) => Promise<Reply>;
+
+export interface JudgeInput {
+  call: Call;
+  request: RequestFacts;
+  upstream: UpstreamFacts;
+  /** Counts by status of earlier requests on this call's targets. */
+  history: Partial<Record<Status, number>>;
+  grants: GrantTerms[];
+  read: ReadTool;
+  /** Follows symlinks as far as the path exists. Given for servers that run on this machine. */
+  realPath?: (path: string) => Promise<string>;
+  /** On the check before the send: lookups without a pin keep these values, and are not read again. */
+  earlierContext?: JsonObject;
+  /** An undo or a purge: skips `hide`, `instead`, `undo` and budgets. */
+  reversal?: boolean;
+}
+
+/** What the expressions in a frozen plan see. */
+export interface PlanScope {
+  call: Call;
+  request: RequestFacts;
+  context: JsonObject;
+  result: ToolResult;
+}
+
+/** One config's policy, compiled. Nothing here throws: what cannot be evaluated is judged strictly. */
+export interface Rulebook {
+  profile(call: Call, upstream: UpstreamFacts): Profile;
+  /** Schema, `hide`, grants, `paths`, lookups, `refuse`, risk and policy, in that order; then the plan. */
+  judge(input: JudgeInput): Promise<Judgement>;
+  /** Why this caller may not have a stored result now, if so: `hide`, grants or a denial. Makes no lookup. */
+  forbids(
+    input: Pick<JudgeInput, 'call' | 'request' | 'upstream' | 'grants'>,
+    context: JsonObject,
+  ): string | undefined;
+  /** False when `hide`, or a grant whatever the arguments, keeps the tool out of this caller's list. */
+  lists(call: Omit<Call, 'args'>, upstream: UpstreamFacts, grants: GrantTerms[]): boolean;
+  /**
+   * The `pin: seen` lookups whose state this call shows to the agent or changes. For a write, its own. For a
+   * read, those of any entry for that server whose `target`, filled from the read's arguments, is one of the
+   * read's targets, or whose lookup calls the same tool as the read.
+   */
+  watches(call: Call, upstream: UpstreamFacts): Watch[];
+}

@@ -1,0 +1,69 @@
+import type { JsonObject } from './json.js';
+
+export const OPEN_STATUSES = ['received', 'pending', 'approved', 'executing'] as const;
+export const ENDED_STATUSES = [
+  'succeeded',
+  'failed',
+  'ambiguous',
+  'denied',
+  'rejected',
+  'expired',
+  'stale',
+  'withdrawn',
+] as const;
+export const STATUSES = [...OPEN_STATUSES, ...ENDED_STATUSES] as const;
+export type Status = (typeof STATUSES)[number];
+export type EndedStatus = (typeof ENDED_STATUSES)[number];
+
+export const isOpen = (status: Status): boolean => (OPEN_STATUSES as readonly Status[]).includes(status);
+
+export type Executed = 'yes' | 'no' | 'unknown';
+
+export const KINDS = ['read', 'idempotent', 'once'] as const;
+export type Kind = (typeof KINDS)[number];
+
+/** How long a success answers identical calls; a number is milliseconds. */
+export type Window = number | 'until_next_write' | 'forever';
+
+export const CHANNELS = ['api', 'slack', 'elicitation', 'token'] as const;
+export type Channel = (typeof CHANNELS)[number];
+
+/** A script can answer a dialog, and the model itself can return a token. */
+export const provesPerson = (channel: Channel): boolean => channel === 'api' || channel === 'slack';
+
+export interface Call {
+  /** Under a grant, the root agent. */
+  agent: string;
+  env: string;
+  server: string;
+  tool: string;
+  args: JsonObject;
+}
+
+export interface Risk {
+  mode: string;
+  score: number;
+  reasons: string[];
+}
+
+export interface Vote {
+  by: string;
+  channel: Channel;
+  vote: 'approve' | 'reject';
+  at: string;
+  comment?: string;
+  /** The permit that cast this vote ahead. */
+  permit?: string;
+}
+
+/** One link in a chain of delegation. */
+export interface GrantLink {
+  id: string;
+  name: string;
+}
+
+export type Origin = { type: 'call' } | { type: 'repeat' | 'undo' | 'purge'; of: string };
+
+/** Who or what turned an unknown outcome into a known one. */
+export type Settler =
+  { type: 'late_reply' } | { type: 'probe' } | { type: 'person'; name: string; note: string };

@@ -1,0 +1,167 @@
+import type { JsonObject } from './json.js';
+import type { Budget, Decision, GrantRule, ServerCall } from './judgement.js';
+import type {
+  Channel,
+  EndedStatus,
+  Executed,
+  GrantLink,
+  Kind,
+  Origin,
+  Risk,
+  Settler,
+  Status,
+  Vote,
+} from './request.js';
+import type { ToolResult } from './upstream.js';
+
+/** A request as REST, Slack, the dashboard and the CLI show it. `redact` has been applied. */
+export interface RequestView {
+  id: string;
+  hash: string;
+  agent: string;
+  grants: GrantLink[];
+  env: string;
+  server: string;
+  tool: string;
+  /** Null once retention has erased them. */
+  args: JsonObject | null;
+  status: Status;
+  executed: Executed;
+  duplicate: boolean;
+  reason: string | null;
+  policy_id: string | null;
+  /** What judging said. Under `mode: observe` the call ran whatever this is. */
+  decision: Decision | null;
+  risk: Risk | null;
+  context: JsonObject;
+  approvals: Vote[];
+  /** Null in lists. */
+  result: ToolResult | null;
+  created_at: string;
+  expires_at: string;
+  sent_at: string | null;
+  ended_at: string | null;
+  temporal_url: string | null;
+  /** The request's page in the dashboard. */
+  url: string;
+  summary: string;
+  kind: Kind;
+  origin: Origin;
+  reversible: boolean;
+  /** What goes upstream, where that differs from what was asked. */
+  outbound: ServerCall | null;
+  diff: { before: string; after: string } | null;
+  /** Who must approve; null if nobody was asked. `roles` includes the escalation's once `escalated`. */
+  needs: {
+    roles: string[];
+    quorum: number;
+    not_owner: boolean;
+    channels: Channel[];
+    escalated: boolean;
+  } | null;
+  /** Earlier requests on the same targets, newest first, as they stood when a person was asked. */
+  earlier: EarlierAttempt[];
+  undo: { state: 'available' | 'lapsed' | 'undone' | 'purged'; until: string | null } | null;
+  /** What is known of an outcome that was or is unknown. */
+  evidence: { send_by: string; probes: number; last_probe: string | null; settled_by: Settler | null } | null;
+  /** Why the Slack card could not be posted or updated. */
+  notice_error: string | null;
+}
+
+export interface EarlierAttempt {
+  id: string;
+  agent: string;
+  tool: string;
+  status: Status;
+  reason: string | null;
+  created_at: string;
+}
+
+export interface EventView {
+  at: string;
+  /** Such as `request.created`, `decision.made`, `approval.granted`, `proxy.forwarding`, `request.succeeded`. */
+  type: string;
+  data: JsonObject;
+}
+
+export interface Page<T> {
+  items: T[];
+  next: string | null;
+}
+
+export interface RequestFilter {
+  status?: Status;
+  server?: string;
+  tool?: string;
+  agent?: string;
+  /** Only writes that have ended with `executed: unknown`. */
+  unknown?: boolean;
+  /** An id, a hash, or text in the summary, tool, server or agent. A page may come back short, with `next` set. */
+  q?: string;
+  /** 50 unless given; at most 500. */
+  limit?: number;
+  cursor?: string;
+}
+
+export interface PermitView {
+  id: string;
+  hash: string;
+  by: string;
+  expires_at: string;
+}
+
+export interface GrantView {
+  id: string;
+  name: string;
+  agent: string;
+  parent: string | null;
+  allow: GrantRule[];
+  budgets: Budget[];
+  created_at: string;
+  expires_at: string;
+  revoked_at: string | null;
+}
+
+export interface BudgetView {
+  budget: string;
+  grant: string | null;
+  each: string;
+  limit: string;
+  used: string;
+  left: string;
+  per_ms: number;
+  /** When the oldest charge leaves the window. */
+  frees_at: string | null;
+}
+
+export interface Backlog {
+  pending: number;
+  unknown: number;
+  oldest_pending_at: string | null;
+  paused: boolean;
+}
+
+export interface Overview extends Backlog {
+  /** Every hour of the period, oldest first. */
+  hours: { start: string; outcomes: Partial<Record<EndedStatus, number>>; duplicates: number }[];
+  /** From asking to a person's decision. The last bucket has no upper bound. */
+  time_to_decision: { under_ms: number | null; count: number }[];
+}
+
+/** DSSE, with `payload` and `sig` in base64. */
+export interface Envelope {
+  payloadType: string;
+  payload: string;
+  signatures: { keyid: string; sig: string }[];
+}
+
+export interface PublicKeyView {
+  keyid: string;
+  pem: string;
+}
+
+/** A committed change to a request, on any node. */
+export interface Change {
+  id: string;
+  status: Status;
+}

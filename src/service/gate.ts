@@ -1,0 +1,147 @@
+import type { Action } from '../core/hash.js';
+import type { JsonObject } from '../core/json.js';
+import type { Budget, GrantRule, GrantTerms } from '../core/judgement.js';
+import type { Result } from '../core/result.js';
+import type { Caller, ToolDefinition, ToolResult } from '../core/upstream.js';
+import type {
+  Backlog,
+  BudgetView,
+  Change,
+  Envelope,
+  EventView,
+  GrantView,
+  Overview,
+  Page,
+  PermitView,
+  PublicKeyView,
+  RequestFilter,
+  RequestView,
+} from '../core/views.js';
+
+export interface Agent {
+  type: 'agent';
+  /** Under a grant, the root agent. */
+  name: string;
+  env: string;
+  /** From the root's grant down to this token's own; empty for an agent from config. */
+  grants: GrantTerms[];
+}
+
+export interface Approver {
+  type: 'approver';
+  name: string;
+  roles: string[];
+}
+
+export type Principal = Agent | Approver;
+
+export interface Submission {
+  server: string;
+  tool: string;
+  args: JsonObject;
+  idempotencyKey?: string;
+  /** Picks a `per_session` connection. No identity rests on it. */
+  session?: string;
+  traceparent?: string;
+  /** The client's `_meta`, less what belongs to this hop, to pass upstream. */
+  meta?: JsonObject;
+}
+
+export interface Patience {
+  /** The longest wait of any sort. Absent: `approvals.hold` for a person, and a running call to its end. */
+  waitMs?: number;
+  /** Gets progress, the approval dialog and the upstream's questions. */
+  caller?: Caller;
+  /** Aborted once nobody is left to answer. The request goes on. */
+  gone?: AbortSignal;
+}
+
+export interface Answer {
+  request: RequestView;
+  /** The same, as a model should read it, with `_meta["countersign/request"]`. */
+  toolResult: ToolResult;
+}
+
+export interface Ballot {
+  vote: 'approve' | 'reject';
+  channel: 'api' | 'slack';
+  hash?: string;
+  comment?: string;
+}
+
+export interface GrantOrder {
+  name: string;
+  allow: GrantRule[];
+  expiresMs: number;
+  budgets: Budget[];
+}
+
+/** Proofs and keys of the receipt log. Hashes are in base64. */
+export interface ReceiptLog {
+  keys(): Promise<PublicKeyView[]>;
+  /** A signed note for the log as it is now. */
+  checkpoint(): Promise<string>;
+  entries(from: number, limit: number): Promise<Envelope[]>;
+  inclusion(index: number, size: number): Promise<Result<string[]>>;
+  consistency(from: number, to: number): Promise<Result<string[]>>;
+}
+
+/** What every way in calls. A refusal is returned; a broken ledger is thrown. */
+export interface Gate {
+  /** With no `agents` in config, a loopback caller without a token is the agent `local`. */
+  authenticate(token: string | undefined, from: { loopback: boolean }): Promise<Result<Principal>>;
+  /** The approver as config has them now, for a sign-in cookie or a Slack click. */
+  findApprover(by: { name: string } | { slack: string }): Approver | undefined;
+
+  /** The server's tools that this agent may see. Throws an `upstream` Fault when the server is down. */
+  listTools(agent: Agent, server: string, session?: string): Promise<ToolDefinition[]>;
+  submit(agent: Agent, submission: Submission, patience?: Patience): Promise<Result<Answer>>;
+  /** Waits only as long as `patience.waitMs` says. For its agent, this collects the result. */
+  status(who: Principal, id: string, patience?: Patience): Promise<Result<Answer>>;
+  repeat(
+    who: Principal,
+    id: string,
+    reason: string | undefined,
+    patience?: Patience,
+  ): Promise<Result<Answer>>;
+  undo(who: Principal, id: string, patience?: Patience): Promise<Result<Answer>>;
+  withdraw(who: Principal, id: string): Promise<Result<Answer>>;
+  /** Token mode: spends the token from a waiting answer. */
+  confirm(agent: Agent, id: string, token: string, patience?: Patience): Promise<Result<Answer>>;
+
+  vote(who: Approver, id: string, ballot: Ballot): Promise<Result<RequestView>>;
+  resolve(
+    who: Approver,
+    id: string,
+    verdict: { executed: 'yes' | 'no'; note: string },
+  ): Promise<Result<RequestView>>;
+  permit(
+    who: Approver,
+    order: { agent: string; server: string; tool: string; args: JsonObject; expiresMs: number },
+  ): Promise<Result<PermitView>>;
+  setPaused(who: Approver, paused: boolean): Promise<void>;
+
+  /** A grant ends no later than the one that made it. */
+  grant(agent: Agent, order: GrantOrder): Promise<Result<GrantView & { token: string }>>;
+  revoke(who: Principal, id: string): Promise<Result<GrantView>>;
+  grants(who: Principal): Promise<GrantView[]>;
+  budgets(who: Approver): Promise<BudgetView[]>;
+
+  list(who: Principal, filter: RequestFilter): Promise<Result<Page<RequestView>>>;
+  events(who: Principal, id: string): Promise<Result<EventView[]>>;
+  receipts(who: Principal, id: string): Promise<Result<Envelope[]>>;
+  /** What was hashed, unredacted, for an export. Null once erased, or when `redact` covers part of it. */
+  action(who: Approver, id: string): Promise<Result<Action | null>>;
+  overview(hours: number): Promise<Overview>;
+  backlog(): Promise<Backlog>;
+  log: ReceiptLog;
+
+  /** Calls `listener` for changes made on any node. Returns the way to stop. */
+  onChange(listener: (change: Change) => void): () => void;
+  /** For metrics: what this node did. Returns the way to stop. */
+  onActivity(listener: (activity: Activity) => void): () => void;
+}
+
+export type Activity =
+  | { type: 'ended'; server: string; status: string; executed: string; durationMs: number }
+  | { type: 'duplicate'; server: string; how: string };
