@@ -1,0 +1,135 @@
+import { STATUS_CODES } from 'node:http';
+import express, { type Request, type Response } from 'express';
+import type { Logger } from 'pino';
+import type { Config } from '../../config/schema.js';
+import { Fault, ok, type Refusal, refuse, type Result } from '../../core/result.js';
+import type { Approver, Gate } from '../../service/gate.js';
+import { createFeed } from './feed.js';
+import { servePage } from './page.js';
+import { createSessions, SESSION_MS } from './sessions.js';
+
+export interface Dashboard {
+  router: express.Router;
+  /** Undefined when the request does not come from a dashboard sign-in. */
+  approverOf(request: Request): Result<Approver> | undefined;
+  /** A path for one sign-in. Its secret is in the fragment, and is spent by a click, never by a fetch. */
+  signInLink(approver: string): string;
+  close(): void;
+}
+
+interface Dependencies {
+  gate: Gate;
+  config: () => Config;
+  logger: Logger;
+}
+
+const PROOF_HEADER = 'X-Countersign-CSRF';
+const COOKIES = /(?:^|;) *((?:__Host-)?countersign_\d*)=([\w.-]+)/g;
+const SIGNED_OUT = refuse('unauthenticated', 'This sign-in has ended. Sign in again.');
+
+const cookiesOf = (request: Request) =>
+  [...(request.get('Cookie') ?? '').matchAll(COOKIES)].map(([, name = '', value = '']) => ({ name, value }));
+
+const bearerOf = (request: Request) => /^Bearer +(.+)$/i.exec(request.get('Authorization') ?? '')?.[1];
+
+function cookieOptions(request: Request) {
+  // Behind a proxy that ends TLS, only the browser's Origin tells how the page was reached.
+  const secure = request.secure || (request.get('Origin')?.startsWith('https:') ?? false);
+  return { httpOnly: true, sameSite: 'strict', secure } as const;
+}
+
+function sendRefusal(response: Response, { code, message }: Refusal): void {
+  const status = code === 'unauthenticated' ? 401 : code === 'overloaded' ? 503 : 403;
+  response
+    .status(status)
+    .type('application/problem+json')
+    .json({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail: message });
+}
+
+export function createDashboard({ gate, config, logger }: Dependencies): Dashboard {
+  const sessions = createSessions(config);
+  const feed = createFeed(gate);
+
+  function signInsOf(request: Request) {
+    return cookiesOf(request).flatMap((cookie) => {
+      const session = sessions.read(cookie.value, request.get(PROOF_HEADER) ?? '');
+      return session ? [{ ...session, cookie }] : [];
+    });
+  }
+
+  function approverOf(request: Request): Result<Approver> | undefined {
+    // A page whose cookie has expired still sends its proof, and must not pass for the loopback agent.
+    if (cookiesOf(request).length === 0 && request.get(PROOF_HEADER) === undefined) return undefined;
+    const signIns = signInsOf(request);
+    if (signIns.length === 0) return SIGNED_OUT;
+    const proven = signIns.find((signIn) => signIn.proven);
+    if (!proven)
+      return refuse('forbidden', `The sign-in cookie counts only with its ${PROOF_HEADER} header.`);
+    const approver = gate.findApprover({ name: proven.name });
+    return approver ? ok(approver) : SIGNED_OUT;
+  }
+
+  function signIn(request: Request, response: Response, name: string, by: 'token' | 'link'): void {
+    const session = sessions.open(name);
+    if (!session) return sendRefusal(response, SIGNED_OUT);
+    const options = cookieOptions(request);
+    // Named for the port, so that two gateways on one host do not overwrite each other's cookie.
+    const port = /:(\d+)$/.exec(request.get('Host') ?? '')?.[1] ?? '';
+    const cookieName = `${options.secure ? '__Host-' : ''}countersign_${port}`;
+    logger.info({ approver: name, by }, 'signed in to the dashboard');
+    response.cookie(cookieName, session.cookie, { ...options, maxAge: SESSION_MS });
+    response.json({ name, csrf: session.proof });
+  }
+
+  const router = express.Router().use(servePage());
+
+  router.use('/dashboard', (_request, response, next) => {
+    response.set('Cache-Control', 'no-store');
+    next();
+  });
+
+  // Secrets come in the Authorization header, which no form on another site can set.
+  router.post('/dashboard/session', async (request, response) => {
+    const who = await gate.authenticate(bearerOf(request), { loopback: false });
+    if (who.ok && who.value.type === 'approver') return signIn(request, response, who.value.name, 'token');
+    logger.warn({ address: request.ip }, 'refused a dashboard sign-in');
+    sendRefusal(
+      response,
+      who.ok
+        ? refuse('forbidden', "That is an agent's token. Sign in with an approver's.")
+        : refuse('unauthenticated', 'No approver has that token.'),
+    );
+  });
+
+  router.post('/dashboard/link', (request, response) => {
+    const name = sessions.spendLink(bearerOf(request) ?? '');
+    if (name !== undefined) return signIn(request, response, name, 'link');
+    sendRefusal(response, refuse('unauthenticated', 'That link was used or has expired. Use your token.'));
+  });
+
+  router.delete('/dashboard/session', (request, response) => {
+    for (const { cookie } of signInsOf(request).filter((each) => each.proven)) {
+      sessions.end(cookie.value);
+      response.clearCookie(cookie.name, cookieOptions(request));
+    }
+    response.status(204).end();
+  });
+
+  router.get('/dashboard/feed', (request, response) => {
+    const who = approverOf(request) ?? SIGNED_OUT;
+    if (!who.ok) return sendRefusal(response, who);
+    if (!feed.attach(response, () => approverOf(request)?.ok === true))
+      sendRefusal(response, refuse('overloaded', 'Too many dashboards are open on this node.'));
+  });
+
+  return {
+    router,
+    approverOf,
+    signInLink(approver) {
+      const secret = sessions.mintLink(approver);
+      if (!secret) throw new Fault('config', `The approver ${approver} has no token, so cannot sign in.`);
+      return `/#/sign-in/${secret}`;
+    },
+    close: () => feed.close(),
+  };
+}
