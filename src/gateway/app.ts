@@ -1,0 +1,43 @@
+import express from 'express';
+import type { Logger } from 'pino';
+import type { Config } from '../config/schema.js';
+import { refuse } from '../core/result.js';
+import type { Upstreams } from '../core/upstream.js';
+import type { Gate } from '../service/gate.js';
+import { authenticate } from './auth.js';
+import { readJsonBody } from './body.js';
+import { checkHostAndOrigin, loopbackUnlessAgents } from './hosts.js';
+import { answerFaults, sendRefusal } from './problem.js';
+import { identifyRequests } from './request-id.js';
+
+export interface AppParts {
+  gate: Gate;
+  upstreams: Upstreams;
+  /** The config as it is now. `listen` is the address that was really bound. */
+  config: () => Config;
+  logger: Logger;
+  health: () => Promise<{ ledger: boolean; temporal: boolean; worker: boolean }>;
+}
+
+export interface App {
+  app: express.Express;
+  /** A one-time link that signs this approver in to the dashboard. */
+  signInLink(approver: string): string;
+  close(): Promise<void>;
+}
+
+/** Every way in, behind the checks that they share. */
+export function createApp(parts: AppParts): App {
+  const { gate, config, logger } = parts;
+
+  const app = express().disable('x-powered-by').disable('etag');
+  app.use(identifyRequests(logger), checkHostAndOrigin(config));
+  app.use(loopbackUnlessAgents(config));
+  app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
+  app.use((_req, res) => {
+    sendRefusal(res, refuse('not_found', 'There is no such route. /openapi.json lists them.'));
+  });
+  app.use(answerFaults(logger));
+
+  return { app, signInLink: () => `http://${config().listen}/`, close: () => Promise.resolve() };
+}
