@@ -1,0 +1,64 @@
+import { cached } from './cache.js';
+import { compile, type Program, type Scope } from './compile.js';
+import { ExpressionError, Meter, SOURCE_CHARS_MAX } from './limits.js';
+import { truthy } from './values.js';
+
+/** `problem` never quotes a value. */
+export type Outcome<T = unknown> = { ok: true; value: T } | { ok: false; problem: string };
+
+export interface SourceProblem {
+  message: string;
+  /** From the start of the source, in UTF-16 units. */
+  offset: number;
+}
+
+// Anything else is the engine running out of stack or memory, and its message could hold data.
+const asExpressionError = (error: unknown): ExpressionError =>
+  error instanceof ExpressionError ? error : new ExpressionError('it is too deep or too large');
+
+const compiled = cached(10_000, (source): Program | ExpressionError => {
+  try {
+    return compile(source);
+  } catch (error) {
+    return asExpressionError(error);
+  }
+});
+
+// One character past the limit is enough to be refused, and keeps the cache's keys small.
+const programOf = (source: string) => compiled(source.slice(0, SOURCE_CHARS_MAX + 1));
+
+/** Runs `work` with a fresh allowance of steps, and turns what it throws into a value. */
+export function attempt<T>(work: (meter: Meter) => T): Outcome<T> {
+  try {
+    return { ok: true, value: work(new Meter()) };
+  } catch (error) {
+    return { ok: false, problem: asExpressionError(error).message };
+  }
+}
+
+/** For use inside `attempt`. */
+export function run(source: string, scope: Scope, meter: Meter): unknown {
+  const program = programOf(source);
+  if (program instanceof ExpressionError) throw program;
+  return program.run({ scope, meter, locals: [] });
+}
+
+export const evaluate = (source: string, scope: Scope): Outcome =>
+  attempt((meter) => run(source, scope, meter));
+
+/** Evaluates a condition, by Python's rules of truth. */
+export const holds = (source: string, scope: Scope): Outcome<boolean> =>
+  attempt((meter) => truthy(run(source, scope, meter)));
+
+export function checkExpression(source: string): SourceProblem | undefined {
+  const program = programOf(source);
+  return program instanceof ExpressionError
+    ? { message: program.message, offset: program.offset }
+    : undefined;
+}
+
+/** The names that an expression reads, and their first fields: `args`, `args.amount`. Empty if it does not parse. */
+export function readsOf(source: string): ReadonlySet<string> {
+  const program = programOf(source);
+  return program instanceof ExpressionError ? new Set() : program.reads;
+}
