@@ -139,8 +139,10 @@ export type ServerConfig = z.output<typeof serverSchema>;
 export type AgentConfig = z.output<typeof agentSchema>;
 export type ApproverConfig = z.output<typeof approverSchema>;
 
+export type Settings = z.output<typeof configSchema>;
+
 /** A loaded config: durations are milliseconds, and paths are absolute. `ledger` is a URL or a SQLite file. */
-export interface Config extends z.output<typeof configSchema> {
+export interface Config extends Settings {
   /** The built-in packs, and those that servers name by file, whose `name` is then the server's `pack`. */
   packs: Pack[];
   /** Of the files as written, before variables are filled in, so that no secret is hashed. */

@@ -1,0 +1,3 @@
+name: filesystem
+servers: [secure-filesystem-server]
+tools: []

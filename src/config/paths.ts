@@ -1,0 +1,41 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { ToolConfig } from './rules-schema.js';
+import type { Settings } from './schema.js';
+
+export const isUrl = (text: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(text);
+
+export const isPackFile = (pack: string): boolean => /[/\\]|\.(ya?ml|json)$/i.test(pack);
+
+export const absolute = (folder: string, path: string): string =>
+  resolve(folder, /^~(?:$|\/)/.test(path) ? join(homedir(), path.slice(1)) : path);
+
+/** The same from src/ and from dist/src/. */
+export function packageRoot(): string {
+  const above = resolve(dirname(fileURLToPath(import.meta.url)), '..', '..');
+  return existsSync(join(above, 'package.json')) ? above : dirname(above);
+}
+
+export function anchorToolPaths(tools: ToolConfig[], folder: string): void {
+  for (const { paths } of tools) if (paths) paths.allow = paths.allow.map((path) => absolute(folder, path));
+}
+
+/** Makes every path in `settings` absolute, starting at the folder of the file that gave it. */
+export function anchorPaths(settings: Settings, folder: string): void {
+  const anchor = <Key extends string>(holder: Partial<Record<Key, string>> | undefined, ...keys: Key[]) => {
+    for (const key of keys) {
+      const path = holder?.[key];
+      if (holder && path !== undefined && !isUrl(path)) holder[key] = absolute(folder, path);
+    }
+  };
+  anchor(settings, 'state', 'signing_key', 'ledger');
+  anchor(settings.checkpoints, 'to');
+  if (typeof settings.temporal.tls === 'object') anchor(settings.temporal.tls, 'ca', 'cert', 'key');
+  for (const server of settings.servers) {
+    if (server.transport === 'stdio') server.cwd = absolute(folder, server.cwd ?? '.');
+    if (server.pack !== undefined && isPackFile(server.pack)) anchor(server, 'pack');
+  }
+  anchorToolPaths(settings.tools, folder);
+}

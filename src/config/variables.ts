@@ -1,0 +1,26 @@
+import { mapLeaves, type Problem } from './problem.js';
+
+const REFERENCE = /\$\$\{|\$\{([^}]*)\}/g;
+const NAME_AND_DEFAULT = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
+
+/** Fills `${NAME}` and `${NAME:-default}` in parsed values, so that no variable can add or change a key. */
+export function fillVariables(written: unknown, env: NodeJS.ProcessEnv): { data: unknown; problems: Problem[] } {
+  const problems: Problem[] = [];
+  const data = mapLeaves(written, (leaf, path) => {
+    if (typeof leaf !== 'string') return leaf;
+    return leaf.replace(REFERENCE, (reference, inside: string | undefined) => {
+      if (inside === undefined) return '${';
+      const [, name, fallback] = NAME_AND_DEFAULT.exec(inside) ?? [];
+      const value = name !== undefined && Object.hasOwn(env, name) ? env[name] : undefined;
+      if (fallback !== undefined) return value === undefined || value === '' ? fallback : value;
+      if (value !== undefined) return value;
+      const message =
+        name === undefined
+          ? 'a variable is written ${NAME} or ${NAME:-default}; for the text "${", write "$${"'
+          : `the variable ${name} is not set; export it, or write \${${name}:-default}`;
+      problems.push({ path, message });
+      return reference;
+    });
+  });
+  return { data, problems };
+}
