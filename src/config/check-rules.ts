@@ -1,10 +1,8 @@
 import { ExactNumber } from '../core/json.js';
+import { checkExpression, checkTemplate, type SourceProblem } from '../expr/index.js';
 import { mapLeaves, type Path, type Problem, suggest } from './problem.js';
 import type { RiskConfig, ToolConfig } from './rules-schema.js';
 import type { Settings } from './schema.js';
-
-const checkExpression = (_text: string): string | undefined => undefined;
-const checkTemplate = checkExpression;
 
 const MODES = ['safe', 'review', 'danger'];
 const BOUNDS = ['gt', 'gte', 'lt', 'lte'];
@@ -22,7 +20,8 @@ const EXPRESSION = new RegExp(
     .map(({ source }) => source)
     .join('|')})$`,
 );
-const CALL = /^tools\.\d+\.(instead|(context\.[^.]+|confirm|undo)\.call|undo\.afterwards)\.(?<part>args|server)\b/;
+const CALL =
+  /^tools\.\d+\.(instead|(context\.[^.]+|confirm|undo)\.call|undo\.afterwards)\.(?<part>args|server)\b/;
 const TEMPLATE = /^tools\.\d+\.(target|effect_key|summary)\b/;
 const MATCHED_SERVER = /^(tools|budgets)\.\d+\.match\.server\b/;
 
@@ -33,11 +32,16 @@ export function checkTexts(rules: Partial<Settings> | { tools: ToolConfig[] }, s
     if (typeof text !== 'string') return;
     const place = path.join('.');
     const part = CALL.exec(place)?.groups?.part;
-    let cause: string | undefined;
+    let cause: SourceProblem | undefined;
     // ctrl reads an empty condition as false.
     if (EXPRESSION.test(place) && text.trim()) cause = checkExpression(text);
     if (part === 'args' || TEMPLATE.test(place)) cause = checkTemplate(text);
-    if (cause !== undefined) problems.push({ path, message: cause, level: 'lenient' });
+    if (cause)
+      problems.push({
+        path,
+        message: `${cause.message} (at character ${cause.offset + 1})`,
+        level: 'lenient',
+      });
 
     const namesServer = part === 'server' || (MATCHED_SERVER.test(place) && !/[*?[]/.test(text));
     if (!namesServer || servers.length === 0 || servers.includes(text)) return;
@@ -64,8 +68,14 @@ export function* checkRisk(risk: RiskConfig): Generator<Problem> {
   if (missing.length) yield { path: ['risk', 'modes'], message: `must also hold ${missing.join(' and ')}` };
 
   const used: [string | undefined, Path][] = [
-    ...risk.rules.map((rule, at): [string | undefined, Path] => [rule.set_mode, ['risk', 'rules', at, 'set_mode']]),
-    ...Object.keys(risk.set_mode_by_score).map((mode): [string, Path] => [mode, ['risk', 'set_mode_by_score', mode]]),
+    ...risk.rules.map((rule, at): [string | undefined, Path] => [
+      rule.set_mode,
+      ['risk', 'rules', at, 'set_mode'],
+    ]),
+    ...Object.keys(risk.set_mode_by_score).map((mode): [string, Path] => [
+      mode,
+      ['risk', 'set_mode_by_score', mode],
+    ]),
   ];
   for (const [mode, path] of used) {
     if (mode === undefined || modes.includes(mode)) continue;
@@ -76,7 +86,8 @@ export function* checkRisk(risk: RiskConfig): Generator<Problem> {
     for (const [arg, tests] of Object.entries(when.args ?? {})) {
       for (const [operator, operand] of Object.entries(tests)) {
         const message = operandProblem(operator, operand);
-        if (message) yield { path: ['risk', 'rules', at, 'when', 'args', arg, operator], message, level: 'lenient' };
+        if (message)
+          yield { path: ['risk', 'rules', at, 'when', 'args', arg, operator], message, level: 'lenient' };
       }
     }
   }

@@ -23,9 +23,13 @@ function* repeats(entries: Entry[], advice: string): Generator<Problem> {
 
 function* checkHeaders(headers: Record<string, string> | undefined, path: Path): Generator<Problem> {
   for (const [name, value] of Object.entries(headers ?? {})) {
-    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) yield { path, message: 'holds a name that no HTTP header can have' };
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
+      yield { path, message: 'holds a name that no HTTP header can have' };
     else if (/[^\t\x20-\x7e\x80-\xff]/.test(value)) {
-      yield { path: [...path, name], message: 'holds a line break or another character that HTTP cannot carry' };
+      yield {
+        path: [...path, name],
+        message: 'holds a line break or another character that HTTP cannot carry',
+      };
     }
   }
 }
@@ -37,7 +41,9 @@ function* checkServers({ servers }: Settings): Generator<Problem> {
     if (server.transport === 'http') yield* checkHeaders(server.headers, ['servers', at, 'headers']);
     const { pack } = server;
     if (pack === undefined || packs.includes(pack) || (isPackFile(pack) && existsSync(pack))) continue;
-    const message = isPackFile(pack) ? `there is no file ${pack}` : `unknown pack "${pack}"${suggest(pack, packs)}`;
+    const message = isPackFile(pack)
+      ? `there is no file ${pack}`
+      : `unknown pack "${pack}"${suggest(pack, packs)}`;
     yield { path: ['servers', at, 'pack'], message };
   }
 }
@@ -55,7 +61,11 @@ function* checkIdentities({ agents, approvers }: Settings): Generator<Problem> {
   }
   for (const [at, { token, slack }] of (approvers ?? []).entries()) {
     if (token !== undefined || slack !== undefined) continue;
-    yield { path: ['approvers', at], message: 'has no token and no slack id, so cannot vote', level: 'warning' };
+    yield {
+      path: ['approvers', at],
+      message: 'has no token and no slack id, so cannot vote',
+      level: 'warning',
+    };
   }
 }
 
@@ -70,10 +80,15 @@ function* checkAgentServers({ agents = [], servers }: Settings): Generator<Probl
         if (names.length) yield { path, message: `unknown server "${name}"${suggest(name, names)}` };
         continue;
       }
-      const [takes, other] = server.transport === 'http' ? (['headers', 'env'] as const) : (['env', 'headers'] as const);
-      if (own[other]) yield { path: [...path, other], message: `this ${server.transport} server takes ${takes}` };
+      const [takes, other] =
+        server.transport === 'http' ? (['headers', 'env'] as const) : (['env', 'headers'] as const);
+      if (own[other])
+        yield { path: [...path, other], message: `this ${server.transport} server takes ${takes}` };
       if (server.connection === 'shared') {
-        yield { path, message: "the server's connection is shared, so it cannot carry one agent's credentials" };
+        yield {
+          path,
+          message: "the server's connection is shared, so it cannot carry one agent's credentials",
+        };
       }
     }
   }
@@ -91,7 +106,10 @@ function* checkPlaces({ listen, ledger, checkpoints, temporal, slack }: Settings
   if (checkpoints && isUrl(checkpoints.to) && !/^https?:/.test(checkpoints.to)) {
     yield { path: ['checkpoints', 'to'], message: 'expected a folder or an http(s) URL' };
   }
-  if (typeof temporal.tls === 'object' && (temporal.tls.cert === undefined) !== (temporal.tls.key === undefined)) {
+  if (
+    typeof temporal.tls === 'object' &&
+    (temporal.tls.cert === undefined) !== (temporal.tls.key === undefined)
+  ) {
     yield { path: ['temporal', 'tls'], message: 'cert and key go together' };
   }
   if (slack && !slack.app_token && !slack.signing_secret) {

@@ -27,7 +27,8 @@ export function findCtrlFiles(flags: CtrlPaths, env: NodeJS.ProcessEnv): CtrlPat
   };
 }
 
-const OPTIONAL = /^(reason|deny|require_approval_if|score_expr|set_mode|escalate|vars|rules|set_mode_by_score)$/;
+const OPTIONAL =
+  /^(reason|deny|require_approval_if|score_expr|set_mode|escalate|vars|rules|set_mode_by_score)$/;
 
 function dropEmptyOptionals(holder: unknown): void {
   if (!isObject(holder)) return;
@@ -43,7 +44,8 @@ export function ctrlSection(source: YamlFile, section: string): { data: JsonObje
     throw new Fault('config', `${source.placeOf([])}: expected a top-level key "${section}"`);
   }
   const rows = isObject(value) ? value.rules : value;
-  for (const holder of [value, ...(Array.isArray(rows) ? (rows as unknown[]) : [])]) dropEmptyOptionals(holder);
+  for (const holder of [value, ...(Array.isArray(rows) ? (rows as unknown[]) : [])])
+    dropEmptyOptionals(holder);
   const ignored = Object.keys(source.data).filter(
     (key) => key !== section && !(key === 'defaults' && section === 'servers'),
   );

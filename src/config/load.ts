@@ -38,7 +38,8 @@ interface Part {
 function fillInTheObvious(data: unknown): void {
   if (!isObject(data)) return;
   for (const [key, value] of Object.entries(data)) {
-    if (value === null && key in configSchema.shape && !NEVER_EMPTY.includes(key)) Reflect.deleteProperty(data, key);
+    if (value === null && key in configSchema.shape && !NEVER_EMPTY.includes(key))
+      Reflect.deleteProperty(data, key);
   }
   for (const server of Array.isArray(data.servers) ? data.servers : []) {
     if (isObject(server)) server.transport ??= 'command' in server || 'args' in server ? 'stdio' : 'http';
@@ -49,7 +50,8 @@ function readPart(file: string, env: NodeJS.ProcessEnv, section?: keyof Settings
   const source = readYaml(resolve(file), section ? 'ctrl' : 'countersign');
   const written = section ? ctrlSection(source, section) : { data: source.data, problems: [] };
   // To ctrl, `${` in a rule is plain text.
-  const filled = section && section !== 'servers' ? { ...written, problems: [] } : fillVariables(written.data, env);
+  const filled =
+    section && section !== 'servers' ? { ...written, problems: [] } : fillVariables(written.data, env);
   report(source, filled.problems);
   fillInTheObvious(filled.data);
   const { value, problems } = validate(configSchema, filled.data, source);
@@ -62,7 +64,9 @@ function readPart(file: string, env: NodeJS.ProcessEnv, section?: keyof Settings
 /** The command was typed in this shell, so it gets this shell's variables, less the gateway's own. */
 function commandServer([command, ...args]: string[], env: NodeJS.ProcessEnv): ServerConfig[] {
   if (!command) throw new Fault('usage', 'The command after -- is empty.');
-  const inherited = Object.entries(env).filter(([name, value]) => value !== undefined && !name.startsWith('COUNTERSIGN_'));
+  const inherited = Object.entries(env).filter(
+    ([name, value]) => value !== undefined && !name.startsWith('COUNTERSIGN_'),
+  );
   const server = { name: 'default', transport: 'stdio', command, args, env: Object.fromEntries(inherited) };
   return configSchema.parse({ servers: [{ ...server, cwd: process.cwd() }] }).servers;
 }
@@ -70,7 +74,11 @@ function commandServer([command, ...args]: string[], env: NodeJS.ProcessEnv): Se
 /** Checks the parts against each other, and blames the file that gave the section at fault. */
 function crossCheck(settings: Settings, parts: Part[]): string[] {
   const servers = settings.servers.map(({ name }) => name);
-  const problems = [...checkSettings(settings), ...checkRisk(settings.risk), ...checkTexts(settings, servers)];
+  const problems = [
+    ...checkSettings(settings),
+    ...checkRisk(settings.risk),
+    ...checkTexts(settings, servers),
+  ];
   const giverOf = ({ path }: Problem) => parts.findLast(({ section }) => !section || section === path[0]);
   return parts.flatMap((part) =>
     report(
@@ -108,8 +116,15 @@ export function loadConfig(options: LoadOptions = {}): Config {
   }
   if (command.length) settings.servers.push(...commandServer(command, env));
 
-  const warnings = [...parts.flatMap((part) => part.warnings), ...crossCheck(settings, parts), ...riskLeftOut(settings, parts)];
-  if (atHand && !main) warnings.push(`${CONFIG_FILE} is not read when a command is given; add --config ${CONFIG_FILE} to use it.`);
+  const warnings = [
+    ...parts.flatMap((part) => part.warnings),
+    ...crossCheck(settings, parts),
+    ...riskLeftOut(settings, parts),
+  ];
+  if (atHand && !main)
+    warnings.push(
+      `${CONFIG_FILE} is not read when a command is given; add --config ${CONFIG_FILE} to use it.`,
+    );
   if (ctrl.db !== undefined) settings.ledger = isUrl(ctrl.db) ? ctrl.db : resolve(ctrl.db);
 
   const servers = settings.servers.map(({ name }) => name);

@@ -20,7 +20,11 @@ export const valueAt = (data: unknown, path: Path): unknown =>
   path.reduce((value, key) => (value as Record<PropertyKey, unknown> | null | undefined)?.[key], data);
 
 /** A copy of `value` in which `change` has replaced everything that is not a list or a plain mapping. */
-export function mapLeaves(value: unknown, change: (leaf: unknown, path: Path) => unknown, path: Path = []): unknown {
+export function mapLeaves(
+  value: unknown,
+  change: (leaf: unknown, path: Path) => unknown,
+  path: Path = [],
+): unknown {
   if (Array.isArray(value)) return value.map((item, at) => mapLeaves(item, change, [...path, at]));
   if (typeof value !== 'object' || value === null || Object.getPrototypeOf(value) !== Object.prototype) {
     return change(value, path);

@@ -7,7 +7,8 @@ const ERRORS_SHOWN_MAX = 20;
 
 /** Throws for all of a file's errors at once, and returns its warnings. */
 export function report(source: YamlFile, problems: Problem[]): string[] {
-  const isWarning = ({ level }: Problem) => level === 'warning' || (level === 'lenient' && source.dialect === 'ctrl');
+  const isWarning = ({ level }: Problem) =>
+    level === 'warning' || (level === 'lenient' && source.dialect === 'ctrl');
   const line = ({ path, message }: Problem) => {
     const about = pathText(message.startsWith('unknown key') ? path.slice(0, -1) : path);
     return visibleLine([source.placeOf(path), about, message].filter(Boolean).join(': '));

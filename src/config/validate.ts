@@ -27,10 +27,15 @@ function keysAt(schema: unknown, data: unknown, path: Path): string[] {
   if (schema instanceof z.ZodUnion) {
     const fits = (option: unknown) =>
       !(option instanceof z.ZodObject && schema instanceof z.ZodDiscriminatedUnion) ||
-      z.safeParse(option.shape[schema.def.discriminator] as z.ZodType, valueAt(data, [schema.def.discriminator])).success;
+      z.safeParse(
+        option.shape[schema.def.discriminator] as z.ZodType,
+        valueAt(data, [schema.def.discriminator]),
+      ).success;
     return schema.options.filter(fits).flatMap((option) => keysAt(option, data, path));
   }
-  return schema instanceof z.ZodType && 'innerType' in schema.def ? keysAt(schema.def.innerType, data, path) : [];
+  return schema instanceof z.ZodType && 'innerType' in schema.def
+    ? keysAt(schema.def.innerType, data, path)
+    : [];
 }
 
 /** Of a union's branches, the one that got past the value's type says the most; else they all speak. */
@@ -39,7 +44,8 @@ function flatten(issue: Issue): Issue[] {
   const branches = issue.errors.map((issues) =>
     issues.flatMap((inner) => flatten({ ...inner, path: [...issue.path, ...inner.path] })),
   );
-  const wentIn = (inner: Issue) => inner.path.length > issue.path.length || inner.code === 'unrecognized_keys';
+  const wentIn = (inner: Issue) =>
+    inner.path.length > issue.path.length || inner.code === 'unrecognized_keys';
   return branches.find((issues) => issues.some(wentIn)) ?? branches.flat();
 }
 

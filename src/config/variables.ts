@@ -4,7 +4,10 @@ const REFERENCE = /\$\$\{|\$\{([^}]*)\}/g;
 const NAME_AND_DEFAULT = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
 
 /** Fills `${NAME}` and `${NAME:-default}` in parsed values, so that no variable can add or change a key. */
-export function fillVariables(written: unknown, env: NodeJS.ProcessEnv): { data: unknown; problems: Problem[] } {
+export function fillVariables(
+  written: unknown,
+  env: NodeJS.ProcessEnv,
+): { data: unknown; problems: Problem[] } {
   const problems: Problem[] = [];
   const data = mapLeaves(written, (leaf, path) => {
     if (typeof leaf !== 'string') return leaf;

@@ -43,7 +43,9 @@ export function watchConfig(
       if (config.sha256 === inForce.sha256 && !evenIfUnchanged) return;
       // A file that was emptied is a failed save, and the defaults would drop every token and policy.
       if (config.servers.length === 0 && inForce.servers.length > 0) {
-        listener.onError('The config now names no server, so it was not applied. Restart to run without servers.');
+        listener.onError(
+          'The config now names no server, so it was not applied. Restart to run without servers.',
+        );
         return;
       }
       listener.onChange(config);

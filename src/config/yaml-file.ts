@@ -39,7 +39,11 @@ export function readText(file: string): string {
 const TEXT_TO_PYYAML = /[yYnN]|[-+]?[\d_]+[eE].*|.*[eE]\d+|[-+]?0[\d_]*[89][\d_]*|\./;
 const pyYamlTags = (tags: yaml.Tags): yaml.Tags =>
   tags.map((tag) =>
-    typeof tag === 'object' && 'test' in tag && tag.test && /:(bool|int|float)$/.test(tag.tag) && tag.format !== 'HEX'
+    typeof tag === 'object' &&
+    'test' in tag &&
+    tag.test &&
+    /:(bool|int|float)$/.test(tag.tag) &&
+    tag.format !== 'HEX'
       ? { ...tag, test: new RegExp(`^(?!(?:${TEXT_TO_PYYAML.source})$)(?:${tag.test.source})`) }
       : tag,
   );
@@ -51,9 +55,12 @@ function syntaxMessage(error: yaml.YAMLError, line: string): string {
   if (error.code === 'TAB_AS_INDENT') return 'YAML cannot be indented with tabs; use spaces';
   if (error.code === 'MULTIPLE_DOCS') return 'a second YAML document starts here; a file holds one';
   if (error.code === 'TAG_RESOLVE_FAILED') return `"!" starts a YAML tag; ${QUOTE_IT}`;
-  if (error.code === 'BAD_DQ_ESCAPE') return 'a backslash in "double quotes" starts an escape; use single quotes';
+  if (error.code === 'BAD_DQ_ESCAPE')
+    return 'a backslash in "double quotes" starts an escape; use single quotes';
   const cause = error.message.replace(/: .*/s, '');
-  return /[[{,:]\s*[^"'\s]*(\$\{|\{\{)/.test(line) ? `${cause}; if it holds \${…} or {{ … }}, ${QUOTE_IT}` : cause;
+  return /[[{,:]\s*[^"'\s]*(\$\{|\{\{)/.test(line)
+    ? `${cause}; if it holds \${…} or {{ … }}, ${QUOTE_IT}`
+    : cause;
 }
 
 function find(document: yaml.Document, path: Path): { node: unknown; offset: number } {
@@ -92,7 +99,8 @@ export function readYaml(file: string, dialect: Dialect = 'countersign'): YamlFi
     new Fault('config', `${file}:${lineAt(offset)}: ${message}`);
 
   const [error] = [...document.errors, ...document.warnings];
-  if (error) throw fault(error.pos[0], syntaxMessage(error, text.split('\n')[lineAt(error.pos[0]) - 1] ?? ''));
+  if (error)
+    throw fault(error.pos[0], syntaxMessage(error, text.split('\n')[lineAt(error.pos[0]) - 1] ?? ''));
 
   const warnings: string[] = [];
   yaml.visit(document, {
