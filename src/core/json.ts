@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { Decimal } from 'decimal.js';
 import { visit } from 'jsonc-parser';
 
@@ -8,7 +7,7 @@ export const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 
 // Node 20 has no JSON.rawJSON, so digits cross JSON.parse and JSON.stringify in strings nobody can guess.
-const MARK = `exact-${randomUUID()}:`;
+const MARK = `exact-${crypto.getRandomValues(new Uint32Array(4)).join('-')}:`;
 const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, 'g');
 const MAY_BE_INEXACT = /[[:,]\s*-?(?:\d{16}|[\d.]+[eE][+-]?\d\d)/;
 
