@@ -1,0 +1,48 @@
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+
+const bearer = (token) => (token ? { authorization: `Bearer ${token}` } : {});
+
+/** REST as one caller. Each call gives `{status, headers, text, body}`; a string body is sent as it is. */
+export function restClient(baseUrl, token) {
+  async function send(method, path, body, headers = {}) {
+    const response = await fetch(baseUrl() + path, {
+      method,
+      headers: {
+        ...bearer(token),
+        ...(body !== undefined && { 'content-type': 'application/json' }),
+        ...headers,
+      },
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+    });
+    const text = await response.text();
+    const isJson = text !== '' && response.headers.get('content-type')?.includes('json');
+    return {
+      status: response.status,
+      headers: response.headers,
+      text,
+      body: isJson ? JSON.parse(text) : text,
+    };
+  }
+  const post = (path, body = {}, headers) => send('POST', path, body, headers);
+  return {
+    send,
+    post,
+    get: (path, headers) => send('GET', path, undefined, headers),
+    delete: (path, headers) => send('DELETE', path, undefined, headers),
+    /** `more` may hold `wait` (seconds) and `idempotency_key`. */
+    submit: (server, tool, args = {}, more = {}) => post('/v1/actions', { server, tool, args, ...more }),
+    approve: (id, body) => post(`/v1/actions/${id}/approve`, body),
+    reject: (id, body) => post(`/v1/actions/${id}/reject`, body),
+  };
+}
+
+/** `prepare` may set request handlers before the handshake. */
+export async function mcpClient(url, { token, capabilities = {}, prepare } = {}) {
+  const client = new Client({ name: 'countersign-test', version: '1.0.0' }, { capabilities });
+  prepare?.(client);
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: bearer(token) } }),
+  );
+  return client;
+}
