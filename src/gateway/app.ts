@@ -6,9 +6,12 @@ import type { Upstreams } from '../core/upstream.js';
 import type { Gate } from '../service/gate.js';
 import { authenticate } from './auth.js';
 import { readJsonBody } from './body.js';
+import { createDashboard } from './dashboard/router.js';
 import { checkHostAndOrigin, loopbackUnlessAgents } from './hosts.js';
+import { createMetrics } from './metrics.js';
 import { answerFaults, sendRefusal } from './problem.js';
 import { identifyRequests } from './request-id.js';
+import { createRestRouter } from './rest/router.js';
 
 export interface AppParts {
   gate: Gate;
@@ -29,15 +32,32 @@ export interface App {
 /** Every way in, behind the checks that they share. */
 export function createApp(parts: AppParts): App {
   const { gate, config, logger } = parts;
+  const dashboard = createDashboard(parts);
+  const metrics = createMetrics(parts);
 
   const app = express().disable('x-powered-by').disable('etag');
   app.use(identifyRequests(logger), checkHostAndOrigin(config));
+  // Slack's signed requests go above the next line: they come from afar, and need their raw bytes.
   app.use(loopbackUnlessAgents(config));
   app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
+  app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
+  app.use(dashboard.router);
   app.use((_req, res) => {
     sendRefusal(res, refuse('not_found', 'There is no such route. /openapi.json lists them.'));
   });
   app.use(answerFaults(logger));
 
-  return { app, signInLink: () => `http://${config().listen}/`, close: () => Promise.resolve() };
+  return {
+    app,
+    signInLink(approver) {
+      const { public_url, listen } = config();
+      const base = public_url ?? `http://${listen.replace(/^(?:0\.0\.0\.0|\[::\]):/, '127.0.0.1:')}`;
+      return base.replace(/\/+$/, '') + dashboard.signInLink(approver);
+    },
+    close() {
+      dashboard.close();
+      metrics.close();
+      return Promise.resolve();
+    },
+  };
 }

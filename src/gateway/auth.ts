@@ -14,7 +14,7 @@ export function principalOf(res: Response): Principal {
   return principal;
 }
 
-interface AuthParts {
+export interface AuthParts {
   gate: Gate;
   config: () => Config;
   /** The approver behind a sign-in cookie; undefined when there is no cookie. */

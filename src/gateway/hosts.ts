@@ -8,6 +8,7 @@ import { sendRefusal } from './problem.js';
 const LOOPBACK_NAME = /^(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])$/;
 const LOOPBACK_PEER = /^(?:(?:::ffff:)?127\.|::1$)/;
 const FORWARDING_HEADERS = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-ip', 'via'];
+const HEALTH_PATHS = ['/healthz', '/readyz'];
 
 const nameOf = (host: string): string => host.toLowerCase().replace(/:\d*$/, '');
 const portOf = (host: string): string | undefined => /:(\d+)$/.exec(host)?.[1];
@@ -71,7 +72,7 @@ export const loopbackUnlessAgents =
   (currentConfig: () => Config): RequestHandler =>
   (req, res, next) => {
     const config = currentConfig();
-    if (config.agents !== undefined || isLoopback(req, config)) {
+    if (config.agents !== undefined || HEALTH_PATHS.includes(req.path) || isLoopback(req, config)) {
       next();
       return;
     }

@@ -73,7 +73,6 @@ function callerStatus(error: unknown): number | undefined {
 /** A fault's own words may name hosts and files, so they go to the log and the caller gets its id. */
 export const answerFaults =
   (logger: Logger): ErrorRequestHandler =>
-  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its arity.
   (error: unknown, _req, res, _next) => {
     const status = callerStatus(error);
     if (status !== undefined && !res.headersSent) {

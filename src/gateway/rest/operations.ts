@@ -1,0 +1,71 @@
+import { Registry } from 'prom-client';
+import { z } from 'zod';
+import { ok } from '../../core/result.js';
+import { jsonObject, wholeNumber } from './fields.js';
+import { route } from './route.js';
+import { component, overview } from './views.js';
+
+const OVERVIEW_HOURS_MAX = 24 * 31;
+
+export const operationRoutes = [
+  route({
+    name: 'overview',
+    method: 'get',
+    path: '/v1/overview',
+    who: 'approver',
+    summary: 'The backlog, and outcomes by the hour',
+    query: z.strictObject({ hours: wholeNumber(1).max(OVERVIEW_HOURS_MAX).default(24) }),
+    answer: overview,
+    handle: async ({ gate, query }) => ok(await gate.overview(query.hours)),
+  }),
+  route({
+    name: 'health',
+    method: 'get',
+    path: '/healthz',
+    who: 'anyone',
+    summary: 'Whether the process answers',
+    answer: component('Health', z.object({ ok: z.boolean() })),
+    handle: () => ok({ ok: true }),
+  }),
+  route({
+    name: 'readiness',
+    method: 'get',
+    path: '/readyz',
+    who: 'anyone',
+    summary: 'Whether the ledger, Temporal and the worker are up, and the state of each upstream',
+    statuses: { 200: 'Ready, even if an upstream is down.', 503: 'Not ready.' },
+    answer: component(
+      'Readiness',
+      z.object({
+        ready: z.boolean(),
+        ledger: z.boolean(),
+        temporal: z.boolean(),
+        worker: z.boolean(),
+        upstreams: z.array(
+          z.object({
+            name: z.string(),
+            state: z.enum(['idle', 'connecting', 'up', 'down']),
+            connections: z.int(),
+            problem: z.string().optional(),
+          }),
+        ),
+      }),
+    ),
+    statusOf: ({ ready }) => (ready ? 200 : 503),
+    async handle({ health, upstreams }) {
+      const parts = await health();
+      const ready = parts.ledger && parts.temporal && parts.worker;
+      return ok({ ready, ...parts, upstreams: upstreams.states() });
+    },
+  }),
+  route({
+    name: 'metrics',
+    method: 'get',
+    path: '/metrics',
+    who: 'anyone',
+    summary: 'Prometheus metrics',
+    contentType: Registry.PROMETHEUS_CONTENT_TYPE,
+    answer: z.string(),
+    handle: async ({ metrics }) => ok(await metrics.scrape()),
+  }),
+];

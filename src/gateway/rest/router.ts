@@ -1,0 +1,77 @@
+import express, { type RequestHandler } from 'express';
+import type { JsonObject } from '../../core/json.js';
+import { ok, refuse } from '../../core/result.js';
+import { authenticate, type AuthParts, principalOf } from '../auth.js';
+import { readJsonBody } from '../body.js';
+import { sendJson, sendRefusal } from '../problem.js';
+import { actionRoutes } from './actions.js';
+import { authorityRoutes } from './authority.js';
+import { ctrlRoutes } from './ctrl.js';
+import { jsonObject, label } from './fields.js';
+import { logRoutes } from './log.js';
+import { describeApi } from './openapi.js';
+import { operationRoutes } from './operations.js';
+import { type RestParts, type Route, route } from './route.js';
+
+let description: JsonObject | undefined;
+
+const ROUTES: Route[] = [
+  ...actionRoutes,
+  ...authorityRoutes,
+  ...logRoutes,
+  ...operationRoutes,
+  ...ctrlRoutes,
+  route({
+    name: 'openapi',
+    method: 'get',
+    path: '/openapi.json',
+    who: 'anyone',
+    summary: 'This description',
+    answer: jsonObject,
+    handle: () => ok((description ??= describeApi(ROUTES))),
+  }),
+];
+
+const serve =
+  (row: Route, parts: RestParts): RequestHandler<{ id?: string }> =>
+  async (req, res) => {
+    const { id = '' } = req.params;
+    if (id !== '' && !label.safeParse(id).success) {
+      sendRefusal(res, refuse('not_found', 'Nothing has that id.'));
+      return;
+    }
+    const hungUp = new AbortController();
+    res.once('close', () => {
+      if (!res.writableEnded) hungUp.abort();
+    });
+    const result = await row.run({
+      ...parts,
+      who: row.who === 'anyone' ? undefined : principalOf(res),
+      id,
+      // As a form sends it, `?status=` means that there is no filter.
+      query: Object.fromEntries(Object.entries(req.query).filter(([, value]) => value !== '')),
+      body: req.body === undefined ? {} : req.body,
+      headers: req.headers,
+      gone: hungUp.signal,
+    });
+    res.setHeader('cache-control', 'no-store');
+    if (!result.ok) sendRefusal(res, result, { status: row.refusals?.[result.code] });
+    else if (row.contentType) res.setHeader('content-type', row.contentType).end(result.value.answer);
+    else sendJson(res, result.value.status, result.value.answer);
+  };
+
+export function createRestRouter(parts: RestParts & AuthParts): express.Router {
+  const router = express.Router();
+  for (const row of ROUTES) {
+    const checks = row.who === 'anyone' ? [] : [authenticate(parts, row.who), readJsonBody(parts.config)];
+    router[row.method](row.path, ...checks, serve(row, parts));
+  }
+  for (const path of new Set(ROUTES.map((row) => row.path))) {
+    const methods = ROUTES.filter((row) => row.path === path).map((row) => row.method.toUpperCase());
+    router.all(path, (_req, res) => {
+      res.setHeader('allow', methods.join(', '));
+      sendRefusal(res, refuse('invalid_request', `${path} takes ${methods.join(' or ')}.`), { status: 405 });
+    });
+  }
+  return router;
+}

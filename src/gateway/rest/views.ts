@@ -1,0 +1,200 @@
+import { z } from 'zod';
+import { globs, match } from '../../config/values.js';
+import { CHANNELS, ENDED_STATUSES, KINDS, STATUSES } from '../../core/request.js';
+import type * as Views from '../../core/views.js';
+import { jsonObject } from './fields.js';
+
+/** The schemas that `/openapi.json` gives a name. */
+export const components = z.registry<{ id: string }>();
+
+/** The type argument ties a schema to the view that it describes, so the compiler finds any drift. */
+export function component<View>(id: string, schema: z.ZodType<View>): z.ZodType<View> {
+  components.add(schema, { id });
+  return schema;
+}
+
+export const listOf = <Item>(id: string, item: z.ZodType<Item>) =>
+  component(id, z.object({ items: z.array(item) }));
+
+const time = z.string().meta({ format: 'date-time' });
+const maybeText = z.string().nullable();
+const texts = z.array(z.string());
+const status = z.enum(STATUSES);
+
+const settler = z.discriminatedUnion('type', [
+  z.object({ type: z.enum(['late_reply', 'probe']) }),
+  z.object({ type: z.literal('person'), name: z.string(), note: z.string() }),
+]);
+
+const vote = z.object({
+  by: z.string(),
+  channel: z.enum(CHANNELS),
+  vote: z.enum(['approve', 'reject']),
+  at: time,
+  comment: z.string().optional(),
+  permit: z.string().optional(),
+});
+
+export const requestView = component<Views.RequestView>(
+  'Request',
+  z.object({
+    id: z.string(),
+    hash: z.string().describe('SHA-256 of the action, in hex.'),
+    agent: z.string(),
+    grants: z.array(z.object({ id: z.string(), name: z.string() })),
+    env: z.string(),
+    server: z.string(),
+    tool: z.string(),
+    args: jsonObject.nullable().describe('After `redact`. Null once retention has erased them.'),
+    status,
+    executed: z.enum(['yes', 'no', 'unknown']),
+    duplicate: z.boolean().describe('This call was answered from an earlier request; nothing new was sent.'),
+    reason: maybeText,
+    policy_id: maybeText,
+    decision: z.enum(['allow', 'deny', 'pending']).nullable(),
+    risk: z.object({ mode: z.string(), score: z.number(), reasons: texts }).nullable(),
+    context: jsonObject,
+    approvals: z.array(vote),
+    result: jsonObject.nullable().describe("The upstream's MCP tool result. Null in lists."),
+    created_at: time,
+    expires_at: time,
+    sent_at: time.nullable(),
+    ended_at: time.nullable(),
+    temporal_url: maybeText,
+    url: z.string().describe("The request's page in the dashboard."),
+    summary: z.string(),
+    kind: z.enum(KINDS),
+    origin: z.discriminatedUnion('type', [
+      z.object({ type: z.literal('call') }),
+      z.object({ type: z.enum(['repeat', 'undo', 'purge']), of: z.string() }),
+    ]),
+    reversible: z.boolean(),
+    outbound: z
+      .object({ server: z.string(), tool: z.string(), args: jsonObject })
+      .nullable()
+      .describe('What goes upstream, where that differs from what was asked.'),
+    diff: z.object({ before: z.string(), after: z.string() }).nullable(),
+    needs: z
+      .object({
+        roles: texts,
+        quorum: z.int(),
+        not_owner: z.boolean(),
+        channels: z.array(z.enum(CHANNELS)),
+        escalated: z.boolean(),
+      })
+      .nullable(),
+    earlier: z.array(
+      z.object({
+        id: z.string(),
+        agent: z.string(),
+        tool: z.string(),
+        status,
+        reason: maybeText,
+        created_at: time,
+      }),
+    ),
+    undo: z
+      .object({ state: z.enum(['available', 'lapsed', 'undone', 'purged']), until: time.nullable() })
+      .nullable(),
+    evidence: z
+      .object({ send_by: time, probes: z.int(), last_probe: maybeText, settled_by: settler.nullable() })
+      .nullable(),
+    notice_error: maybeText,
+  }),
+);
+
+export const requestPage = component<Views.Page<Views.RequestView>>(
+  'RequestPage',
+  z.object({ items: z.array(requestView), next: maybeText.describe('The `cursor` of the next page.') }),
+);
+
+export const eventList = listOf<Views.EventView>(
+  'EventList',
+  z.object({ at: time, type: z.string(), data: jsonObject }),
+);
+
+export const envelopeList = listOf<Views.Envelope>(
+  'EnvelopeList',
+  z.object({
+    payloadType: z.string(),
+    payload: z.string(),
+    signatures: z.array(z.object({ keyid: z.string(), sig: z.string() })),
+  }),
+);
+
+export const permitView = component<Views.PermitView>(
+  'Permit',
+  z.object({ id: z.string(), hash: z.string(), by: z.string(), expires_at: time }),
+);
+
+const grant = z.object({
+  id: z.string(),
+  name: z.string(),
+  agent: z.string(),
+  parent: maybeText,
+  allow: z.array(z.object({ server: globs, tool: globs, if: z.string().optional() })),
+  budgets: z.array(
+    z.object({
+      id: z.string(),
+      match,
+      sum: z.string().optional(),
+      limit: z.number(),
+      per: z.number().describe('Milliseconds.'),
+      each: z.string().optional(),
+      over: z.enum(['deny', 'pending']),
+    }),
+  ),
+  created_at: time,
+  expires_at: time,
+  revoked_at: time.nullable(),
+});
+
+export const grantView = component<Views.GrantView>('Grant', grant);
+export const newGrant = component(
+  'NewGrant',
+  grant.extend({ token: z.string().describe('Shown only now.') }),
+);
+
+export const budgetList = listOf<Views.BudgetView>(
+  'BudgetList',
+  z.object({
+    budget: z.string(),
+    grant: maybeText,
+    each: z.string(),
+    limit: z.string(),
+    used: z.string(),
+    left: z.string(),
+    per_ms: z.number(),
+    frees_at: time.nullable(),
+  }),
+);
+
+export const overview = component<Views.Overview>(
+  'Overview',
+  z.object({
+    pending: z.int(),
+    unknown: z.int(),
+    oldest_pending_at: time.nullable(),
+    paused: z.boolean(),
+    hours: z.array(
+      z.object({
+        start: time,
+        outcomes: z.partialRecord(z.enum(ENDED_STATUSES), z.int()),
+        duplicates: z.int(),
+      }),
+    ),
+    time_to_decision: z.array(z.object({ under_ms: z.number().nullable(), count: z.int() })),
+  }),
+);
+
+export const problem = component(
+  'Problem',
+  z.object({
+    type: z.string(),
+    title: z.string(),
+    status: z.int(),
+    code: z.string().describe('Stable: branch on this.'),
+    detail: z.string(),
+    instance: z.string(),
+  }),
+);
