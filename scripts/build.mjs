@@ -14,6 +14,8 @@ const sources = ['src', 'workflows', 'activities', 'workers']
 await build({ entryPoints: sources, outdir: 'dist', outbase: '.', format: 'esm', target: 'node20' });
 if (existsSync('dist/src/cli/main.js')) await chmod('dist/src/cli/main.js', 0o755);
 
+await import('./build-dashboard.mjs');
+
 if (existsSync('workflows/index.ts')) {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const { code } = await bundleWorkflowCode({

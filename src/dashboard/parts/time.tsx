@@ -1,0 +1,34 @@
+import { useNow } from '../data/hooks.js';
+
+const URGENT_MS = 5 * 60_000;
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+
+export const moment = (iso: string): string => MOMENT.format(new Date(iso));
+
+/** Rounds down, so that it never promises more time than there is. */
+function span(ms: number): string {
+  const seconds = Math.floor(Math.abs(ms) / 1000);
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (minutes === 0) return `${seconds} s`;
+  if (minutes < 120) return `${minutes} min`;
+  return hours < 48 ? `${hours} h` : `${Math.floor(hours / 24)} days`;
+}
+
+export function Relative({ at }: { at: string }) {
+  const aheadMs = Date.parse(at) - useNow();
+  const past = aheadMs > -10_000 ? 'just now' : `${span(aheadMs)} ago`;
+  return (
+    <time dateTime={at} title={moment(at)}>
+      {aheadMs > 2000 ? `in ${span(aheadMs)}` : past}
+    </time>
+  );
+}
+
+export function TimeLeft({ until }: { until: string }) {
+  const leftMs = Date.parse(until) - useNow();
+  return (
+    <time dateTime={until} title={moment(until)} class={leftMs < URGENT_MS ? 'urgent' : undefined}>
+      {leftMs > 0 ? `${span(leftMs)} left` : 'Time is up'}
+    </time>
+  );
+}

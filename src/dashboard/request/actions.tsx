@@ -1,0 +1,88 @@
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { RequestView } from '../../core/views.js';
+import { useKeys, useTask } from '../data/hooks.js';
+import { Icon } from '../parts/icon.js';
+import { Problem } from '../parts/states.js';
+import { needsSettling, StatusBadge } from './labels.js';
+import { askToReject, askToRepeat, askToSettle, askToUndo, askToWithdraw, post } from './questions.js';
+
+/** A click this soon after a card appears was meant for whatever was there before. */
+const ARMING_MS = 500;
+
+function Button({ label, onClick }: { label: string; onClick: () => void }) {
+  return (
+    <button type="button" class="button" onClick={onClick}>
+      {label}
+    </button>
+  );
+}
+
+function Vote({ request, task }: { request: RequestView; task: ReturnType<typeof useTask> }) {
+  const approveButton = useRef<HTMLButtonElement>(null);
+  const [armed, setArmed] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(true), ARMING_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  useKeys({ a: () => approveButton.current?.focus(), r: () => askToReject(request) });
+
+  function approve(): void {
+    if (armed) task.run(() => post(request, 'approve', { hash: request.hash }));
+  }
+
+  return (
+    <>
+      <button type="button" class="button" aria-keyshortcuts="R" onClick={() => askToReject(request)}>
+        Reject <kbd aria-hidden="true">R</kbd>
+      </button>
+      <button
+        type="button"
+        class="button primary"
+        ref={approveButton}
+        aria-keyshortcuts="A"
+        aria-disabled={!armed || task.busy}
+        onClick={approve}
+      >
+        <Icon name="check" /> Approve <kbd aria-hidden="true">A ↵</kbd>
+      </button>
+    </>
+  );
+}
+
+export function Actions({ request }: { request: RequestView }) {
+  const task = useTask();
+  const { status, needs, hash } = request;
+  const votesHere = needs?.channels.includes('api') ?? true;
+  const mayHaveRun = request.ended_at !== null && request.executed !== 'no';
+  const repeatable = mayHaveRun && request.kind !== 'read' && request.args !== null;
+  return (
+    <footer class="actions">
+      <Problem error={task.error} />
+      {status === 'pending' && !votesHere && (
+        <p class="notice plain">Its policy takes no votes from the dashboard.</p>
+      )}
+      <p role="status">
+        <StatusBadge status={status} />
+        <code title={`The action's hash: ${hash}`}>{hash.slice(0, 12)}…</code>
+      </p>
+      <div class="buttons">
+        {['received', 'pending', 'approved'].includes(status) && (
+          <button type="button" class="button quiet" onClick={() => askToWithdraw(request)}>
+            Withdraw
+          </button>
+        )}
+        {status === 'pending' && votesHere && <Vote request={request} task={task} />}
+        {repeatable && <Button label="Repeat" onClick={() => askToRepeat(request)} />}
+        {status === 'succeeded' && request.undo?.state === 'available' && (
+          <Button label="Undo" onClick={() => askToUndo(request)} />
+        )}
+        {needsSettling(request) && (
+          <>
+            <Button label="It did not happen" onClick={() => askToSettle(request, 'no')} />
+            <Button label="It happened" onClick={() => askToSettle(request, 'yes')} />
+          </>
+        )}
+      </div>
+    </footer>
+  );
+}

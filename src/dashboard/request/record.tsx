@@ -1,0 +1,91 @@
+import { stringifyJson } from '../../core/json.js';
+import type { ReceiptPredicate } from '../../core/receipt.js';
+import type { Envelope, EventView } from '../../core/views.js';
+import { Section } from '../parts/states.js';
+import { Line, useFirst } from '../parts/text.js';
+import { moment } from '../parts/time.js';
+import { Fields, Value } from '../parts/values.js';
+import { StatusBadge } from './labels.js';
+
+const EVENTS_FIRST = 30;
+
+const EVENT_LABELS: Record<string, string> = {
+  'request.created': 'Received',
+  'decision.made': 'Judged',
+  'proxy.forwarding': 'Claimed and sent',
+};
+
+const labelOf = (type: string): string =>
+  EVENT_LABELS[type] ?? type.replace(/^request\./, '').replace(/[._]/g, ' ');
+
+export function Timeline({ events }: { events: EventView[] }) {
+  const [shown, more] = useFirst(events, EVENTS_FIRST, 'later event');
+  return (
+    <Section title="Timeline">
+      <ol class="timeline">
+        {shown.map(({ at, type, data }) => (
+          <li>
+            <details>
+              <summary>
+                <b>{labelOf(type)}</b>
+                <time dateTime={at}>{moment(at)}</time>
+              </summary>
+              <Fields fields={{ type, ...data }} />
+            </details>
+          </li>
+        ))}
+      </ol>
+      {more}
+    </Section>
+  );
+}
+
+function download(name: string, envelope: Envelope): void {
+  const href = URL.createObjectURL(new Blob([`${stringifyJson(envelope)}\n`], { type: 'application/json' }));
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+function Receipt({ envelope }: { envelope: Envelope }) {
+  const bytes = Uint8Array.from(atob(envelope.payload), (character) => character.charCodeAt(0));
+  const statement = JSON.parse(new TextDecoder().decode(bytes)) as { predicate: ReceiptPredicate };
+  const { log_index, status, supersedes } = statement.predicate;
+  return (
+    <li class="receipt">
+      <p>
+        <b>No. {log_index}</b> <StatusBadge status={status} />
+        <button type="button" class="link" onClick={() => download(`receipt-${log_index}.json`, envelope)}>
+          Download
+        </button>
+      </p>
+      {supersedes !== undefined && <p class="muted">Supersedes no. {supersedes}</p>}
+      <details>
+        <summary>What was signed</summary>
+        <Fields fields={{ key: envelope.signatures[0]?.keyid ?? null }} />
+        <Value value={statement} />
+      </details>
+    </li>
+  );
+}
+
+export function Receipts({ id, envelopes }: { id: string; envelopes: Envelope[] }) {
+  return (
+    <Section title="Receipts">
+      {envelopes.length === 0 ? (
+        <p class="muted">One is signed when the request ends.</p>
+      ) : (
+        <>
+          <ul>
+            {envelopes.map((envelope) => (
+              <Receipt envelope={envelope} />
+            ))}
+          </ul>
+          <p class="muted">This page does not check signatures. To verify them offline, start with:</p>
+          <code class="command">
+            countersign receipts export --out proof.jsonl --request <Line text={id} />
+          </code>
+        </>
+      )}
+    </Section>
+  );
+}
