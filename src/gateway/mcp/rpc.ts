@@ -1,0 +1,63 @@
+import { ExactNumber, isObject, type JsonObject } from '../../core/json.js';
+import type { RpcError } from '../../core/upstream.js';
+
+export type RpcId = string | number | ExactNumber;
+
+export interface RpcRequest {
+  id: RpcId;
+  method: string;
+  params?: JsonObject;
+}
+
+export type Outcome = { result: JsonObject } | { error: RpcError };
+
+export type Message =
+  | ({ type: 'request' } & RpcRequest)
+  | { type: 'notification'; method: string; params?: JsonObject }
+  | { type: 'response'; id: RpcId; outcome: Outcome };
+
+export const CODES = {
+  transport: -32000,
+  sessionNotFound: -32001,
+  resourceNotFound: -32002,
+  headerMismatch: -32020,
+  parse: -32700,
+  invalidRequest: -32600,
+  methodNotFound: -32601,
+  invalidParams: -32602,
+  internal: -32603,
+} as const;
+
+export const failure = (code: number, message: string): { error: RpcError } => ({ error: { code, message } });
+
+export const isId = (value: unknown): value is RpcId =>
+  typeof value === 'string' || typeof value === 'number' || value instanceof ExactNumber;
+
+export const objectAt = (parent: JsonObject | undefined, key: string): JsonObject | undefined => {
+  const value = parent?.[key];
+  return isObject(value) ? value : undefined;
+};
+
+export const objectsAt = (parent: JsonObject, key: string): JsonObject[] => {
+  const value = parent[key];
+  return Array.isArray(value) ? value.filter(isObject) : [];
+};
+
+/** Checks the envelope only. The SDK's schemas would drop unknown fields and refuse exact numbers. */
+export function readMessage(value: unknown): Message | undefined {
+  if (!isObject(value) || value.jsonrpc !== '2.0') return undefined;
+  const { id, method, params, result, error } = value;
+  if (typeof method === 'string') {
+    if (params !== undefined && !isObject(params)) return undefined;
+    if (id === undefined) return { type: 'notification', method, params };
+    return isId(id) ? { type: 'request', id, method, params } : undefined;
+  }
+  if (!isId(id)) return undefined;
+  if (isObject(result)) return { type: 'response', id, outcome: { result } };
+  if (!isObject(error) || typeof error.code !== 'number') return undefined;
+  return {
+    type: 'response',
+    id,
+    outcome: { error: { ...error, code: error.code, message: String(error.message) } },
+  };
+}

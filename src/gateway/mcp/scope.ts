@@ -1,0 +1,51 @@
+import type { Logger } from 'pino';
+import type { Config } from '../../config/schema.js';
+import type { JsonObject } from '../../core/json.js';
+import type { Caller, Route, Upstreams } from '../../core/upstream.js';
+import { compileGlob } from '../../expr/index.js';
+import type { Agent, Gate } from '../../service/gate.js';
+
+export interface McpParts {
+  gate: Gate;
+  upstreams: Upstreams;
+  config: () => Config;
+  logger: Logger;
+}
+
+/** Who is calling, and through which endpoint. */
+export interface Scope {
+  agent: Agent;
+  /** Absent at `/mcp`, which joins all servers. */
+  server?: string;
+  session?: string;
+}
+
+/** One request, with the hop's own `_meta` taken out of its params. */
+export interface Exchange {
+  scope: Scope;
+  params: JsonObject;
+  caller: Caller;
+  traceparent?: string;
+}
+
+/** Equal only for the same agent, under the same grant, at the same endpoint. */
+export const ownerOf = ({ agent, server }: Scope): string =>
+  JSON.stringify([agent.name, agent.grants.at(-1)?.id ?? null, server ?? null]);
+
+export const routeTo = (server: string, { agent, session }: Scope): Route => ({
+  server,
+  agent: agent.name,
+  session,
+});
+
+/** Every grant in the chain must name the server. */
+export const reaches = (agent: Agent, server: string): boolean =>
+  agent.grants.every(({ allow }) =>
+    allow.some((rule) => [rule.server].flat().some((pattern) => compileGlob(pattern)(server))),
+  );
+
+/** The servers behind an endpoint that this agent may reach, in the order of the config. */
+export const serversOf = (config: Config, scope: Scope): string[] =>
+  config.servers
+    .map(({ name }) => name)
+    .filter((name) => (scope.server ?? name) === name && reaches(scope.agent, name));

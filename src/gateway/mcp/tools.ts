@@ -1,0 +1,105 @@
+import { isObject, type JsonObject } from '../../core/json.js';
+import { Fault, refuse, type Result } from '../../core/result.js';
+import { shorten } from '../../core/text.js';
+import type { ToolResult } from '../../core/upstream.js';
+import type { Answer } from '../../service/gate.js';
+import type { Gatherer } from './gather.js';
+import { mayBeShortened, splitName, toolName } from './names.js';
+import { findOwnTool, listOwnTools, readOwnArguments } from './own-tools.js';
+import type { Resources } from './resources.js';
+import { CODES, failure, objectAt, type Outcome } from './rpc.js';
+import type { Exchange, McpParts, Scope } from './scope.js';
+
+const KEY_META = 'countersign/idempotency_key';
+
+export const errorResult = (text: string, code: string): ToolResult => ({
+  content: [{ type: 'text', text }],
+  isError: true,
+  _meta: { 'countersign/error': { code } },
+});
+
+export function createTools({ gate, config, logger }: McpParts, { gather }: Gatherer, resources: Resources) {
+  async function list({ scope }: Exchange): Promise<Outcome> {
+    const toolsOf = (server: string) => gate.listTools(scope.agent, server, scope.session);
+    const tools =
+      scope.server === undefined
+        ? (await gather(scope, toolsOf)).flatMap(({ server, value }) =>
+            value.map((tool) => ({ ...tool, name: toolName(server, tool.name) })),
+          )
+        : (await toolsOf(scope.server)).filter(({ name }) => !findOwnTool(name));
+    return { result: { tools: [...tools, ...listOwnTools(config())] } };
+  }
+
+  /** Not narrowed by grants: the gate refuses such a call, with a receipt. */
+  async function locate(scope: Scope, joined: string): Promise<{ server: string; name: string } | undefined> {
+    const split = splitName(
+      config().servers.map(({ name }) => name),
+      joined,
+    );
+    if (!split || !mayBeShortened(split.name)) return split;
+    const tools = await gate.listTools(scope.agent, split.server, scope.session);
+    return {
+      ...split,
+      name: tools.find(({ name }) => toolName(split.server, name) === joined)?.name ?? split.name,
+    };
+  }
+
+  async function submit(exchange: Exchange, name: string, args: JsonObject): Promise<Result<Answer>> {
+    const { scope, params, caller, traceparent } = exchange;
+    const patience = { caller, gone: caller.gone };
+    const own = findOwnTool(name);
+    if (own) {
+      const read = readOwnArguments(own, args);
+      return read.ok ? own.run(gate, scope.agent, read.value, patience) : read;
+    }
+    const { [KEY_META]: idempotencyKey, ...meta } = objectAt(params, '_meta') ?? {};
+    if (idempotencyKey !== undefined && (typeof idempotencyKey !== 'string' || idempotencyKey === '')) {
+      return refuse(
+        'invalid_request',
+        `_meta["${KEY_META}"] must be text that is not empty. Nothing was sent.`,
+      );
+    }
+    const target = scope.server === undefined ? await locate(scope, name) : { server: scope.server, name };
+    if (!target) {
+      const advice = 'Tools here are named <server>__<tool>: list them again. Nothing was sent.';
+      return refuse('unknown_server', `There is no tool ${JSON.stringify(shorten(name, 200))}. ${advice}`);
+    }
+    const submission = {
+      server: target.server,
+      tool: target.name,
+      args,
+      idempotencyKey,
+      session: scope.session,
+      traceparent,
+      meta: Object.keys(meta).length > 0 ? meta : undefined,
+    };
+    return gate.submit(scope.agent, submission, patience);
+  }
+
+  async function call(exchange: Exchange): Promise<Outcome> {
+    const { name } = exchange.params;
+    const args = exchange.params.arguments ?? {};
+    if (typeof name !== 'string' || !isObject(args)) {
+      return failure(CODES.invalidParams, 'tools/call needs "name" as text and "arguments" as an object.');
+    }
+    try {
+      const answer = await submit(exchange, name, args);
+      if (!answer.ok) return { result: errorResult(answer.message, answer.code) };
+      const { request, toolResult } = answer.value;
+      if (exchange.scope.server === undefined)
+        resources.noteLinks(exchange.scope, request.server, toolResult);
+      return { result: toolResult };
+    } catch (error) {
+      logger.error({ err: error }, 'tool call failed inside the gateway');
+      // The fault may have come after admission, so this cannot say that nothing ran.
+      const cause = error instanceof Fault ? error.message : 'Its log has the cause.';
+      const advice =
+        'If you try again, use exactly the same arguments, so that it is known as the same action.';
+      return {
+        result: errorResult(`The gateway could not answer this call. ${cause} ${advice}`, 'unavailable'),
+      };
+    }
+  }
+
+  return { list, call };
+}
