@@ -1,8 +1,13 @@
+import { availableParallelism } from 'node:os';
+
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
+  reporters: ['default', '<rootDir>/test/support/skipped-reporter.mjs'],
+  // A test file runs several processes of its own, yet spends much of its time waiting for them.
+  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
   testTimeout: 90_000,
 };

@@ -1,0 +1,19 @@
+// Runs jest, with its arguments, once the Temporal CLI is at hand.
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { findTemporalCli } from '../dist/workers/temporal/find-cli.js';
+
+const TEMPORAL_CLI = await findTemporalCli(console).catch((error) => {
+  console.error(error.message);
+  process.exit(1);
+});
+
+const root = join(import.meta.dirname, '..');
+const flags = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
+const jest = [...flags, join(root, 'node_modules/jest/bin/jest.js'), ...process.argv.slice(2)];
+const { status } = spawnSync(process.execPath, jest, {
+  cwd: root,
+  stdio: 'inherit',
+  env: { ...process.env, TEMPORAL_CLI },
+});
+process.exit(status ?? 1);
