@@ -2,7 +2,7 @@ import type { JsonObject } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
 import type { Gatherer } from './gather.js';
 import { LOG_LEVELS, passesLevel, rankOf } from './notices.js';
-import { outcomeOf, type Relay } from './relay.js';
+import type { Relay } from './relay.js';
 import type { Resources } from './resources.js';
 import { CODES, failure, objectAt, type Outcome } from './rpc.js';
 import { type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
@@ -21,11 +21,13 @@ export interface Interest {
   /** By the URI that the client used. */
   subscriptions: Map<string, Subscription>;
   logRank?: number;
+  /** By server. Without a session, these are what its subscriptions hang on. */
+  listeners: Map<string, Caller>;
 }
 
 export type Interests = ReturnType<typeof createInterests>;
 
-/** Clients share upstream connections, so each hears only what it asked for, and none switches off another's. */
+/** Clients share upstream connections, so each hears only the logs it asked for, and none silences another's. */
 export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Relay, resources: Resources) {
   const { upstreams, config } = parts;
   const all = new Set<Interest>();
@@ -41,7 +43,7 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
   }
 
   function open(scope: Scope): Interest {
-    const interest = { scope, subscriptions: new Map() };
+    const interest = { scope, subscriptions: new Map(), listeners: new Map() };
     all.add(interest);
     return interest;
   }
@@ -53,27 +55,27 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
       return failure(CODES.invalidParams, `A client may hold ${limits}.`);
     }
     return resources.atOwner(exchange, exchange.params.uri, async (server, uri) => {
+      const caller = interest.scope.session === undefined ? interest.listeners.get(server) : exchange.caller;
+      if (!caller)
+        return failure(CODES.invalidRequest, 'A subscription needs a session. Send initialize first.');
       // Noted first: the first update may overtake the answer.
       interest.subscriptions.set(asked, { server, uri });
-      const outcome = await relay.send(server, 'resources/subscribe', exchange, { ...exchange.params, uri });
+      const params = { ...exchange.params, uri };
+      const outcome = await relay.send(server, 'resources/subscribe', { ...exchange, caller }, params);
       if ('error' in outcome) interest.subscriptions.delete(asked);
       return outcome;
     });
   }
 
-  async function unsubscribe({ scope, subscriptions }: Interest, asked: string): Promise<Outcome> {
+  async function unsubscribe({ subscriptions }: Interest, exchange: Exchange): Promise<Outcome> {
+    const asked = String(exchange.params.uri);
     const dropped = subscriptions.get(asked);
     if (!dropped) return { result: {} };
     subscriptions.delete(asked);
-    const { server, uri } = dropped;
-    const wanted = sharing(server, scope).some((other) =>
-      [...other.subscriptions.values()].some((kept) => kept.server === server && kept.uri === uri),
-    );
-    if (wanted) return { result: {} };
-    return outcomeOf(
-      server,
-      await upstreams.request(routeTo(server, scope), 'resources/unsubscribe', { uri }),
-    );
+    return relay.send(dropped.server, 'resources/unsubscribe', exchange, {
+      ...exchange.params,
+      uri: dropped.uri,
+    });
   }
 
   async function setLevel(interest: Interest, exchange: Exchange): Promise<Outcome> {
@@ -98,18 +100,15 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
     const servers = serversOf(config(), scope);
     for (const server of servers) {
       const notify = (method: string, params: JsonObject | undefined) => {
-        if (method !== 'notifications/resources/updated') {
-          if (passesLevel(method, params, interest.logRank ?? 0)) client.notify(method, params);
-          return;
-        }
-        const updated = String(params?.uri);
-        const matches = [...subscriptions].filter(
-          ([, each]) => each.server === server && covers(each.uri, updated),
-        );
-        const uris = matches.map(([asked, { uri }]) => (uri === updated ? asked : updated));
-        for (const uri of new Set(uris)) client.notify(method, { ...params, uri });
+        if (method === 'notifications/resources/updated') {
+          const [asked] =
+            [...subscriptions].find(([, each]) => each.server === server && each.uri === params?.uri) ?? [];
+          client.notify(method, { ...params, uri: asked ?? params?.uri });
+        } else if (passesLevel(method, params, interest.logRank ?? 0)) client.notify(method, params);
       };
-      upstreams.listen(routeTo(server, scope), { ...client, notify });
+      const listener = { ...client, notify };
+      interest.listeners.set(server, listener);
+      upstreams.listen(routeTo(server, scope), listener);
     }
     const announce = (agent: string, server: string) => {
       if (scope.server !== undefined || agent !== scope.agent.name || !servers.includes(server)) return;
@@ -120,20 +119,12 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
     client.gone.addEventListener('abort', () => gatherer.events.off('late', announce), { once: true });
   }
 
-  /** With `tellServers`, also ends the subscriptions that no other client shares. */
-  function close(interest: Interest, tellServers: boolean): void {
-    all.delete(interest);
-    if (!tellServers) return;
-    for (const [asked, { server }] of interest.subscriptions) {
-      const own = config().servers.find(({ name }) => name === server)?.connection === 'per_session';
-      if (!own || interest.scope.session === undefined) void unsubscribe(interest, asked);
-    }
-  }
-
-  return { open, subscribe, unsubscribe, setLevel, attach, close };
+  return {
+    open,
+    subscribe,
+    unsubscribe,
+    setLevel,
+    attach,
+    close: (interest: Interest) => all.delete(interest),
+  };
 }
-
-/** An update may name a part of the resource that was subscribed to. */
-const covers = (subscribed: string, updated: string): boolean =>
-  updated.startsWith(subscribed) &&
-  (subscribed.endsWith('/') || /^(?:$|[/?#])/.test(updated.slice(subscribed.length)));

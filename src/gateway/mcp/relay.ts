@@ -17,7 +17,7 @@ const LISTS = {
 /** Methods known to have no effect. */
 export const READS = new Set([...Object.keys(LISTS), 'prompts/get', 'resources/read', 'completion/complete']);
 
-export function outcomeOf(server: string, reply: Reply<JsonObject>): Outcome {
+function outcomeOf(server: string, reply: Reply<JsonObject>): Outcome {
   if (reply.kind === 'result') return { result: reply.result };
   if (reply.kind === 'rpc_error') return { error: reply.error };
   const what = reply.kind === 'not_sent' ? 'could not be reached' : 'gave no usable answer';

@@ -10,15 +10,16 @@ import { Session } from './session.js';
 const SESSIONS_PER_AGENT_MAX = 1000;
 const ENDED_IDS_MAX = 10_000;
 const REAP_EVERY_MS_MAX = 10_000;
-const ABILITIES = ['roots', 'sampling', 'elicitation']
-  .flatMap((name): [string, string?][] => [[name]])
-  .concat([
-    ['roots', 'listChanged'],
-    ['sampling', 'context'],
-    ['sampling', 'tools'],
-    ['elicitation', 'form'],
-    ['elicitation', 'url'],
-  ]);
+const ABILITIES: [name: string, part?: string][] = [
+  ['roots'],
+  ['sampling'],
+  ['elicitation'],
+  ['roots', 'listChanged'],
+  ['sampling', 'context'],
+  ['sampling', 'tools'],
+  ['elicitation', 'form'],
+  ['elicitation', 'url'],
+];
 const SESSION_ID = /^([0-9a-f-]{36}\.([01]{8}))\.([0-9a-f]{16})$/;
 
 /**
@@ -46,8 +47,6 @@ function capabilitiesIn(id: string, scope: Scope): JsonObject | undefined {
   return capabilities;
 }
 
-export type Sessions = ReturnType<typeof createSessions>;
-
 export function createSessions({ upstreams, config }: McpParts, interests: Interests) {
   const live = new Map<string, Session>();
   const ended = new Recent<true>(ENDED_IDS_MAX);
@@ -58,10 +57,10 @@ export function createSessions({ upstreams, config }: McpParts, interests: Inter
     return new Session(interest, capabilities, (listener) => interests.attach(interest, listener));
   }
 
-  function drop(session: Session, tellServers = true): void {
+  function drop(session: Session): void {
     const id = session.interest.scope.session;
     session.close();
-    interests.close(session.interest, tellServers);
+    interests.close(session.interest);
     if (id !== undefined && live.delete(id)) upstreams.endSession(id);
   }
 
@@ -123,7 +122,7 @@ export function createSessions({ upstreams, config }: McpParts, interests: Inter
 
   function close(): void {
     clearTimeout(reaper);
-    for (const session of live.values()) drop(session, false);
+    for (const session of live.values()) drop(session);
   }
 
   return { open, find, end, close, passing: (scope: Scope) => create(scope, {}) };

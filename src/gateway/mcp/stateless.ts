@@ -104,22 +104,24 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
       outlet.send({ method, params: { ...params, _meta } });
     };
     const gone = new AbortController();
+    let acknowledged = false;
     const caller: Caller = {
       capabilities: {},
       gone: gone.signal,
       ask: () => Promise.reject(new Error('The client cannot be asked.')),
-      notify: (method, params) => void (passed.includes(method) && send(method, params)),
+      notify: (method, params) => void (acknowledged && passed.includes(method) && send(method, params)),
     };
     const interest = interests.open(scope);
     streams.add(leg);
     outlet.onClose(() => {
       gone.abort('gone');
-      interests.close(interest, streams.delete(leg));
+      interests.close(interest);
+      streams.delete(leg);
     });
+    interests.attach(interest, caller);
     const uris: unknown[] = Array.isArray(wanted.resourceSubscriptions) ? wanted.resourceSubscriptions : [];
     for (const uri of uris) {
-      if (outlet.open)
-        await interests.subscribe(interest, { scope, params: { uri }, caller: { ...caller, notify() {} } });
+      if (outlet.open) await interests.subscribe(interest, { scope, params: { uri }, caller });
     }
     if (!outlet.open) return;
     const notifications = {
@@ -127,7 +129,7 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
       ...(interest.subscriptions.size > 0 && { resourceSubscriptions: [...interest.subscriptions.keys()] }),
     };
     send('notifications/subscriptions/acknowledged', { notifications });
-    interests.attach(interest, caller);
+    acknowledged = true;
   }
 
   async function post(req: Request, res: Response, scope: Scope): Promise<void> {

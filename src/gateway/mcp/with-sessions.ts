@@ -52,8 +52,7 @@ export function createSessionGeneration(parts: McpParts, methods: Methods, inter
 
   function serve({ interest }: Session, method: string, exchange: Exchange): Promise<Outcome> {
     if (method === 'resources/subscribe') return interests.subscribe(interest, exchange);
-    if (method === 'resources/unsubscribe')
-      return interests.unsubscribe(interest, String(exchange.params.uri));
+    if (method === 'resources/unsubscribe') return interests.unsubscribe(interest, exchange);
     if (method === 'logging/setLevel') return interests.setLevel(interest, exchange);
     return methods.serve(method, exchange);
   }
