@@ -1,0 +1,151 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { JsonObject } from '../core/json.js';
+import type { GrantRule, Match } from '../core/judgement.js';
+import { type GrantLink, isOpen } from '../core/request.js';
+import type * as Views from '../core/views.js';
+import { type Connection, CountersignError, createHttp, type HttpCall } from './http.js';
+
+export interface ToolCall {
+  server: string;
+  tool: string;
+  args?: JsonObject;
+  /** With a key, the same call is safe to send again for ever. */
+  idempotency_key?: string;
+}
+
+export interface WaitOptions {
+  /** Seconds to wait for the request to end. */
+  wait?: number;
+  /** Stops the waiting, never the request. */
+  signal?: AbortSignal;
+}
+
+export interface SubmitOptions extends WaitOptions {
+  traceparent?: string;
+}
+
+export interface VoteOptions {
+  /** The vote counts only if the request has this hash. */
+  hash?: string;
+  comment?: string;
+}
+
+export interface GrantOrder {
+  name: string;
+  allow: GrantRule[];
+  /** From now, such as `10m`. */
+  expires: string;
+  budgets?: {
+    id: string;
+    limit: number;
+    per: string;
+    match?: Match;
+    sum?: string;
+    each?: string;
+    over?: 'deny' | 'pending';
+  }[];
+}
+
+export type Identity =
+  | { type: 'approver'; name: string; roles: string[] }
+  | { type: 'agent'; name: string; env: string; grants: GrantLink[] };
+
+type Request = Views.RequestView;
+
+/** Shorter than the idle timeout of common proxies. */
+const POLL_SECONDS = 25;
+const RETRY_MS = 500;
+const OUTAGE_MS_MAX = 120_000;
+const OUTAGE_CODES = ['unreachable', 'no_answer', 'unavailable', 'overloaded'];
+
+/** A URL parser would resolve the ids `.` and `..`, and an empty one names the whole collection. */
+function segment(id: string): string {
+  if (/^\.{0,2}$/.test(id)) throw new CountersignError('not_found', `"${id}" is not an id.`);
+  return encodeURIComponent(id);
+}
+
+/** The REST API. A refusal is thrown as a `CountersignError`; a denied call is a request like any other. */
+export function createClient(connection: Connection) {
+  const http = createHttp(connection);
+  const items = async <Item>(path: string, query?: HttpCall['query']) =>
+    (await http.json<{ items: Item[] }>('GET', path, { query })).items;
+  const at = (id: string) => `v1/actions/${segment(id)}`;
+  const act = async (id: string, verb: string, body: object = {}) =>
+    http.json<Request>('POST', `${at(id)}/${verb}`, { body });
+  const start = (path: string, body: object, { wait = POLL_SECONDS, signal, traceparent }: SubmitOptions) =>
+    http.json<Request>('POST', path, {
+      body: { ...body, wait },
+      wait,
+      signal,
+      headers: traceparent === undefined ? {} : { traceparent },
+    });
+  const proof = async (kind: string, query: HttpCall['query']) =>
+    (await http.json<{ hashes: string[] }>('GET', `v1/log/${kind}`, { query })).hashes;
+
+  const submit = (call: ToolCall, options: SubmitOptions = {}) => start('v1/actions', call, options);
+  const get = async (id: string, { wait, signal }: WaitOptions = {}) =>
+    http.json<Request>('GET', at(id), { query: { wait }, wait, signal });
+
+  async function ended(id: string, { signal }: Pick<WaitOptions, 'signal'> = {}): Promise<Request> {
+    let downSinceMs: number | undefined;
+    for (;;) {
+      try {
+        const request = await get(id, { wait: POLL_SECONDS, signal });
+        if (!isOpen(request.status)) return request;
+        downSinceMs = undefined;
+      } catch (error) {
+        if (!(error instanceof CountersignError && OUTAGE_CODES.includes(error.code))) throw error;
+        downSinceMs ??= Date.now();
+        if (Date.now() - downSinceMs > OUTAGE_MS_MAX) {
+          const message = `The gateway stopped answering, and request ${id} may still run. Ask for it by that id.`;
+          throw new CountersignError('no_answer', message);
+        }
+      }
+      await sleep(RETRY_MS, undefined, { signal });
+    }
+  }
+
+  return {
+    /** Sends a call once. The request may come back still open. */
+    submit,
+    get,
+    /** Waits for a request to end, however long its approval takes, and through a restart of the gateway. */
+    ended,
+    /** `submit`, then `ended`. */
+    async call(call: ToolCall, options: Omit<SubmitOptions, 'wait'> = {}): Promise<Request> {
+      const request = await submit(call, options);
+      if (!isOpen(request.status)) return request;
+      return { ...(await ended(request.id, options)), duplicate: request.duplicate };
+    },
+    list: (filter: Views.RequestFilter = {}) =>
+      http.json<Views.Page<Request>>('GET', 'v1/actions', { query: { ...filter } }),
+    repeat: async (id: string, { reason, ...options }: WaitOptions & { reason?: string } = {}) =>
+      start(`${at(id)}/repeat`, { reason }, options),
+    undo: async (id: string, options: WaitOptions = {}) => start(`${at(id)}/undo`, {}, options),
+    withdraw: (id: string) => act(id, 'withdraw'),
+    approve: (id: string, { hash, comment }: VoteOptions = {}) => act(id, 'approve', { hash, comment }),
+    reject: (id: string, { hash, comment }: VoteOptions = {}) => act(id, 'reject', { hash, comment }),
+    resolve: (id: string, verdict: { executed: 'yes' | 'no'; note: string }) => act(id, 'resolve', verdict),
+    events: async (id: string) => items<Views.EventView>(`${at(id)}/events`),
+    receipts: async (id: string) => items<Views.Envelope>(`${at(id)}/receipts`),
+
+    permit: (body: { agent: string; server: string; tool: string; args?: JsonObject; expires: string }) =>
+      http.json<Views.PermitView>('POST', 'v1/permits', { body }),
+    grant: (body: GrantOrder) => http.json<Views.GrantView & { token: string }>('POST', 'v1/grants', { body }),
+    revoke: async (id: string) => http.json<Views.GrantView>('DELETE', `v1/grants/${segment(id)}`),
+    grants: () => items<Views.GrantView>('v1/grants'),
+    budgets: () => items<Views.BudgetView>('v1/budgets'),
+    me: () => http.json<Identity>('GET', 'v1/me'),
+    overview: (hours?: number) => http.json<Views.Overview>('GET', 'v1/overview', { query: { hours } }),
+    pause: () => http.json<{ paused: boolean }>('POST', 'v1/pause'),
+    resume: () => http.json<{ paused: boolean }>('POST', 'v1/resume'),
+
+    keys: () => items<Views.PublicKeyView>('v1/keys'),
+    checkpoint: () => http.text('GET', 'v1/log/checkpoint'),
+    entries: (from?: number, limit?: number) => items<Views.Envelope>('v1/log/entries', { from, limit }),
+    inclusion: (index: number, size: number) => proof('inclusion', { index, size }),
+    consistency: (from: number, to: number) => proof('consistency', { from, to }),
+  };
+}
+
+export type Client = ReturnType<typeof createClient>;

@@ -1,0 +1,7 @@
+export { createClient } from './client.js';
+export type { Client, GrantOrder, Identity, SubmitOptions, ToolCall, VoteOptions, WaitOptions } from './client.js';
+export { CountersignError } from './http.js';
+export type { Connection, ErrorCode } from './http.js';
+export { ExactNumber } from '../core/json.js';
+export type { Executed, Status } from '../core/request.js';
+export type * from '../core/views.js';
