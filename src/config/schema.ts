@@ -17,6 +17,7 @@ const anyServer = {
   timeout: duration.prefault('5m'),
   pack: z.string().optional(),
   connection: z.enum(['per_agent', 'shared', 'per_session']).default('per_agent'),
+  roots: z.boolean().default(false),
   reads: z.enum(['workflow', 'direct']).default('workflow'),
 };
 

@@ -1,0 +1,101 @@
+import type { JsonObject } from '../core/json.js';
+import type { Caller, Route } from '../core/upstream.js';
+
+/** A listener, or else a session, whose listener may come and go. */
+type Subscriber = Caller | string;
+
+const sessionOf = ({ agent, session }: Route): string => JSON.stringify([agent, session]);
+
+/** The clients that listen to one connection, and their resource subscriptions. It outlives reconnections. */
+export class Audience {
+  private readonly listeners = new Map<Caller, Route>();
+  private readonly subscriptions = new Map<string, Map<Subscriber, Route>>();
+
+  /** `onUnwanted` hears of each resource whose last subscriber has gone. */
+  constructor(private readonly onUnwanted: (uri: string) => void) {}
+
+  get empty(): boolean {
+    return this.listeners.size === 0 && this.subscriptions.size === 0;
+  }
+
+  get uris(): string[] {
+    return [...this.subscriptions.keys()];
+  }
+
+  get members(): [Caller, Route][] {
+    return [...this.listeners];
+  }
+
+  add(route: Route, listener: Caller): void {
+    if (listener.gone.aborted || this.listeners.has(listener)) return;
+    this.listeners.set(listener, route);
+    listener.gone.addEventListener('abort', () => this.remove(route, listener), { once: true });
+  }
+
+  subscribe(uri: string, route: Route, caller?: Caller): void {
+    const subscribers = this.subscriptions.get(uri) ?? new Map<Subscriber, Route>();
+    this.subscriptions.set(uri, subscribers.set(this.subscriberOf(route, caller), route));
+  }
+
+  unsubscribe(uri: string, route: Route, caller?: Caller): void {
+    const leaving = this.subscriberOf(route, caller);
+    this.release((subscriber, _route, each) => each === uri && subscriber === leaving);
+  }
+
+  endSession(session: string): void {
+    this.release((_subscriber, route) => route.session === session);
+  }
+
+  broadcast(method: string, params: JsonObject | undefined): void {
+    for (const listener of this.listeners.keys()) listener.notify(method, params);
+  }
+
+  /** An update may name a part of the resource that was subscribed to. */
+  resourceUpdated(method: string, params: JsonObject | undefined): void {
+    const updated = String(params?.uri);
+    const groups = [...this.subscriptions]
+      .filter(([uri]) => updated === uri || updated.startsWith(uri.endsWith('/') ? uri : `${uri}/`))
+      .map(([, subscribers]) => subscribers);
+    for (const [listener, route] of this.listeners)
+      if (groups.some((group) => group.has(listener) || group.has(sessionOf(route))))
+        listener.notify(method, params);
+  }
+
+  newestWithRoots(): Caller | undefined {
+    return [...this.listeners.keys()].findLast(({ capabilities }) => capabilities.roots);
+  }
+
+  /** Moves listeners and subscriptions to wherever their routes lead after a change of config. */
+  handOver(successorOf: (route: Route) => Audience | undefined): void {
+    for (const [listener, route] of this.listeners) successorOf(route)?.add(route, listener);
+    for (const [uri, subscribers] of this.subscriptions)
+      for (const [subscriber, route] of subscribers)
+        successorOf(route)?.subscribe(uri, route, typeof subscriber === 'string' ? undefined : subscriber);
+    this.broadcast('notifications/tools/list_changed', undefined);
+    this.listeners.clear();
+    this.subscriptions.clear();
+  }
+
+  private subscriberOf(route: Route, caller?: Caller): Subscriber {
+    return caller && this.listeners.has(caller) ? caller : sessionOf(route);
+  }
+
+  private remove(route: Route, listener: Caller): void {
+    this.listeners.delete(listener);
+    // With no session id, no `endSession` will come: the last listener takes the subscriptions along.
+    const session = sessionOf(route);
+    const last =
+      !route.session && ![...this.listeners.values()].some((other) => sessionOf(other) === session);
+    this.release((subscriber) => subscriber === listener || (last && subscriber === session));
+  }
+
+  private release(leaves: (subscriber: Subscriber, route: Route, uri: string) => boolean): void {
+    for (const [uri, subscribers] of this.subscriptions) {
+      for (const [subscriber, route] of subscribers)
+        if (leaves(subscriber, route, uri)) subscribers.delete(subscriber);
+      if (subscribers.size > 0) continue;
+      this.subscriptions.delete(uri);
+      this.onUnwanted(uri);
+    }
+  }
+}

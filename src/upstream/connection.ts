@@ -1,0 +1,184 @@
+import type { Config } from '../config/schema.js';
+import { formatDuration } from '../core/duration.js';
+import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
+import type { SendOptions } from '../core/upstream.js';
+import type { Audience } from './audience.js';
+import { HttpTransport } from './http.js';
+import type { ProcessGroups } from './process-groups.js';
+import { type Origin, Relay } from './relay.js';
+import { META, STATELESS_REVISION, statelessHeaders, withoutHopMeta } from './stateless.js';
+import { StdioTransport } from './stdio.js';
+import type { Target } from './target.js';
+import { after, Flight, type Transport, type TransportEvents, type WireReply } from './wire.js';
+
+export const CLIENT_INFO = { name: 'countersign', version: '1' };
+
+const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
+const MAY_ASK = new Set(['tools/call', 'prompts/get', 'resources/read']);
+/** A server may ask about a call that it was told to drop. That question must not reach the next caller. */
+const ABANDONED_MS = 30_000;
+
+export interface ConnectionParts extends Omit<TransportEvents, 'onMessage'> {
+  target: Target;
+  config: () => Config;
+  groups: ProcessGroups;
+  audience: Audience;
+  onToolsChanged(this: void): void;
+}
+
+export interface Request extends SendOptions {
+  method: string;
+  params?: JsonObject;
+  timeoutMs: number;
+  /** For the headers of a stateless server. */
+  inputSchema?: JsonObject;
+  logLevel?: string;
+}
+
+/** One process or session: JSON-RPC requests with deadlines, over either transport and either generation. */
+export class Connection {
+  readonly transport: Transport;
+  readonly relay: Relay;
+  /** Whether requests take the form of revision 2026-07-28. */
+  stateless = false;
+  broken = false;
+  /** Hears `notifications/subscriptions/acknowledged`, with the id of the request that it confirms. */
+  onAcknowledged?: (id: unknown) => void;
+  private readonly flights = new Set<Flight>();
+  private nextId = 1;
+
+  constructor(private readonly parts: ConnectionParts) {
+    const { target, config, groups, audience } = parts;
+    const bytesMax = () => config().limits.result_bytes;
+    const events: TransportEvents = {
+      onMessage: (message) => this.receive(message),
+      onGap: () => parts.onGap(),
+      onBroken: (cause) => {
+        if (this.broken) return;
+        this.broken = true;
+        parts.onBroken(cause);
+      },
+    };
+    this.relay = new Relay(target, audience, parts.onToolsChanged);
+    this.transport =
+      target.server.transport === 'http'
+        ? new HttpTransport(target.server, bytesMax, events)
+        : new StdioTransport(target.server, bytesMax, groups, events);
+  }
+
+  /** The same for every caller, since they share the connection. What one of them lacks is declined. */
+  get capabilities(): JsonObject {
+    const roots = this.parts.target.server.roots && { roots: { listChanged: true } };
+    return { sampling: {}, elicitation: { form: {}, url: {} }, ...roots };
+  }
+
+  /** Sends one request, once. After its timeout a write is still listened for, and a read is cancelled. */
+  exchange(request: Request): Promise<WireReply> {
+    const { method, caller, harmless, timeoutMs } = request;
+    const origin: Origin = { caller, onAnswer: request.onAnswer };
+    const flight = this.launch(request, origin);
+    const { id } = flight.outgoing;
+    if (MAY_ASK.has(method)) this.relay.origins.set(id, origin);
+    const cancel = () => this.cancel(flight, 'the caller cancelled it');
+    if (harmless) caller?.gone.addEventListener('abort', cancel);
+    return new Promise((resolve) => {
+      let timer = after(timeoutMs, () => {
+        const cause = `no reply came within ${formatDuration(timeoutMs)}`;
+        if (harmless || !flight.sent) return this.cancel(flight, cause);
+        timer = after(this.parts.config().timing.late_reply, () => flight.fail('no late reply came'));
+        resolve({ kind: 'lost', cause, late: flight.reply });
+      });
+      void flight.reply.then((reply) => {
+        clearTimeout(timer);
+        if (harmless) caller?.gone.removeEventListener('abort', cancel);
+        origin.over?.abort();
+        origin.caller = origin.onAnswer = undefined;
+        const forget = () => this.relay.origins.delete(id);
+        if (reply.kind === 'lost' && this.parts.target.shared) after(ABANDONED_MS, forget).unref();
+        else forget();
+        resolve(reply);
+      });
+    });
+  }
+
+  /** Sends a request that has no deadline. */
+  launch(request: Omit<Request, 'timeoutMs'>, origin?: Origin): Flight {
+    const { method, harmless, sendBy } = request;
+    const id = this.nextId++;
+    const traceparent = TRACEPARENT.exec(request.traceparent ?? '')?.[0];
+    const params = this.paramsOf(request, id, traceparent);
+    const flight = new Flight({
+      id,
+      text: stringifyJson({ jsonrpc: '2.0', id, method, params }),
+      headers: {
+        ...(traceparent && { traceparent }),
+        ...(this.stateless && statelessHeaders(method, params, request.inputSchema)),
+      },
+      harmless,
+      sendBy,
+      onMessage: (message) => this.receive(message, origin),
+    });
+    this.transport.send(flight);
+    this.flights.add(flight);
+    void flight.reply.then(() => this.flights.delete(flight));
+    return flight;
+  }
+
+  cancel(flight: Flight, reason: string): void {
+    if (flight.settled) return;
+    flight.fail(reason);
+    // A stateless HTTP server takes the closed stream for the cancellation.
+    if (flight.sent && !(this.stateless && this.parts.target.server.transport === 'http'))
+      void this.notify('notifications/cancelled', { requestId: flight.outgoing.id, reason });
+  }
+
+  notify(method: string, params?: JsonObject): Promise<void> {
+    return this.transport.post({ jsonrpc: '2.0', method, params });
+  }
+
+  /** Resolves when every write that is now in flight has its reply, late or not, or is given up. */
+  async writesSettled(): Promise<void> {
+    await Promise.all(
+      [...this.flights].filter(({ outgoing }) => !outgoing.harmless).map(({ reply }) => reply),
+    );
+  }
+
+  get awaitsWrite(): boolean {
+    return [...this.flights].some(({ outgoing }) => !outgoing.harmless);
+  }
+
+  async close(): Promise<void> {
+    this.broken = true;
+    for (const flight of this.flights) flight.fail('the gateway closed the connection');
+    await this.transport.close();
+  }
+
+  private paramsOf(request: Omit<Request, 'timeoutMs'>, id: number, traceparent?: string): JsonObject {
+    const { params = {}, meta, caller, method, logLevel = 'debug' } = request;
+    const given = meta || params._meta ? { ...(isObject(params._meta) && params._meta), ...meta } : undefined;
+    const _meta = {
+      ...(given && (withoutHopMeta({ _meta: given })._meta as JsonObject | undefined)),
+      ...(traceparent && { traceparent }),
+      ...(caller && MAY_ASK.has(method) && { progressToken: id }),
+      ...(this.stateless && {
+        [META.protocolVersion]: STATELESS_REVISION,
+        [META.clientInfo]: CLIENT_INFO,
+        [META.clientCapabilities]: this.capabilities,
+        ...(caller && { [META.logLevel]: given?.[META.logLevel] ?? logLevel }),
+      }),
+    };
+    return { ...params, _meta: Object.keys(_meta).length > 0 ? _meta : undefined };
+  }
+
+  private receive(message: JsonObject, origin?: Origin): void {
+    if (message.method === 'notifications/subscriptions/acknowledged') {
+      const meta = isObject(message.params) && message.params._meta;
+      return this.onAcknowledged?.(isObject(meta) && meta[META.subscriptionId]);
+    }
+    this.relay
+      .receive(message, origin)
+      .then((answer) => answer && this.transport.post(answer))
+      // A client that cannot take a notice must not disturb the connection that others share.
+      .catch(() => undefined);
+  }
+}

@@ -1,0 +1,157 @@
+import type { Logger } from 'pino';
+import { Fault } from '../core/result.js';
+import { visible } from '../core/text.js';
+import type { UpstreamDescription, UpstreamState } from '../core/upstream.js';
+import { Connection, type ConnectionParts } from './connection.js';
+import { shakeHands } from './handshake.js';
+import { withoutSecrets } from './target.js';
+import { Watch } from './watch.js';
+import { after, backOffMs } from './wire.js';
+
+/** A connection that lasted this long ends a run of crashes. */
+const STABLE_MS = 10_000;
+
+export interface Line {
+  connection: Connection;
+  description: UpstreamDescription;
+  /** For a stateless server. */
+  watch?: Watch;
+}
+
+/** The server could not be reached. `reason` holds no secret and none of the server's own words. */
+export class Unreachable extends Fault {
+  constructor(
+    server: string,
+    readonly reason: string,
+    stderr?: string,
+  ) {
+    super(
+      'upstream',
+      `Server "${server}" is not available: ${reason}.`,
+      stderr ? { cause: stderr } : undefined,
+    );
+  }
+}
+
+export interface DialerParts extends Omit<ConnectionParts, 'onBroken'> {
+  logger: Logger;
+  /** Restores what the last connection knew, before anyone else uses the new one. */
+  onConnected(line: Line): Promise<void>;
+  onLost(connection: Connection): void;
+}
+
+/** Holds at most one live connection to a target, and makes another on demand, with back-off. */
+export class Dialer {
+  line?: Line;
+  /** The last failure to reach the server, until it is next reached. */
+  problem?: Unreachable;
+  private dialing?: Promise<Line>;
+  private opening?: Connection;
+  private failures = 0;
+  private crashes = 0;
+  private retryAt = 0;
+  private redial?: NodeJS.Timeout;
+
+  constructor(private readonly parts: DialerParts) {}
+
+  get state(): UpstreamState['state'] {
+    if (this.problem) return 'down';
+    if (this.line) return 'up';
+    return this.dialing ? 'connecting' : 'idle';
+  }
+
+  get busy(): boolean {
+    return this.dialing !== undefined;
+  }
+
+  async connect(): Promise<Line> {
+    if (this.line) return this.line;
+    if (!this.dialing && this.problem && Date.now() < this.retryAt) throw this.problem;
+    return (this.dialing ??= this.dial().finally(() => (this.dialing = undefined)));
+  }
+
+  /** Gives up the connection, or the attempt to make one, for the caller to close. */
+  hangUp(): Connection | undefined {
+    const connection = this.line?.connection ?? this.opening;
+    clearTimeout(this.redial);
+    this.line = this.opening = this.problem = undefined;
+    this.retryAt = 0;
+    return connection;
+  }
+
+  private async dial(): Promise<Line> {
+    const { target, config, audience } = this.parts;
+    const startedAt = Date.now();
+    const connection = this.open(startedAt);
+    this.opening = connection;
+    const description = await shakeHands(connection, target, config().timing.handshake).catch(
+      () => 'its `headers` hold a character that HTTP does not allow; correct them',
+    );
+    if (typeof description === 'string') throw this.failed(description, startedAt, connection);
+    const watch = connection.stateless
+      ? new Watch(
+          connection,
+          description.capabilities,
+          () => audience.uris,
+          () => this.parts.onGap(),
+        )
+      : undefined;
+    const line = { connection, description, watch };
+    await this.parts.onConnected(line);
+    if (connection.broken || this.opening !== connection)
+      throw this.failed('the connection ended as soon as it was made; try again', startedAt, connection);
+    this.opening = this.problem = undefined;
+    this.failures = 0;
+    return (this.line = line);
+  }
+
+  private open(startedAt: number): Connection {
+    try {
+      const connection: Connection = new Connection({
+        ...this.parts,
+        onBroken: (cause) => this.lost(connection, cause, startedAt),
+      });
+      return connection;
+    } catch {
+      // Node's message would quote the value, which may be a secret.
+      throw this.failed('it could not be started; check its `command`, `args`, `env` and `cwd`', startedAt);
+    }
+  }
+
+  private failed(reason: string, startedAt: number, connection?: Connection): Unreachable {
+    const { target, logger } = this.parts;
+    // No call has been sent yet, so this text cannot hold anyone's arguments.
+    const stderr = visible(withoutSecrets(connection?.transport.lastWords() ?? '', target.server)).trim();
+    const problem = new Unreachable(target.server.name, reason, stderr);
+    if (this.opening !== connection) return problem;
+    this.opening = undefined;
+    if (connection) this.parts.onLost(connection);
+    if (reason !== this.problem?.reason)
+      logger.warn({ server: target.server.name, ...(stderr && { stderr }) }, problem.message);
+    // Trying a closed port again costs nothing. Starting a process, or waiting on a silent host, does.
+    const cheap = target.server.transport === 'http' && Date.now() - startedAt < 1000;
+    const waitMs = backOffMs(this.failures++);
+    this.retryAt = cheap ? 0 : Date.now() + waitMs;
+    this.redialFor(waitMs);
+    return (this.problem = problem);
+  }
+
+  private lost(connection: Connection, cause: string, startedAt: number): void {
+    if (this.line?.connection !== connection) return;
+    const { name } = this.parts.target.server;
+    this.parts.logger.warn({ server: name }, `Lost the connection to server "${name}": ${cause}.`);
+    this.line = undefined;
+    this.crashes = Date.now() - startedAt > STABLE_MS ? 0 : this.crashes + 1;
+    this.parts.onLost(connection);
+    this.redialFor(backOffMs(this.crashes));
+  }
+
+  /** A subscriber makes no call that would bring the connection back. */
+  private redialFor(waitMs: number): void {
+    clearTimeout(this.redial);
+    this.redial = after(waitMs, () => {
+      this.retryAt = 0;
+      if (this.parts.audience.uris.length > 0) this.connect().catch(() => undefined);
+    }).unref();
+  }
+}

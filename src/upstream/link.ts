@@ -1,0 +1,202 @@
+import type { Logger } from 'pino';
+import type { Config } from '../config/schema.js';
+import type { JsonObject } from '../core/json.js';
+import type { Caller, Route } from '../core/upstream.js';
+import { Audience } from './audience.js';
+import type { Connection, Request } from './connection.js';
+import { Dialer, type Line, Unreachable } from './dialer.js';
+import type { ProcessGroups } from './process-groups.js';
+import { exchangeInRounds } from './rounds.js';
+import { HEADER_MISMATCH, UNSUPPORTED_REVISION } from './stateless.js';
+import type { Target } from './target.js';
+import { ToolList } from './tool-list.js';
+import { lost, notSent, TOO_LATE, type WireReply } from './wire.js';
+
+const DONE: WireReply = { kind: 'result', result: {} };
+
+export interface LinkParts {
+  config: () => Config;
+  logger: Logger;
+  groups: ProcessGroups;
+}
+
+/** All that routes with one target have in common, through however many connections that takes. */
+export class Link {
+  readonly audience = new Audience((uri) => this.dropSubscription(uri));
+  readonly tools: ToolList;
+  readonly dialer: Dialer;
+  usedAt = Date.now();
+  private readonly calls = new Set<Promise<unknown>>();
+  /** Connections that take no new calls, and close when the last one ends. */
+  private readonly retiring = new Map<Connection, Promise<void>>();
+  /** By agent, for a stateless server, which is told with each request. */
+  private readonly logLevels = new Map<string, string>();
+  private interrupted = false;
+  private closed = false;
+
+  constructor(
+    readonly target: Target,
+    readonly route: Route,
+    private readonly parts: LinkParts,
+  ) {
+    this.tools = new ToolList(target.server.name, (params) =>
+      this.request(undefined, this.ownRequest('tools/list', params)),
+    );
+    this.dialer = new Dialer({
+      ...parts,
+      target,
+      audience: this.audience,
+      onToolsChanged: () => this.tools.invalidate(),
+      onGap: () => this.toolsMayHaveChanged(),
+      onConnected: (line) => this.restore(line),
+      onLost: (connection) => {
+        this.interrupted ||= connection.relay.agents.size > 0;
+        this.retire(connection);
+      },
+    });
+  }
+
+  get busy(): boolean {
+    const awaitsWrite = this.dialer.line?.connection.awaitsWrite ?? false;
+    return awaitsWrite || this.dialer.busy || this.calls.size + this.retiring.size > 0;
+  }
+
+  /** Never throws. `route` is absent for the gateway's own requests. */
+  request(route: Route | undefined, request: Request): Promise<WireReply> {
+    const call = this.deliver(route, request)
+      .catch((error: unknown) => {
+        this.parts.logger.error({ err: error, server: this.target.server.name }, 'An upstream request broke');
+        return lost('the gateway failed while handling it');
+      })
+      .finally(() => {
+        this.calls.delete(call);
+        this.usedAt = Date.now();
+      });
+    this.calls.add(call);
+    return call;
+  }
+
+  listen(route: Route, listener: Caller): void {
+    this.audience.add(route, listener);
+    if (listener.capabilities.roots) this.notify('notifications/roots/list_changed');
+  }
+
+  notify(method: string, params?: JsonObject): void {
+    const { server, shared } = this.target;
+    if (method === 'notifications/roots/list_changed' && (!server.roots || shared)) return;
+    const connection = this.dialer.line?.connection;
+    if (connection && !connection.stateless) void connection.notify(method, params);
+  }
+
+  /** Lets calls in flight finish on the old connection. The next call makes a new one. */
+  disconnect(): void {
+    const connection = this.dialer.hangUp();
+    if (connection) this.retire(connection);
+  }
+
+  /** Resolves when the calls in flight have ended, late replies included, and the connection is closed. */
+  async drain(): Promise<void> {
+    await Promise.all(this.calls);
+    this.closed = true;
+    this.disconnect();
+    await Promise.all(this.retiring.values());
+  }
+
+  /** Like `drain`, but listens for no late reply. */
+  async close(): Promise<void> {
+    this.closed = true;
+    if (!this.dialer.line) this.disconnect();
+    await Promise.all(this.calls);
+    this.disconnect();
+    await Promise.all([...this.retiring.keys()].map((connection) => connection.close()));
+  }
+
+  private async deliver(route: Route | undefined, request: Request, again = true): Promise<WireReply> {
+    if (this.closed) return notSent('the gateway is closing this connection');
+    if (Date.now() > (request.sendBy ?? Infinity)) return notSent(TOO_LATE);
+    let line: Line;
+    try {
+      line = this.dialer.line ?? (await this.dialer.connect());
+      if (line.connection.stateless && request.method === 'tools/call')
+        request = { ...request, inputSchema: await this.inputSchemaOf(request.params?.name) };
+    } catch (error) {
+      return notSent(error instanceof Unreachable ? error.reason : 'its tools could not be listed');
+    }
+    if (request.harmless && request.caller?.gone.aborted) return notSent('the caller cancelled it');
+    const { connection } = line;
+    if (route) connection.relay.agents.add(route.agent);
+    const reply = await this.dispatch(line, route, request);
+    this.learnFrom(connection, reply);
+    const resend = reply.kind === 'not_sent' || (request.harmless && reply.kind !== 'result');
+    return again && resend && connection.broken ? this.deliver(route, request, false) : reply;
+  }
+
+  private async dispatch(line: Line, route: Route | undefined, request: Request): Promise<WireReply> {
+    const { connection, watch } = line;
+    const { method, params, caller } = request;
+    if (route && method === 'resources/unsubscribe') {
+      this.audience.unsubscribe(String(params?.uri), route, caller);
+      return DONE;
+    }
+    if (route && method === 'resources/subscribe') {
+      this.audience.subscribe(String(params?.uri), route, caller);
+      const reply = watch ? await watch.renew().then(() => DONE) : await connection.exchange(request);
+      if (reply.kind !== 'result') this.audience.unsubscribe(String(params?.uri), route, caller);
+      return reply;
+    }
+    if (!connection.stateless) return connection.exchange(request);
+    if (route && method === 'logging/setLevel') this.logLevels.set(route.agent, String(params?.level));
+    if (method === 'logging/setLevel' || method === 'ping') return DONE;
+    return exchangeInRounds(connection, { ...request, logLevel: route && this.logLevels.get(route.agent) });
+  }
+
+  private learnFrom(connection: Connection, reply: WireReply): void {
+    if (this.dialer.line?.connection !== connection) return;
+    const unreachable = reply.kind === 'not_sent' && reply.cause !== TOO_LATE;
+    this.dialer.problem = unreachable ? new Unreachable(this.target.server.name, reply.cause) : undefined;
+    if (reply.kind !== 'rpc_error' || !connection.stateless) return;
+    if (reply.error.code === HEADER_MISMATCH) this.tools.invalidate();
+    if (reply.error.code === UNSUPPORTED_REVISION) this.disconnect();
+  }
+
+  private async inputSchemaOf(tool: unknown): Promise<JsonObject | undefined> {
+    if (this.target.server.transport !== 'http') return undefined;
+    return (await this.tools.get()).find(({ name }) => name === tool)?.inputSchema;
+  }
+
+  private ownRequest(method: string, params: JsonObject): Request {
+    return { method, params, harmless: true, timeoutMs: this.parts.config().timing.handshake };
+  }
+
+  private async restore({ connection, watch }: Line): Promise<void> {
+    if (watch) await watch.renew();
+    else
+      await Promise.all(
+        this.audience.uris.map((uri) => connection.exchange(this.ownRequest('resources/subscribe', { uri }))),
+      );
+    if (this.interrupted) this.audience.broadcast('notifications/tools/list_changed', undefined);
+    this.interrupted = false;
+  }
+
+  private toolsMayHaveChanged(): void {
+    this.tools.invalidate();
+    this.audience.broadcast('notifications/tools/list_changed', undefined);
+  }
+
+  private dropSubscription(uri: string): void {
+    const { line } = this.dialer;
+    if (line?.watch) void line.watch.renew();
+    else void line?.connection.exchange(this.ownRequest('resources/unsubscribe', { uri }));
+  }
+
+  private retire(connection: Connection): void {
+    this.tools.invalidate();
+    const inUse = connection.relay.agents.size > 0;
+    const closed = (
+      inUse ? Promise.all(this.calls).then(() => connection.writesSettled()) : Promise.resolve()
+    )
+      .then(() => connection.close())
+      .finally(() => this.retiring.delete(connection));
+    this.retiring.set(connection, closed);
+  }
+}

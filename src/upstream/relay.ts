@@ -1,0 +1,118 @@
+import { isObject, type JsonObject } from '../core/json.js';
+import type { Caller, RpcError, SendOptions } from '../core/upstream.js';
+import type { Audience } from './audience.js';
+import { withoutHopMeta } from './stateless.js';
+import type { Target } from './target.js';
+
+export type Answer = { result: JsonObject } | { error: RpcError };
+
+/** A request in flight, as far as the server's questions and notices are concerned. */
+export interface Origin extends Pick<SendOptions, 'caller' | 'onAnswer'> {
+  /** Made when a question comes, and aborted when the call ends. */
+  over?: AbortController;
+}
+
+const CAPABILITY_FOR = new Map([
+  ['elicitation/create', 'elicitation'],
+  ['sampling/createMessage', 'sampling'],
+  ['roots/list', 'roots'],
+]);
+const NOT_FOUND: Answer = { error: { code: -32601, message: 'Method not found' } };
+
+function declined(method: string): Answer {
+  if (method === 'elicitation/create') return { result: { action: 'decline' } };
+  if (method === 'roots/list') return { result: { roots: [] } };
+  return { error: { code: -1, message: 'No client is there to answer this request' } };
+}
+
+function canAnswer({ gone, capabilities }: Caller, name: string, params: JsonObject | undefined): boolean {
+  const capability = capabilities[name];
+  if (gone.aborted || !isObject(capability)) return false;
+  if (name === 'sampling') return !params?.tools || 'tools' in capability;
+  if (name !== 'elicitation') return true;
+  return params?.mode === 'url' ? 'url' in capability : 'form' in capability || !('url' in capability);
+}
+
+/** Decides who hears what one connection's server says of its own accord. */
+export class Relay {
+  /** By request id, which is also the progress token. */
+  readonly origins = new Map<unknown, Origin>();
+  /** The agents that have used this connection. */
+  readonly agents = new Set<string>();
+  private readonly questions = new Map<unknown, AbortController>();
+
+  constructor(
+    private readonly target: Target,
+    private readonly audience: Audience,
+    private readonly onToolsChanged: () => void,
+  ) {}
+
+  /** `origin` is known when the message came on a request's own stream. Resolves to the answer to send. */
+  async receive(message: JsonObject, origin?: Origin): Promise<JsonObject | undefined> {
+    const method = String(message.method);
+    const params = isObject(message.params) ? message.params : undefined;
+    if (message.id === undefined) return void this.notice(method, params, origin);
+    const withdrawn = new AbortController();
+    this.questions.set(message.id, withdrawn);
+    const answer = await this.answer(method, params, origin ?? this.soleOrigin(), withdrawn.signal);
+    this.questions.delete(message.id);
+    return withdrawn.signal.aborted ? undefined : { jsonrpc: '2.0', id: message.id, ...answer };
+  }
+
+  async answer(
+    method: string,
+    params: JsonObject | undefined,
+    origin: Origin | undefined,
+    withdrawn?: AbortSignal,
+  ): Promise<Answer> {
+    if (method === 'ping') return { result: {} };
+    const capability = CAPABILITY_FOR.get(method);
+    // Roots replace the folders that a server was configured with, so the operator has to opt in.
+    if (!capability || (capability === 'roots' && !this.target.server.roots)) return NOT_FOUND;
+    const standIn =
+      capability === 'roots' && !this.target.shared ? this.audience.newestWithRoots() : undefined;
+    const caller = origin?.caller ?? standIn;
+    let answer = declined(method);
+    if (caller && canAnswer(caller, capability, params)) {
+      const over = origin && capability !== 'roots' ? (origin.over ??= new AbortController()) : undefined;
+      const signal = AbortSignal.any([withdrawn, over?.signal].filter((each) => each !== undefined));
+      try {
+        answer = { result: await caller.ask(method, params, signal) };
+      } catch (error) {
+        if (isObject(error) && typeof error.code === 'number' && !caller.gone.aborted)
+          answer = { error: { code: error.code, message: String(error.message) } };
+      }
+    }
+    origin?.onAnswer?.(method, 'result' in answer ? answer.result : answer);
+    return answer;
+  }
+
+  private soleOrigin(): Origin | undefined {
+    const origins = [...this.origins.values()];
+    const [first] = origins;
+    return origins.every(({ caller }) => caller === first?.caller) ? first : undefined;
+  }
+
+  private notice(method: string, hopParams: JsonObject | undefined, origin?: Origin): void {
+    const params = hopParams && withoutHopMeta(hopParams);
+    if (method === 'notifications/progress') {
+      const { progressToken, ...progress } = params ?? {};
+      this.origins.get(progressToken)?.caller?.notify(method, progress);
+    } else if (method === 'notifications/cancelled') this.questions.get(params?.requestId)?.abort();
+    else if (method === 'notifications/resources/updated') this.audience.resourceUpdated(method, params);
+    else if (method.endsWith('/list_changed')) {
+      if (method === 'notifications/tools/list_changed') this.onToolsChanged();
+      this.audience.broadcast(method, this.target.shared ? undefined : params);
+    } else if (origin) origin.caller?.notify(method, params);
+    else this.untiedNotice(method, params);
+  }
+
+  /** A log line that names no call may be about any earlier one, so only a connection's one user gets it. */
+  private untiedNotice(method: string, params: JsonObject | undefined): void {
+    if (this.agents.size > 1) return;
+    const caller = this.soleOrigin()?.caller;
+    if (caller) return caller.notify(method, params);
+    for (const [listener, { agent }] of this.audience.members)
+      if (!this.target.shared || this.agents.has(agent)) listener.notify(method, params);
+  }
+}

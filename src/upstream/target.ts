@@ -1,0 +1,53 @@
+import type { Config, ServerConfig } from '../config/schema.js';
+import type { Route } from '../core/upstream.js';
+
+export type StdioServer = Extract<ServerConfig, { transport: 'stdio' }>;
+export type HttpServer = Extract<ServerConfig, { transport: 'http' }>;
+
+/** Where a route leads. Routes with one `key` share a connection. */
+export interface Target {
+  key: string;
+  /** With the agent's own headers or environment merged in. */
+  server: ServerConfig;
+  shared: boolean;
+  session?: string;
+}
+
+const lowerCaseNames = (headers: Record<string, string> = {}) =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+
+export function targetOf(config: Config, route: Route): Target | undefined {
+  const server = config.servers.find(({ name }) => name === route.server);
+  if (!server) return undefined;
+  const own = config.agents?.find(({ name }) => name === route.agent)?.servers[server.name];
+  // An agent with an upstream identity of its own never lends it to others, nor borrows theirs.
+  const shared = server.connection === 'shared' && !own;
+  const session = server.connection === 'per_session' ? route.session : undefined;
+  return {
+    key: JSON.stringify([server.name, shared ? null : route.agent, session]),
+    server:
+      server.transport === 'http'
+        ? { ...server, headers: { ...lowerCaseNames(server.headers), ...lowerCaseNames(own?.headers) } }
+        : { ...server, env: { ...server.env, ...own?.env } },
+    shared,
+    session,
+  };
+}
+
+/** Changes when a connection to this server has to be made anew. */
+export const fingerprintOf = (server: ServerConfig): string =>
+  JSON.stringify({ ...server, timeout: null, pack: null, reads: null });
+
+const SECRET_CHARS_MIN = 4;
+const PATH_PACKAGE_OR_FLAG = /^[@./~][\w@./~-]*$|^[\w./-]+\.(?:[cm]?js|ts|py|sh)$|^--?[a-z-]+$/;
+
+/** Hides whatever the server was given that could be a secret: its environment, and most arguments. */
+export function withoutSecrets(text: string, server: ServerConfig): string {
+  if (server.transport !== 'stdio') return text;
+  return [...Object.values(server.env), ...server.args.filter((arg) => !PATH_PACKAGE_OR_FLAG.test(arg))]
+    .flatMap((value) => [value, ...value.split(/[\s=:@]+/)])
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
+    .filter((secret) => secret.length >= SECRET_CHARS_MIN)
+    .sort((a, b) => b.length - a.length)
+    .reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
+}

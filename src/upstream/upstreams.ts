@@ -1,0 +1,135 @@
+import type { Logger } from 'pino';
+import type { Config } from '../config/schema.js';
+import type { JsonObject } from '../core/json.js';
+import { Fault } from '../core/result.js';
+import type { Route, SendOptions, Upstreams, UpstreamState } from '../core/upstream.js';
+import { Link } from './link.js';
+import { ProcessGroups } from './process-groups.js';
+import { fingerprintOf, targetOf } from './target.js';
+import { after, notSent, type WireReply } from './wire.js';
+
+const REAP_MS_MAX = 30_000;
+const REAP_MS_MIN = 50;
+const STATES_BY_WEIGHT = ['up', 'down', 'connecting'] as const;
+
+export interface ReconfigurableUpstreams extends Upstreams {
+  /** Call after the config has changed: connections whose settings differ are replaced. */
+  reconfigure(): void;
+}
+
+/** Connects to nothing until a route is first used. */
+export function createUpstreams(parts: { config: () => Config; logger: Logger }): ReconfigurableUpstreams {
+  const { config, logger } = parts;
+  const groups = new ProcessGroups();
+  const links = new Map<string, Link>();
+  const draining = new Set<Link>();
+  let reaper: NodeJS.Timeout | undefined;
+  let closed = false;
+
+  function linkOf(route: Route): Link | undefined {
+    const target = closed ? undefined : targetOf(config(), route);
+    if (!target) return undefined;
+    let link = links.get(target.key);
+    if (!link) links.set(target.key, (link = new Link(target, route, { config, logger, groups })));
+    link.usedAt = Date.now();
+    reaper ??= scheduleReaping();
+    return link;
+  }
+
+  const whyNoLink = () => (closed ? 'the gateway is shutting down' : 'it is not in the config');
+
+  function requireLink(route: Route): Link {
+    const link = linkOf(route);
+    if (!link) throw new Fault('upstream', `Server "${route.server}" is not available: ${whyNoLink()}.`);
+    return link;
+  }
+
+  function discard(link: Link): void {
+    links.delete(link.target.key);
+    draining.add(link);
+    void link.drain().then(() => draining.delete(link));
+  }
+
+  function scheduleReaping(): NodeJS.Timeout {
+    return after(Math.max(REAP_MS_MIN, Math.min(config().timing.idle / 2, REAP_MS_MAX)), () => {
+      for (const link of links.values()) {
+        if (Date.now() - link.usedAt < config().timing.idle || link.busy) continue;
+        if (link.audience.empty) discard(link);
+        else if (link.audience.uris.length === 0) link.disconnect();
+      }
+      reaper = links.size > 0 ? scheduleReaping() : undefined;
+    }).unref();
+  }
+
+  function request(
+    route: Route,
+    method: string,
+    params?: JsonObject,
+    options?: SendOptions,
+  ): Promise<WireReply> {
+    const link = linkOf(route);
+    if (!link) return Promise.resolve(notSent(whyNoLink()));
+    const timeoutMs = options?.timeoutMs ?? link.target.server.timeout;
+    return link.request(route, { ...options, method, params, timeoutMs });
+  }
+
+  function stateOf(name: string): UpstreamState {
+    const dialers = [...links.values()]
+      .filter(({ route }) => route.server === name)
+      .map(({ dialer }) => dialer);
+    const state = STATES_BY_WEIGHT.find((each) => dialers.some((dialer) => dialer.state === each)) ?? 'idle';
+    const problem = state === 'down' && dialers.find((dialer) => dialer.problem)?.problem?.message;
+    return {
+      name,
+      state,
+      connections: dialers.filter(({ line }) => line).length,
+      ...(problem && { problem }),
+    };
+  }
+
+  return {
+    request,
+    callTool: (route, { tool, args }, options) =>
+      request(route, 'tools/call', { name: tool, arguments: args }, options),
+    describe: async (route) => (await requireLink(route).dialer.connect()).description,
+    async listTools(route, { fresh = false } = {}) {
+      const { dialer, tools } = requireLink(route);
+      if (!dialer.line) await dialer.connect();
+      if (fresh) tools.invalidate();
+      return tools.get();
+    },
+    notify: (route, method, params) => linkOf(route)?.notify(method, params),
+    listen: (route, listener) => linkOf(route)?.listen(route, listener),
+    endSession(session) {
+      for (const link of links.values()) {
+        if (link.target.session === session) discard(link);
+        else link.audience.endSession(session);
+      }
+    },
+    states: () => config().servers.map(({ name }) => stateOf(name)),
+    reconfigure() {
+      for (const link of [...links.values()]) {
+        const target = targetOf(config(), link.route);
+        if (
+          target?.key === link.target.key &&
+          fingerprintOf(target.server) === fingerprintOf(link.target.server)
+        ) {
+          link.target.server.timeout = target.server.timeout;
+          continue;
+        }
+        discard(link);
+        link.audience.handOver((route) => linkOf(route)?.audience);
+      }
+      // A subscriber makes no call that would open the new connection.
+      for (const { audience, dialer } of links.values()) {
+        if (audience.uris.length > 0) dialer.connect().catch(() => undefined);
+      }
+    },
+    async close() {
+      closed = true;
+      clearTimeout(reaper);
+      await Promise.all([...links.values(), ...draining].map((link) => link.close()));
+      links.clear();
+    },
+  };
+}
