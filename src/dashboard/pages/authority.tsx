@@ -14,7 +14,8 @@ const SHOWN_FIRST = 48;
 const grouped = (digits: string): string =>
   digits.replace(/^\d+/, (whole) => BigInt(whole).toLocaleString('en'));
 
-const anyOf = (globs: string | string[]): string => [globs].flat().join(', ');
+const anyOf = (globs: string | string[]): string =>
+  Array.isArray(globs) && globs.length > 1 ? `{${globs.join(', ')}}` : String(globs);
 
 function Budget({ budget, grant }: { budget: BudgetView; grant: GrantView | undefined }) {
   const share = Number(budget.left) <= 0 ? 1 : Number(budget.used) / Number(budget.limit);
@@ -38,7 +39,8 @@ function Budget({ budget, grant }: { budget: BudgetView; grant: GrantView | unde
       </svg>
       <p class="muted">
         {grouped(budget.used)} of {grouped(budget.limit)} used per {formatDuration(budget.per_ms)}
-        {budget.frees_at && ['. Some frees up ', <Relative at={budget.frees_at} />]}
+        <br />
+        {budget.frees_at && ['More frees up ', <Relative at={budget.frees_at} />]}
       </p>
     </li>
   );

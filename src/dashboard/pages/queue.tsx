@@ -10,7 +10,7 @@ import { Await, Empty } from '../parts/states.js';
 import { Line } from '../parts/text.js';
 import { Relative, TimeLeft } from '../parts/time.js';
 import { RequestCard } from '../request/card.js';
-import { callerOf, needsSettling, riskTone, StatusBadge } from '../request/labels.js';
+import { callerOf, needsSettling, riskTone, StatusBadge, ToolName } from '../request/labels.js';
 
 interface QueueProps {
   title: string;
@@ -34,6 +34,7 @@ function Row(props: { request: RequestView; waits: boolean; selected: boolean; o
         <span class="row-summary">
           <Line text={request.summary} charsMax={300} />
         </span>
+        <ToolName call={request} />
         <span class="row-meta">
           {props.waits && status === 'pending' ? (
             <span class="row-risk">{risk && <Line text={risk.mode} />}</span>

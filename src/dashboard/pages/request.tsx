@@ -26,7 +26,9 @@ async function loadDossier(id: string): Promise<Dossier> {
 function Identity({ request: { id, hash, policy_id, kind, temporal_url } }: { request: RequestView }) {
   return (
     <Section title="Identity">
-      <Fields fields={{ request: id, hash, policy: policy_id, kind }} />
+      <div class="identity">
+        <Fields fields={{ request: id, hash, policy: policy_id, kind }} />
+      </div>
       {temporal_url !== null && /^https?:/.test(temporal_url) && (
         <a class="button" href={temporal_url} target="_blank" rel="noreferrer">
           Open its run in Temporal <Icon name="outward" />

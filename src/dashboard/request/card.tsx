@@ -2,6 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { provesPerson } from '../../core/request.js';
 import type { RequestView } from '../../core/views.js';
 import { requestHref } from '../data/route.js';
+import { ScrollNote } from '../parts/scroll-note.js';
 import { Section } from '../parts/states.js';
 import { Line } from '../parts/text.js';
 import { Relative } from '../parts/time.js';
@@ -137,6 +138,7 @@ export function RequestCard({ request, link }: { request: RequestView; link?: Co
         {request.earlier.length > 0 && <Earlier attempts={request.earlier} />}
         {request.approvals.length > 0 && <Votes votes={request.approvals} />}
         {request.result && <Result result={request.result} />}
+        <ScrollNote />
       </div>
       <Actions request={request} />
     </article>

@@ -25,13 +25,14 @@ function compare(before: string, after: string): Row[] {
     ];
 
   const rows: Row[] = [];
-  let [oldLine, newLine] = [1, 1];
+  let oldLine = 1;
   function skipTo(line: number): void {
     if (line > oldLine) rows.push({ kind: 'note', text: count(line - oldLine, 'unchanged line') });
   }
   for (const hunk of patch.hunks) {
     skipTo(hunk.oldStart);
-    [oldLine, newLine] = [hunk.oldStart, hunk.newStart];
+    oldLine = hunk.oldStart;
+    let newLine = hunk.newStart;
     for (const line of hunk.lines) {
       const kind = KINDS[line.charAt(0)] ?? 'note';
       const number = kind === 'note' ? undefined : kind === 'removed' ? oldLine : newLine;

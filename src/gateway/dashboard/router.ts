@@ -1,9 +1,9 @@
-import { STATUS_CODES } from 'node:http';
 import express, { type Request, type Response } from 'express';
 import type { Logger } from 'pino';
 import type { Config } from '../../config/schema.js';
-import { Fault, ok, type Refusal, refuse, type Result } from '../../core/result.js';
+import { Fault, ok, refuse, type Result } from '../../core/result.js';
 import type { Approver, Gate } from '../../service/gate.js';
+import { sendRefusal } from '../problem.js';
 import { createFeed } from './feed.js';
 import { servePage } from './page.js';
 import { createSessions, SESSION_MS } from './sessions.js';
@@ -36,14 +36,6 @@ function cookieOptions(request: Request) {
   // Behind a proxy that ends TLS, only the browser's Origin tells how the page was reached.
   const secure = request.secure || (request.get('Origin')?.startsWith('https:') ?? false);
   return { httpOnly: true, sameSite: 'strict', secure } as const;
-}
-
-function sendRefusal(response: Response, { code, message }: Refusal): void {
-  const status = code === 'unauthenticated' ? 401 : code === 'overloaded' ? 503 : 403;
-  response
-    .status(status)
-    .type('application/problem+json')
-    .json({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail: message });
 }
 
 export function createDashboard({ gate, config, logger }: Dependencies): Dashboard {
