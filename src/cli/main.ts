@@ -2,6 +2,8 @@
 import { Command, CommanderError } from 'commander';
 import { Fault } from '../core/result.js';
 import { visible } from '../core/text.js';
+import { registerInit } from './init.js';
+import { registerConfigSchema } from './config-schema.js';
 import { packageVersion, registerVersion } from './version.js';
 
 const EXIT_FAILED = 1;
@@ -14,6 +16,8 @@ const program = new Command('countersign')
   .showHelpAfterError('Run with --help for usage.')
   .exitOverride();
 
+registerInit(program);
+registerConfigSchema(program);
 registerVersion(program);
 
 function report(error: unknown): number {

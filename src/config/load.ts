@@ -12,7 +12,7 @@ import type { Problem } from './problem.js';
 import { report } from './report.js';
 import { type Config, configSchema, type ServerConfig, type Settings } from './schema.js';
 import { validate } from './validate.js';
-import { fillVariables } from './variables.js';
+import { fillVariables, withEnvFile } from './variables.js';
 import { readYaml, type YamlFile } from './yaml-file.js';
 
 export interface LoadOptions extends CtrlPaths {
@@ -51,7 +51,9 @@ function readPart(file: string, env: NodeJS.ProcessEnv, section?: keyof Settings
   const written = section ? ctrlSection(source, section) : { data: source.data, problems: [] };
   // To ctrl, `${` in a rule is plain text.
   const filled =
-    section && section !== 'servers' ? { ...written, problems: [] } : fillVariables(written.data, env);
+    section && section !== 'servers'
+      ? { ...written, problems: [] }
+      : fillVariables(written.data, withEnvFile(source, env));
   report(source, filled.problems);
   fillInTheObvious(filled.data);
   const { value, problems } = validate(configSchema, filled.data, source);
@@ -135,7 +137,11 @@ export function loadConfig(options: LoadOptions = {}): Config {
     ...settings,
     packs: packs.map(({ pack }) => pack),
     sha256: createHash('sha256').update(JSON.stringify(texts)).digest('hex'),
-    files: [...parts.map(({ source }) => source.file), ...packFiles],
+    files: [
+      ...parts.map(({ source }) => source.file),
+      ...packFiles,
+      ...(settings.env_file ? [settings.env_file] : []),
+    ],
     warnings,
   };
 }

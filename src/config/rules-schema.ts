@@ -1,106 +1,157 @@
 import { z } from 'zod';
 import { CHANNELS, KINDS } from '../core/request.js';
-import { duration, expression, match, name, template } from './values.js';
+import { count, duration, expression, match, name, period, template } from './values.js';
 
-const templates = z.union([template, z.array(template)]);
-
-const call = z.strictObject({
-  server: name.optional(),
-  tool: name,
-  args: z.record(z.string(), z.unknown()).default({}),
-});
+const call = z
+  .strictObject({
+    server: name.optional().describe('Another server to call. Absent: the same one.'),
+    tool: name.describe('The tool to call.'),
+    args: z.record(z.string(), z.unknown()).default({}).describe('Its arguments. Strings are templates.'),
+  })
+  .describe('A call that the gateway makes.');
 
 export const approvalsSchema = z.strictObject({
-  roles: z.array(name).optional(),
-  quorum: z.int().min(1).optional(),
-  not_owner: z.boolean().optional(),
-  escalate: z.strictObject({ after: duration, roles: z.array(name).min(1) }).optional(),
-  hold: duration.optional(),
-  expires: duration.optional(),
-  remember: duration.optional(),
-  channels: z.array(z.enum(CHANNELS)).optional(),
+  roles: z.array(name).optional().describe("Who may approve. `owner` is the agent's owner. Absent: anyone."),
+  quorum: count.optional().describe('How many different people must approve.'),
+  not_owner: z.boolean().optional().describe("The agent's owner may not approve."),
+  escalate: z
+    .strictObject({
+      after: duration.describe('How long to wait first.'),
+      roles: z.array(name).min(1).describe('The roles that are asked then.'),
+    })
+    .optional()
+    .describe('Asks more people when nobody answers.'),
+  hold: duration.optional().describe('How long a call is kept open before it is answered "waiting".'),
+  expires: period.optional().describe('How long a request may wait for approval.'),
+  remember: duration.optional().describe('How long a rejection answers the same call.'),
+  channels: z.array(z.enum(CHANNELS)).optional().describe('Where a vote may come from.'),
 });
 
 export const policySchema = z.strictObject({
-  id: name,
+  id: name.describe('A unique name, which goes into receipts.'),
   match,
-  effect: z.enum(['allow', 'deny', 'pending']),
-  reason: z.string().optional(),
-  deny: expression.optional(),
-  require_approval_if: expression.optional(),
-  approvals: approvalsSchema.optional(),
+  effect: z.enum(['allow', 'deny', 'pending']).describe('Run the call, refuse it, or ask a person.'),
+  reason: z.string().optional().describe('Told to the agent and the approver.'),
+  deny: expression.optional().describe('Denies the call if this holds or fails. A denial is final.'),
+  require_approval_if: expression.optional().describe('Asks a person if this holds or fails.'),
+  approvals: approvalsSchema.optional().describe('Overrides the top-level `approvals`.'),
+});
+
+const lookup = z.strictObject({
+  call,
+  value: expression.default('result.text').describe('What to keep of the result.'),
+  optional: z.boolean().default(false).describe('An error result gives None, where it would deny the call.'),
+  pin: z
+    .union([z.boolean(), z.literal('seen')])
+    .default(false)
+    .describe('Read again before the send; a change is stale. `seen`: also since the agent last saw it.'),
+  send_as: name.optional().describe('Sends the value as this argument, if the tool has it and it is unset.'),
 });
 
 export const toolSchema = z.strictObject({
   match,
-  kind: z.enum(KINDS).optional(),
-  window: z.union([z.enum(['until_next_write', 'forever']), duration]).optional(),
-  reversible: z.union([z.boolean(), expression]).optional(),
-  no_effect_if: expression.optional(),
-  idempotency_arg: name.optional(),
-  target: templates.optional(),
-  effect_key: template.optional(),
-  summary: template.optional(),
-  diff: z.strictObject({ before: expression, after: expression }).optional(),
-  redact: z.array(name).optional(),
-  hide: z.boolean().optional(),
-  paths: z.strictObject({ args: z.array(name), allow: z.array(z.string()) }).optional(),
-  context: z
-    .record(
-      z.string(),
+  kind: z.enum(KINDS).optional().describe('What an identical call does: reads again, runs again, or not.'),
+  window: z
+    .union([z.enum(['until_next_write', 'forever']), duration])
+    .optional()
+    .describe('How long a success answers an identical call. Absent: 24h.'),
+  reversible: z
+    .union([z.boolean(), expression])
+    .optional()
+    .describe('Whether the effect can be taken back. Absent: true where an undo applies.'),
+  no_effect_if: expression.optional().describe('Holds for the error results that prove nothing happened.'),
+  idempotency_arg: name.optional().describe('An argument by which the upstream removes duplicates.'),
+  target: z
+    .union([template, z.array(template)])
+    .optional()
+    .describe('What the call touches. It sees arguments, not `context`.'),
+  effect_key: template.optional().describe('Names the effect, whatever the agent, tool or wording.'),
+  summary: template.optional().describe('One line for the approver.'),
+  diff: z
+    .strictObject({
+      before: expression.describe('The text as it is.'),
+      after: expression.describe('The text as it will be.'),
+    })
+    .optional()
+    .describe('Shown to the approver as a diff.'),
+  redact: z.array(name).optional().describe('Arguments that are masked where the request is shown.'),
+  hide: z.boolean().optional().describe('The tool is not listed, and calls to it are denied.'),
+  paths: z
+    .strictObject({
+      args: z.array(name).describe('The arguments that hold paths.'),
+      allow: z.array(z.string()).describe('The folders that they must stay in.'),
+    })
+    .optional()
+    .describe('Keeps path arguments inside given folders.'),
+  context: z.record(z.string(), lookup).optional().describe('Reads made before judging, by name.'),
+  refuse: z
+    .array(
       z.strictObject({
-        call,
-        value: expression.default('result.text'),
-        optional: z.boolean().default(false),
-        pin: z.union([z.boolean(), z.literal('seen')]).default(false),
-        send_as: name.optional(),
+        if: expression.describe('Denies the call if this holds or fails.'),
+        reason: z.string().describe('Told to the agent.'),
       }),
     )
-    .optional(),
-  refuse: z.array(z.strictObject({ if: expression, reason: z.string() })).optional(),
-  confirm: z.strictObject({ call, happened: expression, settle: duration.optional() }).optional(),
-  instead: call.optional(),
+    .optional()
+    .describe('Checks made before anyone is asked. They add up across entries.'),
+  confirm: z
+    .strictObject({
+      call,
+      happened: expression.describe("Holds if the probe's result shows the effect."),
+      settle: duration.optional().describe('After this long, no sign of the effect proves there was none.'),
+    })
+    .optional()
+    .describe('A read that settles a call whose reply was lost.'),
+  instead: call.optional().describe('The call that is sent in place of this one.'),
   undo: z
     .strictObject({
       call,
-      if: expression.optional(),
-      within: duration.optional(),
-      afterwards: call.optional(),
+      if: expression.optional().describe('The undo applies only where this holds.'),
+      within: duration.optional().describe('How long the undo is offered.'),
+      afterwards: call.optional().describe('Sent when `within` ends, if the call was never undone.'),
     })
-    .optional(),
+    .optional()
+    .describe('How to take the call back.'),
 });
 
 export const budgetSchema = z.strictObject({
-  id: name,
-  match: match.default({}),
-  sum: expression.optional(),
-  limit: z.number().min(0),
-  per: duration,
-  each: expression.optional(),
-  over: z.enum(['deny', 'pending']).default('deny'),
+  id: name.describe('A unique name. Spending is kept under it.'),
+  match: match.default({}).describe('The calls that are charged. Absent: all.'),
+  sum: expression.optional().describe('What a call costs. Absent: 1.'),
+  limit: z.number().min(0).describe('The most that may be spent.'),
+  per: period.describe('The period that the limit covers.'),
+  each: expression.optional().describe('Each value of this has its own pool. Absent: one pool.'),
+  over: z.enum(['deny', 'pending']).default('deny').describe('What happens to a call past the limit.'),
+});
+
+const riskRule = z.strictObject({
+  name: z.string().default('rule').describe('Shown among the reasons.'),
+  when: match
+    .extend({
+      args: z
+        .record(z.string(), z.record(z.string(), z.unknown()))
+        .optional()
+        .describe('Tests by argument: eq, ne, in, gt, gte, lt, lte, contains.'),
+    })
+    .default({})
+    .describe('The calls that the rule applies to.'),
+  reason: z.string().optional().describe('Shown to the approver.'),
+  score_expr: expression.optional().describe('Gives the new score, from 0 to 100.'),
+  set_mode: z.string().optional().describe('The new mode.'),
+  escalate: z.literal('one_level').optional().describe('Moves safe to review, and review to danger.'),
 });
 
 export const riskSchema = z.strictObject({
-  mode: z.literal('modes').optional(),
+  mode: z.literal('modes').optional().describe("Accepted for ctrl's sake; it changes nothing."),
   modes: z
-    .record(z.string(), z.strictObject({ score: z.int() }))
-    .default({ safe: { score: 0 }, review: { score: 50 }, danger: { score: 90 } }),
-  vars: z.record(z.string(), expression).default({}),
-  rules: z
-    .array(
-      z.strictObject({
-        name: z.string().default('rule'),
-        when: match
-          .extend({ args: z.record(z.string(), z.record(z.string(), z.unknown())).optional() })
-          .default({}),
-        reason: z.string().optional(),
-        score_expr: expression.optional(),
-        set_mode: z.string().optional(),
-        escalate: z.literal('one_level').optional(),
-      }),
-    )
-    .default([]),
-  set_mode_by_score: z.record(z.string(), expression).default({}),
+    .record(z.string(), z.strictObject({ score: z.int().describe('The least score in this mode.') }))
+    .default({ safe: { score: 0 }, review: { score: 50 }, danger: { score: 90 } })
+    .describe('The modes by name. It must hold safe, review and danger.'),
+  vars: z.record(z.string(), expression).default({}).describe('Named expressions for the rules to use.'),
+  rules: z.array(riskRule).default([]).describe('Every rule that matches applies, in order.'),
+  set_mode_by_score: z
+    .record(z.string(), expression)
+    .default({})
+    .describe('After the rules, the first of these that holds sets the mode.'),
 });
 
 export const packSchema = z.strictObject({

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { agentSchema, approverSchema, serverSchema } from './parties-schema.js';
 import {
   approvalsSchema,
   budgetSchema,
@@ -7,139 +8,122 @@ import {
   riskSchema,
   toolSchema,
 } from './rules-schema.js';
-import { duration, name, strings } from './values.js';
+import { count, duration, httpUrl, name, period, text, timer } from './values.js';
 
-const count = z.int().min(1);
 const port = z.int().min(0).max(65_535);
 
-const anyServer = {
-  name,
-  timeout: duration.prefault('5m'),
-  pack: z.string().optional(),
-  connection: z.enum(['per_agent', 'shared', 'per_session']).default('per_agent'),
-  roots: z.boolean().default(false),
-  reads: z.enum(['workflow', 'direct']).default('workflow'),
-};
-
-const serverSchema = z.discriminatedUnion('transport', [
-  z.strictObject({
-    ...anyServer,
-    transport: z.literal('http'),
-    base_url: z.url(),
-    headers: strings.default({}),
-  }),
-  z.strictObject({
-    ...anyServer,
-    transport: z.literal('stdio'),
-    command: z.string().min(1),
-    args: z.array(z.string()).default([]),
-    env: strings.default({}),
-    cwd: z.string().optional(),
-  }),
-]);
-
-const agentSchema = z.strictObject({
-  name,
-  token: z.string().min(1),
-  owner: name.optional(),
-  env: name.optional(),
-  servers: z
-    .record(z.string(), z.strictObject({ headers: strings.optional(), env: strings.optional() }))
-    .default({}),
+const tls = z.strictObject({
+  ca: text.optional().describe("A PEM file with the server's certificate authority."),
+  cert: text.optional().describe('A PEM file with the client certificate.'),
+  key: text.optional().describe("A PEM file with that certificate's key."),
+  server_name: text.optional().describe("The name to expect in the server's certificate."),
 });
 
-const approverSchema = z.strictObject({
-  name,
-  token: z.string().min(1).optional(),
-  roles: z.array(name).default([]),
-  slack: z.string().optional(),
+const temporal = z.strictObject({
+  address: z.string().optional().describe('host:port of an existing Temporal. Absent: one is started.'),
+  namespace: name.default('default').describe('The Temporal namespace.'),
+  task_queue: name.default('countersign').describe('The same on every node that shares a ledger.'),
+  tls: z.union([z.boolean(), tls]).optional().describe('true, or the files for mutual TLS.'),
+  api_key: z.string().optional().describe('For Temporal Cloud.'),
+  port: port.optional().describe("The embedded server's port. Absent: 7233, or a free one."),
+  ui_port: port.optional().describe("The embedded UI's port. Absent: 8233, or a free one."),
+  ui_url: httpUrl.optional().describe("Where Temporal's UI is, for links to runs."),
+  retention: period.prefault('3d').describe('How long the embedded server keeps closed runs.'),
+});
+
+const limits = z.strictObject({
+  request_bytes: count.default(16_777_216).describe('The largest request.'),
+  result_bytes: count.default(67_108_864).describe('The largest reply from an upstream.'),
+  depth: count.default(128).describe('The deepest nesting of arguments.'),
+  open_per_agent: count.default(10_000).describe('The most requests that one agent may have open.'),
+  in_flight: count.default(512).describe('The most calls in progress on one node.'),
+});
+
+const timing = z.strictObject({
+  sweep: timer.prefault('5s').describe('How often stranded requests are woken.'),
+  send_by: timer.prefault('5s').describe('How long after its claim a call may still be sent.'),
+  heartbeat: timer.prefault('10s').describe('How soon a dead worker is noticed.'),
+  probe: timer.prefault('1s').describe('The wait before the first `confirm` probe. It doubles each time.'),
+  late_reply: duration.prefault('1h').describe('How long to listen for a reply after a timeout.'),
+  handshake: timer.prefault('30s').describe('How long an upstream may take to connect.'),
+  idle: timer.prefault('30m').describe('When an unused session, and its process, is closed.'),
+});
+
+const slack = z.strictObject({
+  bot_token: text.describe('The bot token, xoxb-….'),
+  channel: text.describe('The id of the channel that gets the cards.'),
+  app_token: z.string().optional().describe('The app-level token, xapp-…, for Socket Mode.'),
+  signing_secret: z.string().optional().describe('For clicks that arrive at POST /slack/events.'),
+  api_url: httpUrl.optional().describe("Slack's Web API, where it is not at the usual address."),
+});
+
+const described = approvalsSchema.shape;
+const approvals = approvalsSchema.extend({
+  hold: duration.prefault('45s').meta({ ...described.hold.meta() }),
+  expires: period.prefault('1h').meta({ ...described.expires.meta() }),
+  remember: duration.prefault('24h').meta({ ...described.remember.meta() }),
+  channels: z
+    .array(z.enum(['api', 'slack']))
+    .default(['api', 'slack'])
+    .describe('Where a vote may come from. Only a policy may add elicitation or token.'),
+  max_prompts: z
+    .strictObject({ count: count.describe('How many prompts.'), per: period.describe('In what time.') })
+    .prefault({ count: 20, per: '10m' })
+    .describe('For each agent. Past it, calls that would ask are denied.'),
 });
 
 export const configSchema = z.strictObject({
-  listen: z.string().default('127.0.0.1:8788'),
-  public_url: z.url().optional(),
-  allowed_hosts: z.array(z.string()).default([]),
-  state: z.string().default('.countersign'),
-  ledger: z.string().optional(),
-  signing_key: z.string().optional(),
-  temporal: z
+  env_file: text.optional().describe('A file of NAME=value lines for ${NAME}. The environment wins over it.'),
+  listen: z.string().default('127.0.0.1:8788').describe('host:port. Port 0 takes a free one.'),
+  public_url: httpUrl.optional().describe('The address that people use, for links in Slack and in answers.'),
+  allowed_hosts: z.array(text).default([]).describe('More names that a Host header may carry.'),
+  state: text.default('.countersign').describe('The folder for keys, first tokens, ledger.db and temporal/.'),
+  ledger: text.optional().describe('A postgres:// URL or a SQLite file. Absent: in the state folder.'),
+  signing_key: text.optional().describe('An Ed25519 key in PEM. Absent: made in the state folder.'),
+  temporal: temporal.prefault({}).describe('The Temporal server that keeps time and recovers runs.'),
+  defaults: z
+    .strictObject({ env: name.default('dev').describe('The environment of an agent that has none.') })
+    .prefault({})
+    .describe('What holds where nothing else is said.'),
+  mode: z
+    .enum(['enforce', 'observe'])
+    .default('enforce')
+    .describe('`observe` records each decision, and blocks and dedupes nothing.'),
+  retention: z
+    .strictObject({ payloads: period.describe('How long arguments and results are kept.') })
+    .optional()
+    .describe('Absent: everything is kept.'),
+  checkpoints: z
     .strictObject({
-      address: z.string().optional(),
-      namespace: name.default('default'),
-      task_queue: name.default('countersign'),
-      tls: z
-        .union([
-          z.boolean(),
-          z.strictObject({
-            ca: z.string().optional(),
-            cert: z.string().optional(),
-            key: z.string().optional(),
-            server_name: z.string().optional(),
-          }),
-        ])
-        .optional(),
-      api_key: z.string().optional(),
-      port: port.optional(),
-      ui_port: port.optional(),
-      ui_url: z.url().optional(),
-      retention: duration.prefault('3d'),
+      every: timer.prefault('1m').describe('How often.'),
+      to: text.describe('A folder, or a URL to POST to.'),
     })
-    .prefault({}),
-  defaults: z.strictObject({ env: name.default('dev') }).prefault({}),
-  mode: z.enum(['enforce', 'observe']).default('enforce'),
-  retention: z.strictObject({ payloads: duration }).optional(),
-  checkpoints: z.strictObject({ every: duration.prefault('1m'), to: z.string() }).optional(),
-  limits: z
-    .strictObject({
-      request_bytes: count.default(16_777_216),
-      result_bytes: count.default(67_108_864),
-      depth: count.default(128),
-      open_per_agent: count.default(10_000),
-      in_flight: count.default(512),
-    })
-    .prefault({}),
-  timing: z
-    .strictObject({
-      sweep: duration.prefault('5s'),
-      send_by: duration.prefault('5s'),
-      heartbeat: duration.prefault('10s'),
-      probe: duration.prefault('1s'),
-      late_reply: duration.prefault('1h'),
-      handshake: duration.prefault('30s'),
-      idle: duration.prefault('30m'),
-    })
-    .prefault({}),
-  servers: z.array(serverSchema).default([]),
-  agents: z.array(agentSchema).optional(),
-  approvers: z.array(approverSchema).optional(),
-  approvals: approvalsSchema
-    .extend({
-      hold: duration.prefault('45s'),
-      expires: duration.prefault('1h'),
-      remember: duration.prefault('24h'),
-      channels: z.array(z.enum(['api', 'slack'])).default(['api', 'slack']),
-      max_prompts: z.strictObject({ count, per: duration }).prefault({ count: 20, per: '10m' }),
-    })
-    .prefault({}),
-  slack: z
-    .strictObject({
-      bot_token: z.string().min(1),
-      channel: z.string().min(1),
-      app_token: z.string().optional(),
-      signing_secret: z.string().optional(),
-      api_url: z.url().optional(),
-    })
-    .optional(),
-  risk: riskSchema.prefault({}),
-  policies: z.array(policySchema).optional(),
-  tools: z.array(toolSchema).default([]),
-  budgets: z.array(budgetSchema).default([]),
+    .optional()
+    .describe('Copies signed checkpoints of the receipt log to a place outside the ledger.'),
+  limits: limits.prefault({}).describe('Past one of these, a call is refused at once.'),
+  timing: timing.prefault({}).describe("The gateway's own clocks."),
+  servers: z.array(serverSchema).default([]).describe('The MCP servers behind the gateway.'),
+  agents: z.array(agentSchema).optional().describe('Who may call. Absent: loopback callers, as `local`.'),
+  approvers: z.array(approverSchema).optional().describe('Who may vote. Absent: `admin`.'),
+  approvals: approvals.prefault({}).describe('How people are asked.'),
+  slack: slack.optional().describe('Approval cards in Slack.'),
+  risk: riskSchema.prefault({}).describe('Scores each call before policy sees it.'),
+  policies: z
+    .array(policySchema)
+    .optional()
+    .describe(
+      'The first match decides; no match denies. Absent: reads and reversible calls run, all else asks.',
+    ),
+  tools: z
+    .array(toolSchema)
+    .default([])
+    .describe('What is true of a tool. Matching entries merge over its pack.'),
+  budgets: z.array(budgetSchema).default([]).describe('Limits on what calls may add up to.'),
 });
 
 export type ServerConfig = z.output<typeof serverSchema>;
 export type AgentConfig = z.output<typeof agentSchema>;
 export type ApproverConfig = z.output<typeof approverSchema>;
-
 export type Settings = z.output<typeof configSchema>;
 
 /** A loaded config: durations are milliseconds, and paths are absolute. `ledger` is a URL or a SQLite file. */

@@ -1,4 +1,9 @@
-import { mapLeaves, type Problem } from './problem.js';
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { parseEnv } from 'node:util';
+import { absolute } from './paths.js';
+import { mapLeaves, type Problem, valueAt } from './problem.js';
+import { readText, type YamlFile } from './yaml-file.js';
 
 const REFERENCE = /\$\$\{|\$\{([^}]*)\}/g;
 const NAME_AND_DEFAULT = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
@@ -26,4 +31,11 @@ export function fillVariables(
     });
   });
   return { data, problems };
+}
+
+/** `env` over the variables in the config's `env_file`. That file may be absent, as on a server that exports them. */
+export function withEnvFile(source: YamlFile, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const named = fillVariables(valueAt(source.data, ['env_file']), env).data;
+  const file = typeof named === 'string' ? absolute(dirname(source.file), named) : '';
+  return existsSync(file) ? { ...parseEnv(readText(file)), ...env } : env;
 }

@@ -40,7 +40,7 @@ export function watchConfig(
     tried = snapshot(inForce.files);
     try {
       const config = loadConfig(options);
-      if (config.sha256 === inForce.sha256 && !evenIfUnchanged) return;
+      if (JSON.stringify(config) === JSON.stringify(inForce) && !evenIfUnchanged) return;
       // A file that was emptied is a failed save, and the defaults would drop every token and policy.
       if (config.servers.length === 0 && inForce.servers.length > 0) {
         listener.onError(

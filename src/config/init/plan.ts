@@ -1,0 +1,104 @@
+import { dirname, join } from 'node:path';
+import { Document, isSeq, visit } from 'yaml';
+import type { JsonObject } from '../../core/json.js';
+import { Fault } from '../../core/result.js';
+import { packageRoot } from '../paths.js';
+import { configSchema } from '../schema.js';
+import { fillVariables } from '../variables.js';
+import type { ClientFile } from './client-file.js';
+import { convertServers } from './convert.js';
+import { envLine } from './secrets.js';
+
+export interface InitPlan {
+  yaml: string;
+  /** The text of the env file, and its place from the config's folder. */
+  secrets?: { file: string; text: string };
+  servers: string[];
+  /** What the client's config should hold from now on. */
+  client: JsonObject;
+  notes: string[];
+}
+
+const { listen, state } = configSchema.parse({});
+const GATEWAY = `http://${listen}`;
+
+const heading =
+  () => `# yaml-language-server: $schema=${join(packageRoot(), 'config', 'countersign.schema.json')}
+# \`countersign doctor\` shows what each tool would get, and \`countersign serve\` starts the gateway.
+
+`;
+
+const STARTER_SERVERS = `servers:
+  # - name: files
+  #   command: npx
+  #   args: [-y, '@modelcontextprotocol/server-filesystem', .]
+  # - name: github
+  #   base_url: https://api.githubcopilot.com/mcp/
+  #   headers: { Authorization: 'Bearer \${GITHUB_TOKEN}' }
+`;
+
+const POLICY_HINT = `
+# With no policies, reads and calls that can be undone run at once, and all else waits for a person.
+# With policies, the first that matches decides, and a call that matches none is denied.
+# policies:
+#   - id: reads
+#     match: { if: "kind == 'read'" }
+#     effect: allow
+#   - id: all-else
+#     match: {}
+#     effect: pending
+`;
+
+export const starterPlan = (): InitPlan => ({
+  yaml: heading() + STARTER_SERVERS + POLICY_HINT,
+  servers: [],
+  client: { mcpServers: { countersign: { type: 'http', url: `${GATEWAY}/mcp` } } },
+  notes: [],
+});
+
+/** One entry for each server, under its old name, so that tool names and the client's own rules still fit. */
+function replacement(client: ClientFile, names: string[]): JsonObject {
+  // A desktop app does not have the shell's PATH.
+  const bridge = (name: string) => ({
+    command: process.execPath,
+    args: [join(packageRoot(), 'dist', 'src', 'cli', 'main.js'), 'connect', name],
+    env: { COUNTERSIGN_URL: GATEWAY },
+  });
+  const direct = (name: string) => ({ type: 'http', url: `${GATEWAY}/mcp/${encodeURIComponent(name)}` });
+  const document = new Document({});
+  for (const { path, servers } of client.sections) {
+    for (const name of names.filter((each) => Object.hasOwn(servers, each))) {
+      document.setIn([...path, name], client.startsProcessesOnly ? bridge(name) : direct(name));
+    }
+  }
+  return document.toJS() as JsonObject;
+}
+
+export function importPlan(client: ClientFile, configFile: string, env: NodeJS.ProcessEnv): InitPlan {
+  const { servers, secrets, notes } = convertServers(client, dirname(configFile), GATEWAY);
+  if (servers.length === 0)
+    throw new Fault('config', [`${client.file} has no server to gate.`, ...notes].join('\n'));
+
+  const lines = new Map([...secrets].map(([name, value]) => [name, envLine(name, value)]));
+  const saved = Object.fromEntries([...secrets].filter(([name]) => lines.get(name) !== undefined));
+  const { problems } = fillVariables(servers, { ...saved, ...env });
+  const unset = new Set(problems.map(({ message }) => /variable (\w+)/.exec(message)?.[1]));
+  const file = `${state}/secrets.env`;
+  if (unset.size) notes.push(`Export these variables, or add them to ${file}: ${[...unset].join(', ')}.`);
+  const text = [...lines.values(), ...[...unset].map((name) => `# ${name}=`)].filter(Boolean).join('\n');
+
+  const document = new Document({ env_file: text ? file : undefined, servers });
+  visit(document, {
+    Pair(_key, { key, value }) {
+      if (String(key) === 'args' && isSeq(value)) value.flow = true;
+    },
+  });
+  const names = servers.map(({ name }) => name);
+  return {
+    yaml: heading() + document.toString({ lineWidth: 0, flowCollectionPadding: false }) + POLICY_HINT,
+    secrets: text ? { file, text: `${text}\n` } : undefined,
+    servers: names,
+    client: replacement(client, names),
+    notes,
+  };
+}

@@ -1,0 +1,48 @@
+import { parseEnv } from 'node:util';
+
+const SECRET_NAME =
+  /token|secret|pass|pwd|key|auth|bearer|credential|cookie|session|dsn|(^|[^a-z])(pat|pin)($|[^a-z])/i;
+const CARRIES_SECRET = /:\/\/[^/\s]*@|:\/\/\S*[?#]\S|\b(bearer|basic) \S|^[\w-]+: ?[^\s/\\\d]/i;
+const PLAIN_SETTING = /^(|[a-z]{1,12}|True|False|DEBUG|INFO|WARN|ERROR|\d{1,5}|(~|\.{0,2})\/[\w./ -]*)$/;
+const REFERENCE = /\$\{[^}]*\}/g;
+
+const looksRandom = (text: string): boolean =>
+  text.split(/[^\w+-]/).some((word) => word.length >= 20 && /\d/.test(word) && /[a-z]/i.test(word));
+
+const isPath = (text: string): boolean => /^(~|\.{0,2})\/|^[a-z]:\\/i.test(text);
+
+/** What is left when the references to variables, which hold no secret themselves, are taken out. */
+const literalPart = (text: string): string =>
+  text.replace(REFERENCE, (each) => /:-(.*)\}/s.exec(each)?.[1] ?? '');
+
+const onlyRefers = (text: string): boolean =>
+  text.includes('${') && /^([\w-]+[:=] ?)?((bearer|basic|token) )?$/i.test(literalPart(text));
+
+/** A variable or a header counts as secret unless it is plainly a setting. */
+export function isSecretValue(name: string, value: string): boolean {
+  if (value === '' || onlyRefers(value)) return false;
+  return SECRET_NAME.test(name) || !PLAIN_SETTING.test(literalPart(value));
+}
+
+/** An argument or a URL counts as secret by its look, or by the flag before it. */
+export function isSecretArgument(argument: string, previous = ''): boolean {
+  if (onlyRefers(argument)) return false;
+  const text = literalPart(argument);
+  if (/^(-H|--headers?)$/.test(previous)) return true;
+  if (/^-[^=]*$/.test(previous) && SECRET_NAME.test(previous) && !text.startsWith('--')) return true;
+  const names = [...text.matchAll(/([\w.-]+)["']?\s*(?:=|(?<=["']\s*):)\s*\S/g)].map(
+    ([, name]) => name ?? '',
+  );
+  if (
+    names.some((name) => SECRET_NAME.test(name)) ||
+    /\s--?[\w-]*(token|secret|pass|key)[\w-]* \S/i.test(text)
+  )
+    return true;
+  return !isPath(text) && (CARRIES_SECRET.test(text) || looksRandom(text));
+}
+
+/** The line of an env file that reads back as exactly this value, if there is one. */
+export const envLine = (name: string, value: string): string | undefined =>
+  ["'", '`', '"']
+    .map((quote) => `${name}=${quote}${value}${quote}`)
+    .find((line) => (parseEnv(line) as Record<string, string>)[name] === value);

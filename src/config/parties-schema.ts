@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { httpUrl, name, strings, text, timer } from './values.js';
+
+const anyServer = {
+  name: name.describe('A unique name. The server is at /mcp/<name>.'),
+  timeout: timer.prefault('5m').describe('How long a call may take before its outcome counts as unknown.'),
+  pack: text
+    .optional()
+    .describe("A built-in pack, a pack file, or `none`. Absent: by the server's own name."),
+  connection: z
+    .enum(['per_agent', 'shared', 'per_session'])
+    .default('per_agent')
+    .describe('Who shares one connection or process.'),
+  reads: z
+    .enum(['workflow', 'direct'])
+    .default('workflow')
+    .describe('`direct`: allowed reads skip Temporal, and are still recorded.'),
+  roots: z
+    .boolean()
+    .default(false)
+    .describe("Passes on the client's roots, which may widen what the server reaches."),
+};
+
+export const serverSchema = z.discriminatedUnion(
+  'transport',
+  [
+    z.strictObject({
+      ...anyServer,
+      transport: z.literal('http').describe('Streamable HTTP. Implied by `base_url`.'),
+      base_url: httpUrl.describe("The server's MCP endpoint."),
+      headers: strings.default({}).describe('Sent with every request, such as Authorization.'),
+    }),
+    z.strictObject({
+      ...anyServer,
+      transport: z.literal('stdio').describe('A process that the gateway starts. Implied by `command`.'),
+      command: text.describe('The program. No shell is used.'),
+      args: z.array(z.string()).default([]).describe('Its arguments.'),
+      env: strings.default({}).describe('Its variables, beyond a few basic ones such as PATH and HOME.'),
+      cwd: text.optional().describe("Its working folder. Absent: the config file's."),
+    }),
+  ],
+  { error: 'expected http or stdio' },
+);
+
+export const agentSchema = z.strictObject({
+  name: name.describe('A unique name, which goes into hashes and receipts.'),
+  token: text.describe('What it sends as `Authorization: Bearer`.'),
+  owner: name.optional().describe('The approver who answers for it.'),
+  env: name.optional().describe('Its environment, for `match.env`. Absent: `defaults.env`.'),
+  servers: z
+    .record(
+      z.string(),
+      z.strictObject({
+        headers: strings.optional().describe("Added to an HTTP server's headers."),
+        env: strings.optional().describe("Added to a stdio server's variables."),
+      }),
+    )
+    .default({})
+    .describe('Its own upstream credentials, by server.'),
+});
+
+export const approverSchema = z.strictObject({
+  name: name.describe('A unique name, which goes into receipts.'),
+  token: text.optional().describe('For the dashboard, the CLI and the REST API.'),
+  roles: z.array(name).default([]).describe('For `approvals.roles`.'),
+  slack: text.optional().describe('Their Slack user id.'),
+});
