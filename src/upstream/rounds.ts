@@ -42,7 +42,7 @@ async function gatherAnswers(
       if ('error' in answer) return undefined;
       answers.push([key, answer.result]);
     }
-    return Object.fromEntries(answers);
+    return origin.over?.signal.aborted ? undefined : Object.fromEntries(answers);
   } finally {
     clearTimeout(timer);
   }
