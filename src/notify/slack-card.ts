@@ -27,14 +27,22 @@ const HEADINGS: Record<Status, string> = {
 
 const EFFECTS = { yes: 'It ran.', no: 'Nothing ran.', unknown: 'It may have had an effect.' };
 
-const escape = (text: string): string => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+const escape = (text: string): string =>
+  text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
 /** Slack counts its limits after escaping, so the cut is made there, and never inside an entity or a character. */
-function fit(text: string, charsMax: number, reveal: (text: string) => string): { text: string; cut: boolean } {
+function fit(
+  text: string,
+  charsMax: number,
+  reveal: (text: string) => string,
+): { text: string; cut: boolean } {
   const escaped = escape(reveal(text.slice(0, charsMax + 1)));
   if (escaped.length <= charsMax) return { text: escaped, cut: false };
   const note = `… [shortened from ${text.length} characters]`;
-  return { text: escaped.slice(0, charsMax - note.length).replace(/&\w*$|[\uD800-\uDBFF]$/, '') + note, cut: true };
+  return {
+    text: escaped.slice(0, charsMax - note.length).replace(/&\w*$|[\uD800-\uDBFF]$/, '') + note,
+    cut: true,
+  };
 }
 
 /** Any text as one line in which Slack finds no mention or link. */
@@ -66,7 +74,9 @@ function factsOf(request: RequestView): string[] {
     request.reversible ? 'Can be undone' : 'Cannot be undone',
     `Approvals: ${describeNeeds(request)}`,
     ...(origin.type === 'call' ? [] : [`This is the ${origin.type} of ${origin.of}`]),
-    ...(earlier.length > 0 ? [`Earlier on this target: ${earlier.map((each) => `${each.tool} ${each.status}`).join(', ')}`] : []),
+    ...(earlier.length > 0
+      ? [`Earlier on this target: ${earlier.map((each) => `${each.tool} ${each.status}`).join(', ')}`]
+      : []),
   ];
 }
 
@@ -128,10 +138,15 @@ export function renderCard(request: RequestView): { text: string; blocks: types.
     text: fitted(text, charsMax, visibleLine),
     emoji: false,
   });
-  const sentence = (text: string): types.SectionBlock => ({ type: 'section', text: plain(text, SENTENCE_CHARS_MAX) });
+  const sentence = (text: string): types.SectionBlock => ({
+    type: 'section',
+    text: plain(text, SENTENCE_CHARS_MAX),
+  });
   const code = (title: string, value: unknown): types.SectionBlock => ({
     type: 'section',
-    text: markup(`*${title}*\n\`\`\`${fitted(stringifyJson(value, 2), CODE_CHARS_MAX, insideCodeBlock)}\`\`\``),
+    text: markup(
+      `*${title}*\n\`\`\`${fitted(stringifyJson(value, 2), CODE_CHARS_MAX, insideCodeBlock)}\`\`\``,
+    ),
   });
 
   const heading = HEADINGS[request.status];
@@ -146,8 +161,12 @@ export function renderCard(request: RequestView): { text: string; blocks: types.
     ...storyOf(request).map(sentence),
   ];
   if (shortened)
-    blocks.push({ type: 'section', text: markup(`*This card is shortened.* <${escape(request.url)}|See the whole request>`) });
-  if (request.status === 'pending' && request.needs?.channels.includes('slack')) blocks.push(buttonsOf(request, shortened));
+    blocks.push({
+      type: 'section',
+      text: markup(`*This card is shortened.* <${escape(request.url)}|See the whole request>`),
+    });
+  if (request.status === 'pending' && request.needs?.channels.includes('slack'))
+    blocks.push(buttonsOf(request, shortened));
   blocks.push({ type: 'context', elements: [markup(footerOf(request))] });
   return { text: safeLine(`${heading}: ${summary}`), blocks };
 }

@@ -31,7 +31,15 @@ const REMEDIES: Record<string, string> = {
 export function slackLogger(logger: Logger): SlackLogger {
   const ignore = () => undefined;
   const note = () => logger.debug("Slack's client reported a problem");
-  return { debug: ignore, info: ignore, warn: note, error: note, setLevel: ignore, setName: ignore, getLevel: () => LogLevel.WARN };
+  return {
+    debug: ignore,
+    info: ignore,
+    warn: note,
+    error: note,
+    setLevel: ignore,
+    setName: ignore,
+    getLevel: () => LogLevel.WARN,
+  };
 }
 
 /** One attempt for each call: whoever calls decides when to try again. */
@@ -57,7 +65,8 @@ export function describeFailure(error: unknown): { problem: string; retryAfterMs
       retryAfterMs: error.retryAfter * 1000,
     };
   if (error instanceof WebAPIHTTPError) return { problem: `Slack answered HTTP ${error.statusCode}.` };
-  if (error instanceof WebAPIRequestError) return { problem: 'Slack could not be reached, or did not answer in time.' };
+  if (error instanceof WebAPIRequestError)
+    return { problem: 'Slack could not be reached, or did not answer in time.' };
   const code = slackErrorCode(error);
   if (!code) return { problem: "Slack's answer could not be understood." };
   return { problem: `Slack refused the call (${code}). ${REMEDIES[code] ?? ''}`.trim() };

@@ -43,7 +43,8 @@ export function createSlackNotifier({ slack, logger }: { slack: SlackConfig; log
         return { ok: true, card: await (posted ? update(request, { channel, ts }) : post(request)) };
       } catch (error) {
         const failure = describeFailure(error);
-        if (failure.retryAfterMs) pause = { untilMs: Date.now() + failure.retryAfterMs, problem: failure.problem };
+        if (failure.retryAfterMs)
+          pause = { untilMs: Date.now() + failure.retryAfterMs, problem: failure.problem };
         logger.warn({ request_id: request.id, problem: failure.problem }, 'could not show the Slack card');
         return { ok: false, ...failure };
       }

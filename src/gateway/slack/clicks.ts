@@ -26,7 +26,10 @@ const clickSchema = z.object({
 type Click = z.output<typeof clickSchema>;
 
 /** Returns what the clicker must be told, if the click did not count. */
-async function castVote({ gate, logger }: SlackParts, { user, actions: [button] }: Click): Promise<string | undefined> {
+async function castVote(
+  { gate, logger }: SlackParts,
+  { user, actions: [button] }: Click,
+): Promise<string | undefined> {
   const notCounted = (why: string) => {
     logger.info({ slack_user: user.id }, 'a Slack click did not count');
     return `Your click did not count. ${why}`;
@@ -35,7 +38,11 @@ async function castVote({ gate, logger }: SlackParts, { user, actions: [button] 
   if (!approver) return notCounted(`No approver in the gateway's config has the Slack member ID ${user.id}.`);
   const shown = readButtonValue(button.value);
   if (!shown) return notCounted('The button names no request.');
-  const result = await gate.vote(approver, shown.id, { vote: button.action_id, channel: 'slack', hash: shown.hash });
+  const result = await gate.vote(approver, shown.id, {
+    vote: button.action_id,
+    channel: 'slack',
+    hash: shown.hash,
+  });
   return result.ok ? undefined : notCounted(result.message);
 }
 

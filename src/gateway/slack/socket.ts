@@ -54,7 +54,10 @@ export function startSlackSocket(parts: SlackParts): { close(): Promise<void> } 
     if (closed || retry) return;
     clearTimeout(helloDeadline);
     if (Date.now() - attemptedAt > STEADY_MS) failures = 0;
-    retry = setTimeout(connect, Math.max(waitMsMin, Math.min(RECONNECT_MS_MIN * 2 ** failures++, RECONNECT_MS_MAX)));
+    retry = setTimeout(
+      connect,
+      Math.max(waitMsMin, Math.min(RECONNECT_MS_MIN * 2 ** failures++, RECONNECT_MS_MAX)),
+    );
   }
 
   client.on('disconnected', () => connectLater());
