@@ -3,7 +3,14 @@ import type { ReceiptPredicate } from '../core/receipt.js';
 import { LogCheck } from './check-log.js';
 import { checkRequest, type ReceiptOnLine } from './check-request.js';
 import type { Checkpoint } from './format.js';
-import { flaw, type Flaw, type TrustedKeys, type Verdict, verifyCheckpoint, verifyReceipt } from './signatures.js';
+import {
+  flaw,
+  type Flaw,
+  type TrustedKeys,
+  type Verdict,
+  verifyCheckpoint,
+  verifyReceipt,
+} from './signatures.js';
 
 const LINE_CHARS_MAX = 2 ** 27;
 const RECEIPTS_PER_REQUEST_MAX = 1000;
@@ -21,7 +28,10 @@ export interface ExportSummary {
   checkpoint: { origin: string; size: number; root: string };
   earlier_checkpoints: number;
   /** For one request: its last receipt here, and whether the action came with it. */
-  request?: { id: string; hash: string; action_checked: boolean } & Pick<ReceiptPredicate, 'status' | 'executed'>;
+  request?: { id: string; hash: string; action_checked: boolean } & Pick<
+    ReceiptPredicate,
+    'status' | 'executed'
+  >;
 }
 
 function parseLine(text: string): JsonObject | undefined {
@@ -62,7 +72,11 @@ export class ExportVerifier {
     this.unfinishedLine = lines.pop() ?? '';
     for (const text of lines) this.found ??= this.read(text.trim(), ++this.line);
     if (this.unfinishedLine.length > LINE_CHARS_MAX)
-      this.found ??= flaw('malformed', `The line is longer than ${LINE_CHARS_MAX} characters.`, this.line + 1);
+      this.found ??= flaw(
+        'malformed',
+        `The line is longer than ${LINE_CHARS_MAX} characters.`,
+        this.line + 1,
+      );
     return this.found === undefined;
   }
 
@@ -77,7 +91,8 @@ export class ExportVerifier {
     const { head, fields, line } = last;
     const scope = 'proofs' in fields || 'action' in fields ? 'request' : 'log';
     const wrong =
-      this.checkOrigins(head, line) ?? (scope === 'log' ? this.log.finish(head, line) : this.checkOneRequest(last));
+      this.checkOrigins(head, line) ??
+      (scope === 'log' ? this.log.finish(head, line) : this.checkOneRequest(last));
     if (wrong) return wrong;
 
     const summary: ExportSummary = {
@@ -127,9 +142,17 @@ export class ExportVerifier {
 
   private checkOrigins({ origin }: Checkpoint, line: number): Flaw | undefined {
     const log = this.first?.predicate.log ?? origin;
-    if (log !== origin) return flaw('foreign', `The checkpoint is of the log ${origin}, but the receipts are from ${log}.`, line);
+    if (log !== origin)
+      return flaw(
+        'foreign',
+        `The checkpoint is of the log ${origin}, but the receipts are from ${log}.`,
+        line,
+      );
     const other = this.earlier.find((each) => each.origin !== origin);
-    return other && flaw('foreign', `The earlier checkpoint is of the log ${other.origin}, but the export is of ${origin}.`);
+    return (
+      other &&
+      flaw('foreign', `The earlier checkpoint is of the log ${other.origin}, but the export is of ${origin}.`)
+    );
   }
 
   private checkOneRequest(last: Parameters<typeof checkRequest>[1]): Flaw | undefined {

@@ -32,11 +32,19 @@ export class LogCheck {
     if (this.disorder) {
       // Only the rest of the file tells a receipt that was moved from one that was removed.
       if (this.disorder.code === 'removed' && index === expected)
-        this.disorder = flaw('reordered', `Receipt ${index} belongs here, but is on line ${line}.`, this.disorder.line);
+        this.disorder = flaw(
+          'reordered',
+          `Receipt ${index} belongs here, but is on line ${line}.`,
+          this.disorder.line,
+        );
     } else if (index < expected) {
       this.disorder = flaw('duplicated', `Receipt ${index} appears a second time.`, line);
     } else if (index > expected) {
-      this.disorder = flaw('removed', `Receipt ${expected} is missing: this line holds receipt ${index}.`, line);
+      this.disorder = flaw(
+        'removed',
+        `Receipt ${expected} is missing: this line holds receipt ${index}.`,
+        line,
+      );
     } else {
       this.tree.append(leaf);
       if (this.roots.has(this.tree.size)) this.roots.set(this.tree.size, this.tree.root());
@@ -47,11 +55,19 @@ export class LogCheck {
     if (this.disorder) return this.disorder;
     const { size } = this.tree;
     if (size < head.size)
-      return flaw('removed', `Receipt ${size} is missing: the checkpoint attests ${head.size} receipts.`, line);
+      return flaw(
+        'removed',
+        `Receipt ${size} is missing: the checkpoint attests ${head.size} receipts.`,
+        line,
+      );
     if (size > head.size)
       return flaw('root_mismatch', `The checkpoint attests only ${head.size} of the ${size} receipts.`, line);
     if (!this.tree.root().equals(head.root))
-      return flaw('root_mismatch', 'The receipts are signed, but are not those that the checkpoint attests.', line);
+      return flaw(
+        'root_mismatch',
+        'The receipts are signed, but are not those that the checkpoint attests.',
+        line,
+      );
     for (const earlier of this.earlier) {
       if (earlier.size > size) return cutShort(earlier, size);
       if (!this.roots.get(earlier.size)?.equals(earlier.root)) return rewritten(earlier);

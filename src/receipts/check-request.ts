@@ -19,7 +19,8 @@ function checkOrder(receipts: ReceiptOnLine[]): Flaw | undefined {
   const indexes = receipts.map(({ predicate }) => predicate.log_index);
   for (const [at, { predicate, line }] of receipts.entries()) {
     const { log_index: index, supersedes } = predicate;
-    if (indexes.indexOf(index) < at) return flaw('duplicated', `Receipt ${index} appears a second time.`, line);
+    if (indexes.indexOf(index) < at)
+      return flaw('duplicated', `Receipt ${index} appears a second time.`, line);
     if (index < (indexes[at - 1] ?? 0))
       return flaw('reordered', `Receipt ${index} comes after receipt ${indexes[at - 1]}.`, line);
     if (supersedes !== undefined && !indexes.includes(supersedes))
@@ -29,10 +30,18 @@ function checkOrder(receipts: ReceiptOnLine[]): Flaw | undefined {
 }
 
 function checkInclusion(receipts: ReceiptOnLine[], proofs: JsonObject[], head: Checkpoint): Flaw | undefined {
-  for (const { predicate: { log_index: index }, leaf, line } of receipts) {
+  for (const {
+    predicate: { log_index: index },
+    leaf,
+    line,
+  } of receipts) {
     const path = hashesOf(proofs.find((proof) => proof.log_index === index));
     if (!path || !verifyInclusion(leaf, index, head, path))
-      return flaw('bad_proof', `No proof puts receipt ${index} in the log that the checkpoint attests.`, line);
+      return flaw(
+        'bad_proof',
+        `No proof puts receipt ${index} in the log that the checkpoint attests.`,
+        line,
+      );
   }
   return undefined;
 }

@@ -40,3 +40,6 @@ export const noteKeyId = (name: string, publicKey: KeyObject): Buffer =>
     .update(publicKey.export({ type: 'spki', format: 'der' }).subarray(-32))
     .digest()
     .subarray(0, 4);
+
+/** For naming and paging. It checks nothing: `verifyCheckpoint` does. */
+export const sizeInNote = (note: string): number => Number(note.trim().split('\n')[1]);

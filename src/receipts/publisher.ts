@@ -1,10 +1,11 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { sha256 } from '../core/hash.js';
 import { messageOf } from '../core/result.js';
+import { sizeInNote } from './format.js';
+import { writeWhole } from './write-whole.js';
 
 const POST_TIMEOUT_MS = 10_000;
 /** Past this, Node's timers fire at once. */
@@ -12,17 +13,11 @@ const TIMER_MS_MAX = 2 ** 31 - 1;
 
 /** The name holds the note's hash, so a rewritten log of the same size cannot replace the evidence against it. */
 async function writeToFolder(folder: string, note: string): Promise<void> {
-  const size = (note.split('\n')[1] ?? '').padStart(12, '0');
+  const size = String(sizeInNote(note)).padStart(12, '0');
   const path = join(folder, `checkpoint-${size}-${sha256(note).slice(0, 16)}.txt`);
   if (existsSync(path)) return;
   await mkdir(folder, { recursive: true });
-  const draft = join(folder, `.${randomUUID()}.tmp`);
-  try {
-    await writeFile(draft, note, { flush: true });
-    await rename(draft, path);
-  } finally {
-    await rm(draft, { force: true });
-  }
+  await writeWhole(path, note);
 }
 
 async function post(to: string, note: string): Promise<void> {

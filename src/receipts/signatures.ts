@@ -2,7 +2,16 @@ import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import { isObject } from '../core/json.js';
 import type { ReceiptPredicate } from '../core/receipt.js';
 import { Fault } from '../core/result.js';
-import { type Checkpoint, keyIdOf, noteKeyId, PAYLOAD_TYPE, PREDICATE_TYPE, signedBytes, STATEMENT_TYPE, type Statement } from './format.js';
+import {
+  type Checkpoint,
+  keyIdOf,
+  noteKeyId,
+  PAYLOAD_TYPE,
+  PREDICATE_TYPE,
+  signedBytes,
+  STATEMENT_TYPE,
+  type Statement,
+} from './format.js';
 import { leafHash } from './merkle.js';
 
 export type FlawCode =
@@ -116,7 +125,12 @@ export function verifyReceipt(envelope: unknown, keys: TrustedKeys): Verdict<Rec
     const statement = readStatement(payload);
     if (!statement) return flaw('malformed', `The signed payload is not a ${PREDICATE_TYPE} statement.`);
     const { subject, predicate } = statement;
-    const receipt = { hash: subject[0].digest.sha256, predicate, keyid: keyid as string, leaf: leafHash(payload) };
+    const receipt = {
+      hash: subject[0].digest.sha256,
+      predicate,
+      keyid: keyid as string,
+      leaf: leafHash(payload),
+    };
     return { ok: true, value: receipt };
   }
   const named = JSON.stringify(signatures[0]?.keyid ?? null).slice(0, 66);
@@ -139,7 +153,10 @@ export function verifyCheckpoint(note: string, keys: TrustedKeys): Verdict<Check
     const key = [...keys.values()].find((each) => noteKeyId(origin, each).equals(signature.subarray(0, 4)));
     if (!key) continue;
     if (!verify(null, Buffer.from(text), key, signature.subarray(4)))
-      return flaw('bad_checkpoint', 'The signature does not match the checkpoint: it was changed after signing.');
+      return flaw(
+        'bad_checkpoint',
+        'The signature does not match the checkpoint: it was changed after signing.',
+      );
     return { ok: true, value: { origin, size: Number(size), root: Buffer.from(root, 'base64') } };
   }
   return flaw('unknown_key', 'The checkpoint is not signed by any of the trusted keys.');
