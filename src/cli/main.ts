@@ -4,6 +4,9 @@ import { Fault } from '../core/result.js';
 import { visible } from '../core/text.js';
 import { registerInit } from './init.js';
 import { registerConfigSchema } from './config-schema.js';
+import { registerAuthority } from './authority.js';
+import { registerDecisions } from './decisions.js';
+import { registerRequests } from './requests.js';
 import { packageVersion, registerVersion } from './version.js';
 
 const EXIT_FAILED = 1;
@@ -18,6 +21,9 @@ const program = new Command('countersign')
 
 registerInit(program);
 registerConfigSchema(program);
+registerRequests(program);
+registerDecisions(program);
+registerAuthority(program);
 registerVersion(program);
 
 function report(error: unknown): number {

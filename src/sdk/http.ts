@@ -47,7 +47,7 @@ export function baseOf(url: string): URL {
   if (base?.protocol !== 'http:' && base?.protocol !== 'https:') {
     throw new TypeError("The gateway's URL must start with http:// or https://.");
   }
-  return new URL(base.pathname.replace(/\/*$/, '/'), base.origin);
+  return new URL(base.origin + base.pathname.replace(/\/*$/, '/'));
 }
 
 function parsed(text: string): unknown {

@@ -1,5 +1,13 @@
 export { createClient } from './client.js';
-export type { Client, GrantOrder, Identity, SubmitOptions, ToolCall, VoteOptions, WaitOptions } from './client.js';
+export type {
+  Client,
+  GrantOrder,
+  Identity,
+  SubmitOptions,
+  ToolCall,
+  VoteOptions,
+  WaitOptions,
+} from './client.js';
 export { CountersignError } from './http.js';
 export type { Connection, ErrorCode } from './http.js';
 export { ExactNumber } from '../core/json.js';

@@ -49,7 +49,10 @@ export async function gatedTools(options: GatedToolsOptions): Promise<GatedTools
   }
 
   // The stateless revision has no session to lose when the gateway restarts during a wait.
-  const client = new GatedClient({ name: 'countersign-langchain', version: '1' }, { versionNegotiation: { mode: 'auto' } });
+  const client = new GatedClient(
+    { name: 'countersign-langchain', version: '1' },
+    { versionNegotiation: { mode: 'auto' } },
+  );
   const endpoint = new URL(server === undefined ? 'mcp' : `mcp/${encodeURIComponent(server)}`, baseOf(url));
   const headers: Record<string, string> = token === undefined ? {} : { authorization: `Bearer ${token}` };
   try {
