@@ -1,11 +1,15 @@
 import { Registry } from 'prom-client';
 import { z } from 'zod';
+import { configJsonSchema } from '../../config/json-schema.js';
+import type { JsonObject } from '../../core/json.js';
 import { ok } from '../../core/result.js';
 import { jsonObject, wholeNumber } from './fields.js';
 import { route } from './route.js';
 import { component, overview } from './views.js';
 
 const OVERVIEW_HOURS_MAX = 24 * 31;
+
+let configSchema: JsonObject | undefined;
 
 export const operationRoutes = [
   route({
@@ -17,6 +21,15 @@ export const operationRoutes = [
     query: z.strictObject({ hours: wholeNumber(1).max(OVERVIEW_HOURS_MAX).default(24) }),
     answer: overview,
     handle: async ({ gate, query }) => ok(await gate.overview(query.hours)),
+  }),
+  route({
+    name: 'configSchema',
+    method: 'get',
+    path: '/v1/config-schema',
+    who: 'anyone',
+    summary: 'A JSON Schema of the config file, for editors',
+    answer: jsonObject,
+    handle: () => ok((configSchema ??= configJsonSchema())),
   }),
   route({
     name: 'health',
