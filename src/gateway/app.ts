@@ -8,10 +8,12 @@ import { authenticate } from './auth.js';
 import { readJsonBody } from './body.js';
 import { createDashboard } from './dashboard/router.js';
 import { checkHostAndOrigin, loopbackUnlessAgents } from './hosts.js';
+import { createMcpRouter } from './mcp/router.js';
 import { createMetrics } from './metrics.js';
 import { answerFaults, sendRefusal } from './problem.js';
 import { identifyRequests } from './request-id.js';
 import { createRestRouter } from './rest/router.js';
+import { slackRouter } from './slack/router.js';
 
 export interface AppParts {
   gate: Gate;
@@ -33,13 +35,16 @@ export interface App {
 export function createApp(parts: AppParts): App {
   const { gate, config, logger } = parts;
   const dashboard = createDashboard(parts);
+  const mcp = createMcpRouter(parts);
   const metrics = createMetrics(parts);
 
   const app = express().disable('x-powered-by').disable('etag');
   app.use(identifyRequests(logger), checkHostAndOrigin(config));
-  // Slack's signed requests go above the next line: they come from afar, and need their raw bytes.
+  // Slack calls from afar, and its signature stands in for a token.
+  app.use(slackRouter(parts));
   app.use(loopbackUnlessAgents(config));
   app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
+  app.use(mcp.router);
   app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
   app.use(dashboard.router);
   app.use((_req, res) => {
@@ -57,7 +62,7 @@ export function createApp(parts: AppParts): App {
     close() {
       dashboard.close();
       metrics.close();
-      return Promise.resolve();
+      return mcp.close();
     },
   };
 }

@@ -27,7 +27,9 @@ const configure = (settings: object = {}) =>
   }));
 
 function ledger<T>(value: T): Promise<T> {
-  return ledgerIsDown ? Promise.reject(new Fault('ledger', 'No ledger at db.internal.')) : Promise.resolve(value);
+  return ledgerIsDown
+    ? Promise.reject(new Fault('ledger', 'No ledger at db.internal.'))
+    : Promise.resolve(value);
 }
 
 beforeAll(async () => {
@@ -112,16 +114,18 @@ describe('Host and Origin', () => {
 });
 
 describe('with no agents', () => {
-  test.each([{ 'x-forwarded-for': '192.0.2.7' }, { forwarded: 'for=192.0.2.7' }, { host: 'gate.example.com' }])(
-    'a call through a proxy (%j) gets health checks and nothing else',
-    async (headers) => {
-      configure({ public_url: 'https://gate.example.com' });
-      for (const path of ['/v1/actions', '/mcp']) expect((await send(path, headers, call('{}'))).status).toBe(403);
-      expect((await send('/metrics', headers)).status).toBe(403);
-      expect((await send('/readyz', headers)).status).toBe(200);
-      expect(submitted).toEqual([]);
-    },
-  );
+  test.each([
+    { 'x-forwarded-for': '192.0.2.7' },
+    { forwarded: 'for=192.0.2.7' },
+    { host: 'gate.example.com' },
+  ])('a call through a proxy (%j) gets health checks and nothing else', async (headers) => {
+    configure({ public_url: 'https://gate.example.com' });
+    for (const path of ['/v1/actions', '/mcp'])
+      expect((await send(path, headers, call('{}'))).status).toBe(403);
+    expect((await send('/metrics', headers)).status).toBe(403);
+    expect((await send('/readyz', headers)).status).toBe(200);
+    expect(submitted).toEqual([]);
+  });
 
   test.each([
     ['127.0.0.1', true],
@@ -145,7 +149,10 @@ describe('bodies', () => {
     const rest = await send('/v1/actions', {}, body);
     expect(rest).toMatchObject({ status, body: { status, code } });
     expect(rest.headers['content-type']).toContain('application/problem+json');
-    expect(await send('/mcp/s', {}, body)).toMatchObject({ status, body: { jsonrpc: '2.0', error: { code: rpcCode } } });
+    expect(await send('/mcp/s', {}, body)).toMatchObject({
+      status,
+      body: { jsonrpc: '2.0', error: { code: rpcCode } },
+    });
     expect(submitted).toEqual([]);
   });
 
@@ -156,17 +163,23 @@ describe('bodies', () => {
     expect(submitted).toMatchObject([{ args }]);
   });
 
-  test.each([{ 'content-length': '9000000' }, {}])('one past the limit is refused before it ends (%j)', async (headers) => {
-    const { outgoing, answer } = open('/v1/actions', 'POST', headers);
-    outgoing.write(' '.repeat(1_000_001));
-    expect((await answer).body.detail).toContain('limits.request_bytes');
-    outgoing.destroy();
-  });
+  test.each([{ 'content-length': '9000000' }, {}])(
+    'one past the limit is refused before it ends (%j)',
+    async (headers) => {
+      const { outgoing, answer } = open('/v1/actions', 'POST', headers);
+      outgoing.write(' '.repeat(1_000_001));
+      expect((await answer).body.detail).toContain('limits.request_bytes');
+      outgoing.destroy();
+    },
+  );
 
   test('none is read for a caller without a usable token', async () => {
     const { outgoing, answer } = open('/v1/actions', 'POST', { authorization: 'Basic abc' });
     outgoing.write('{');
-    expect(await answer).toMatchObject({ status: 401, headers: { 'www-authenticate': 'Bearer realm="countersign"' } });
+    expect(await answer).toMatchObject({
+      status: 401,
+      headers: { 'www-authenticate': 'Bearer realm="countersign"' },
+    });
     outgoing.destroy();
   });
 

@@ -8,7 +8,10 @@ import { freePort } from '../support/gateway.js';
 type Reply = (response: ServerResponse) => unknown;
 
 const CALL = { server: 'pay', tool: 'charge' };
-const request = (status: string): Reply => (response) => response.end(JSON.stringify({ id: 'r1', status }));
+const request =
+  (status: string): Reply =>
+  (response) =>
+    response.end(JSON.stringify({ id: 'r1', status }));
 const reset: Reply = (response) => response.destroy();
 
 let replies: Reply[];
@@ -67,7 +70,10 @@ test('a signal ends the waiting', async () => {
 
 test('large integers keep their digits both ways', async () => {
   replies = [(response) => response.end('{"result":{"id":9007199254740993}}')];
-  const { result } = await createClient({ url }).submit({ ...CALL, args: { id: new ExactNumber('9007199254740995') } });
+  const { result } = await createClient({ url }).submit({
+    ...CALL,
+    args: { id: new ExactNumber('9007199254740995') },
+  });
   expect(seen[0].body).toContain('"id":9007199254740995');
   expect(String(result.id)).toBe('9007199254740993');
 });

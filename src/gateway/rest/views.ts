@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { globs, match } from '../../config/values.js';
+import { match } from '../../config/values.js';
 import { CHANNELS, ENDED_STATUSES, KINDS, STATUSES } from '../../core/request.js';
 import type * as Views from '../../core/views.js';
 import { jsonObject } from './fields.js';
@@ -19,6 +19,7 @@ export const listOf = <Item>(id: string, item: z.ZodType<Item>) =>
 const time = z.string().meta({ format: 'date-time' });
 const maybeText = z.string().nullable();
 const texts = z.array(z.string());
+const globs = z.union([z.string(), texts]);
 const status = z.enum(STATUSES);
 
 const settler = z.discriminatedUnion('type', [
