@@ -18,6 +18,8 @@ const DYNAMIC_CONFIG = {
   'system.enableActivityEagerExecution': true,
   // The default of 20 polls a second adds up to 50 ms to each task that does go through a queue.
   'history.transferProcessorMaxPollRPS': 1000,
+  // The CLI's default reads the attribute definitions from disk for each run. Ours exist before it serves.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
   // One machine gains nothing from partitions, and pays for forwarding between them.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
