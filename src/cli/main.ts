@@ -6,6 +6,8 @@ import { registerInit } from './init.js';
 import { registerConfigSchema } from './config-schema.js';
 import { registerAuthority } from './authority.js';
 import { registerDecisions } from './decisions.js';
+import { registerKeys } from './keys.js';
+import { registerReceipts } from './receipts.js';
 import { registerRequests } from './requests.js';
 import { packageVersion, registerVersion } from './version.js';
 
@@ -24,6 +26,8 @@ registerConfigSchema(program);
 registerRequests(program);
 registerDecisions(program);
 registerAuthority(program);
+registerReceipts(program);
+registerKeys(program);
 registerVersion(program);
 
 function report(error: unknown): number {

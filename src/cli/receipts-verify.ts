@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { visibleLine } from '../core/text.js';
 import type { ExportSummary, Verdict } from '../receipts/verify.js';
@@ -33,12 +32,8 @@ async function verify(
   const keys = readKeys(keyPaths);
   const earlier = readCheckpoints(checkpointPaths, keys);
   if (!earlier.ok) return earlier;
-  const bar = progressBar('Verifying', statSync(file, { throwIfNoEntry: false })?.size ?? 0);
-  try {
-    return await verifyFile(file, { keys, earlier: earlier.value }, (bytes) => bar.update(bytes));
-  } finally {
-    bar.clear();
-  }
+  const bar = progressBar('Verifying');
+  return verifyFile(file, { keys, earlier: earlier.value }, bar.update).finally(bar.clear);
 }
 
 export function registerReceiptsVerify(receipts: Command): void {

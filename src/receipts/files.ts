@@ -1,5 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { Fault, messageOf } from '../core/result.js';
 import { type ExportSummary, ExportVerifier, type Trust } from './check-export.js';
@@ -53,14 +52,15 @@ export function readCheckpoints(paths: string[], keys: TrustedKeys): Verdict<Che
 export async function verifyFile(
   path: string,
   trust: Trust,
-  onProgress?: (bytesRead: number) => void,
+  onProgress: (bytesRead: number, bytes: number) => void,
 ): Promise<Verdict<ExportSummary>> {
   const verifier = new ExportVerifier(trust);
   try {
-    const stream = (await open(path)).createReadStream({ encoding: 'utf8' });
+    const { size } = statSync(path);
+    const stream = createReadStream(path, 'utf8');
     for await (const piece of stream) {
       if (!verifier.write(piece as string)) break;
-      onProgress?.(stream.bytesRead);
+      onProgress(stream.bytesRead, size);
     }
   } catch (cause) {
     throw unreadable(path, cause);

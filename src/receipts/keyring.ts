@@ -6,6 +6,7 @@ import {
   randomUUID,
 } from 'node:crypto';
 import {
+  chownSync,
   closeSync,
   existsSync,
   fsyncSync,
@@ -85,6 +86,15 @@ function installUnlessPresent(draft: string, path: string): void {
   }
 }
 
+/** A rotation under sudo must leave a key that the gateway's own user can still read. */
+function replaceKeepingOwner(draft: string, path: string): void {
+  if (process.getuid?.() === 0) {
+    const { uid, gid } = statSync(existsSync(path) ? path : dirname(path));
+    chownSync(draft, uid, gid);
+  }
+  renameSync(draft, path);
+}
+
 function versionOf(path: string): string {
   const { ino, ctimeMs, size } = statSync(path);
   return `${ino}/${ctimeMs}/${size}`;
@@ -141,6 +151,6 @@ export function rotateKey(place: KeyPlace): Rotation {
   const path = keyPath(place);
   const publicHalf = () => describeKey(createPublicKey(readKey(path)));
   const previous = existsSync(path) ? publicHalf() : null;
-  makeKey(previous ? realpathSync(path) : path, renameSync);
+  makeKey(previous ? realpathSync(path) : path, replaceKeepingOwner);
   return { path, current: publicHalf(), previous };
 }

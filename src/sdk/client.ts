@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Action } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { GrantRule, Match } from '../core/judgement.js';
 import { type GrantLink, isOpen } from '../core/request.js';
@@ -128,6 +129,9 @@ export function createClient(connection: Connection) {
     resolve: (id: string, verdict: { executed: 'yes' | 'no'; note: string }) => act(id, 'resolve', verdict),
     events: async (id: string) => items<Views.EventView>(`${at(id)}/events`),
     receipts: async (id: string) => items<Views.Envelope>(`${at(id)}/receipts`),
+    /** Exactly what was hashed; null once erased, or if part of it is redacted. */
+    action: async (id: string) =>
+      (await http.json<{ action: Action | null }>('GET', `${at(id)}/action`)).action,
 
     permit: (body: { agent: string; server: string; tool: string; args?: JsonObject; expires: string }) =>
       http.json<Views.PermitView>('POST', 'v1/permits', { body }),
