@@ -9,6 +9,7 @@ import { registerDecisions } from './decisions.js';
 import { registerKeys } from './keys.js';
 import { registerReceipts } from './receipts.js';
 import { registerRequests } from './requests.js';
+import { registerConnect } from './connect.js';
 import { packageVersion, registerVersion } from './version.js';
 
 const EXIT_FAILED = 1;
@@ -28,6 +29,7 @@ registerDecisions(program);
 registerAuthority(program);
 registerReceipts(program);
 registerKeys(program);
+registerConnect(program);
 registerVersion(program);
 
 function report(error: unknown): number {

@@ -1,5 +1,5 @@
 import { ExactNumber, isObject, type JsonObject } from '../../core/json.js';
-import type { RpcError } from '../../core/upstream.js';
+import type { RpcError, ToolResult } from '../../core/upstream.js';
 
 export type RpcId = string | number | ExactNumber;
 
@@ -29,6 +29,15 @@ export const CODES = {
 } as const;
 
 export const failure = (code: number, message: string): { error: RpcError } => ({ error: { code, message } });
+
+export const errorResult = (text: string, code: string): ToolResult => ({
+  content: [{ type: 'text', text }],
+  isError: true,
+  _meta: { 'countersign/error': { code } },
+});
+
+export const SAME_ARGUMENTS =
+  'If you try again, use exactly the same arguments, so that it is known as the same action.';
 
 export const isId = (value: unknown): value is RpcId =>
   typeof value === 'string' || typeof value === 'number' || value instanceof ExactNumber;

@@ -14,9 +14,17 @@ import { exchangeOf, type Methods } from './methods.js';
 import { rankOf } from './notices.js';
 import { Outlet, turnAway } from './outlet.js';
 import { createRounds, type Leg } from './rounds.js';
-import { CODES, failure, objectAt, type Outcome, readMessage, type RpcRequest } from './rpc.js';
+import {
+  CODES,
+  errorResult,
+  failure,
+  objectAt,
+  type Outcome,
+  readMessage,
+  type RpcRequest,
+  SAME_ARGUMENTS,
+} from './rpc.js';
 import type { McpParts, Scope } from './scope.js';
-import { errorResult } from './tools.js';
 
 const REVISIONS = ['2026-07-28'];
 const STREAMS_PER_AGENT_MAX = 1000;
@@ -25,7 +33,7 @@ const SESSIONS_ONLY = new Set(['resources/subscribe', 'resources/unsubscribe', '
 const LIST_CHANGES = ['tools', 'prompts', 'resources'];
 const ROUND_LOST =
   'The gateway no longer has the call that this input was for, and did not use the input. The call may be ' +
-  'waiting or may have run. If you try again, use exactly the same arguments, so that it is known as the same action.';
+  `waiting or may have run. ${SAME_ARGUMENTS}`;
 
 /** What one agent may see depends on its rights, which can change at any time, so nothing may be cached. */
 function dress(method: string, outcome: Outcome): Outcome {

@@ -1,22 +1,15 @@
 import { isObject, type JsonObject } from '../../core/json.js';
 import { Fault, refuse, type Result } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
-import type { ToolResult } from '../../core/upstream.js';
 import type { Answer } from '../../service/gate.js';
 import type { Gatherer } from './gather.js';
 import { mayBeShortened, splitName, toolName } from './names.js';
 import { findOwnTool, listOwnTools, readOwnArguments } from './own-tools.js';
 import type { Resources } from './resources.js';
-import { CODES, failure, objectAt, type Outcome } from './rpc.js';
+import { CODES, errorResult, failure, objectAt, type Outcome, SAME_ARGUMENTS } from './rpc.js';
 import type { Exchange, McpParts, Scope } from './scope.js';
 
 const KEY_META = 'countersign/idempotency_key';
-
-export const errorResult = (text: string, code: string): ToolResult => ({
-  content: [{ type: 'text', text }],
-  isError: true,
-  _meta: { 'countersign/error': { code } },
-});
 
 export function createTools({ gate, config, logger }: McpParts, { gather }: Gatherer, resources: Resources) {
   async function list({ scope }: Exchange): Promise<Outcome> {
@@ -93,10 +86,11 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
       logger.error({ err: error }, 'tool call failed inside the gateway');
       // The fault may have come after admission, so this cannot say that nothing ran.
       const cause = error instanceof Fault ? error.message : 'Its log has the cause.';
-      const advice =
-        'If you try again, use exactly the same arguments, so that it is known as the same action.';
       return {
-        result: errorResult(`The gateway could not answer this call. ${cause} ${advice}`, 'unavailable'),
+        result: errorResult(
+          `The gateway could not answer this call. ${cause} ${SAME_ARGUMENTS}`,
+          'unavailable',
+        ),
       };
     }
   }

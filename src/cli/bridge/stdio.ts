@@ -1,0 +1,45 @@
+import { finished } from 'node:stream/promises';
+import { stringifyJson } from '../../core/json.js';
+import { visible } from '../../core/text.js';
+import { CODES, failure } from '../../gateway/mcp/rpc.js';
+import { splitLines } from '../../upstream/lines.js';
+import { gatewayAddress } from './address.js';
+import { createForwarder } from './forward.js';
+
+// Only a bound on this process's memory: the gateway's `limits.request_bytes` is the one that counts.
+const LINE_BYTES_MAX = 256 * 1024 * 1024;
+
+/** Runs until stdin ends and every request has its answer. Stdout carries JSON-RPC and nothing else. */
+export async function runBridge(server: string | undefined, options: { state?: string }): Promise<void> {
+  const path = server === undefined ? '/mcp' : `/mcp/${encodeURIComponent(server)}`;
+  const address = () => new URL(gatewayAddress(options) + path);
+  address();
+  const print = (text: string) => process.stdout.write(`${text.replace(/[\r\n]/g, ' ')}\n`);
+  const forwarder = createForwarder({
+    address,
+    token: process.env.COUNTERSIGN_TOKEN?.trim(),
+    print,
+    warn: (text) => process.stderr.write(`${visible(text)}\n`),
+  });
+  const running = new Set<Promise<void>>();
+  const take = splitLines(
+    () => LINE_BYTES_MAX,
+    (line) => {
+      if (line === '') return;
+      const forwarding = forwarder.forward(line).finally(() => running.delete(forwarding));
+      running.add(forwarding);
+    },
+    () => {
+      const tooLong = failure(
+        CODES.invalidRequest,
+        `A line is longer than ${LINE_BYTES_MAX} bytes. It was not sent.`,
+      );
+      print(stringifyJson({ jsonrpc: '2.0', id: null, ...tooLong }));
+    },
+  );
+  await finished(process.stdin.on('data', take), { writable: false });
+  take(Buffer.from('\n'));
+  forwarder.stopListening();
+  await Promise.all(running);
+  await forwarder.close();
+}
