@@ -34,7 +34,7 @@ function explain({ method }: RpcRequest, delivery: Delivery): Outcome {
   const said = typeof refusal?.message === 'string' ? refusal.message : undefined;
   let message = `The connection to the gateway broke before it answered. The call may be waiting or may have run, and was not sent again. ${SAME_ARGUMENTS}`;
   if (delivery.kind === 'unreached') {
-    message = `The gateway could not be reached (${delivery.cause}). Nothing was sent. Is "countersign serve" running?`;
+    message = `The gateway could not be reached. Nothing was sent. Cause: ${delivery.cause}`;
   } else if (delivery.kind === 'refused') {
     const advice = delivery.status === 401 ? " Set COUNTERSIGN_TOKEN to an agent's token." : '';
     const doubt = delivery.status >= 500 ? ` The call may have run. ${SAME_ARGUMENTS}` : '';
