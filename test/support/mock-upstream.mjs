@@ -5,6 +5,7 @@
 //   node mock-upstream.mjs --dir DIR --http     Streamable HTTP on 127.0.0.1; prints its URL
 //     --port N   --name SERVER_NAME   --sse (answer in event streams)   --page-size N   --extra-tools N
 //     --noisy (junk on stdout, a flood and its environment on stderr)   --mute (never ends the handshake)
+//     --timed (adds `at`, in epoch milliseconds, to what is recorded)
 //
 // In DIR, shared by every process that is given it, and kept across restarts:
 //   effects.jsonl  {tool, args, pid} for each effect; the tools' state is rebuilt from it
@@ -43,6 +44,7 @@ const { values: flags } = parseArgs({
     'page-size': { type: 'string', default: '1000' },
     'extra-tools': { type: 'string', default: '0' },
     noisy: { type: 'boolean' },
+    timed: { type: 'boolean' },
     mute: { type: 'boolean' },
   },
 });
@@ -51,7 +53,10 @@ for (const folder of ['next', 'gates']) mkdirSync(at(folder), { recursive: true 
 appendFileSync(at('pids'), `${process.pid}\n`);
 
 const record = (file, entry) =>
-  appendFileSync(at(file), `${JSON.stringify({ ...entry, pid: process.pid })}\n`);
+  appendFileSync(
+    at(file),
+    `${JSON.stringify({ ...entry, pid: process.pid, at: flags.timed && Date.now() })}\n`,
+  );
 const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 const control = () => (existsSync(at('control.json')) ? readJson(at('control.json')) : {});
 const tools = createTools(at('effects.jsonl'), Number(flags['extra-tools']));

@@ -1,4 +1,5 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import pino from 'pino';
 import { tempFolder } from './processes.mjs';
 
@@ -13,6 +14,8 @@ export async function startTemporal() {
   const server = await startEmbedded({ config, logger: pino({ level: 'silent' }) });
   return {
     address: `127.0.0.1:${server.port}`,
+    /** It changes, since a server that dies is started again. */
+    pid: () => JSON.parse(readFileSync(join(state, 'temporal.json'), 'utf8')).pid,
     async stop() {
       await server.stop();
       rmSync(state, { recursive: true, force: true });

@@ -1,0 +1,30 @@
+// Preloaded with --import, this stops a gateway at an exact step from outside: the product has no such switch.
+// When the file named by TRAP_FILE appears, holding {afterSeq, status, when, signal}, the process signals itself
+// just `before` or `after` the commit that gives a request newer than `afterSeq` that status. It springs once.
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { CompiledQuery, PostgresDriver, SqliteDriver } from 'kysely';
+
+const file = process.env.TRAP_FILE;
+
+async function trapIn(connection) {
+  if (!existsSync(file)) return undefined;
+  const trap = JSON.parse(readFileSync(file, 'utf8'));
+  const query = `select 1 from requests where seq > ${trap.afterSeq} and status = '${trap.status}'`;
+  const { rows } = await connection.executeQuery(CompiledQuery.raw(query));
+  return rows.length > 0 ? trap : undefined;
+}
+
+function spring({ signal }) {
+  rmSync(file);
+  process.kill(process.pid, signal);
+}
+
+for (const { prototype } of [SqliteDriver, PostgresDriver]) {
+  const commit = prototype.commitTransaction;
+  prototype.commitTransaction = async function (connection) {
+    const trap = await trapIn(connection);
+    if (trap?.when === 'before') spring(trap);
+    await commit.call(this, connection);
+    if (trap?.when === 'after') spring(trap);
+  };
+}
