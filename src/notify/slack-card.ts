@@ -1,4 +1,11 @@
-import type { types } from '@slack/web-api';
+import type {
+  ActionsBlock,
+  Button,
+  KnownBlock,
+  MrkdwnElement,
+  PlainTextElement,
+  SectionBlock,
+} from '@slack/web-api';
 import { stringifyJson } from '../core/json.js';
 import { isOpen, type Status } from '../core/request.js';
 import { visible, visibleLine } from '../core/text.js';
@@ -49,7 +56,7 @@ function fit(
 export const safeLine = (text: string): string => fit(text, SENTENCE_CHARS_MAX, visibleLine).text;
 
 /** `verbatim` stops Slack from making mentions and links out of bare `@channel` and addresses. */
-const markup = (text: string): types.MrkdwnElement => ({ type: 'mrkdwn', text, verbatim: true });
+const markup = (text: string): MrkdwnElement => ({ type: 'mrkdwn', text, verbatim: true });
 
 /** A backtick would end the code block. In JSON, its escape means the same. */
 const insideCodeBlock = (json: string): string => visible(json).replaceAll('`', '\\u0060');
@@ -101,9 +108,9 @@ function footerOf({ id, hash, url, status, expires_at }: RequestView): string {
   ].join(' · ');
 }
 
-function buttonsOf(request: RequestView, shortened: boolean): types.ActionsBlock {
+function buttonsOf(request: RequestView, shortened: boolean): ActionsBlock {
   const label = (text: string) => ({ type: 'plain_text', text }) as const;
-  const button = (action_id: string, text: string, style: 'primary' | 'danger'): types.Button => ({
+  const button = (action_id: string, text: string, style: 'primary' | 'danger'): Button => ({
     type: 'button',
     action_id,
     text: label(text),
@@ -126,23 +133,23 @@ function buttonsOf(request: RequestView, shortened: boolean): types.ActionsBlock
 }
 
 /** Text that others wrote goes only into plain-text objects and code blocks, escaped. */
-export function renderCard(request: RequestView): { text: string; blocks: types.KnownBlock[] } {
+export function renderCard(request: RequestView): { text: string; blocks: KnownBlock[] } {
   let shortened = false;
   const fitted = (...args: Parameters<typeof fit>): string => {
     const { text, cut } = fit(...args);
     shortened ||= cut;
     return text;
   };
-  const plain = (text: string, charsMax: number): types.PlainTextElement => ({
+  const plain = (text: string, charsMax: number): PlainTextElement => ({
     type: 'plain_text',
     text: fitted(text, charsMax, visibleLine),
     emoji: false,
   });
-  const sentence = (text: string): types.SectionBlock => ({
+  const sentence = (text: string): SectionBlock => ({
     type: 'section',
     text: plain(text, SENTENCE_CHARS_MAX),
   });
-  const code = (title: string, value: unknown): types.SectionBlock => ({
+  const code = (title: string, value: unknown): SectionBlock => ({
     type: 'section',
     text: markup(
       `*${title}*\n\`\`\`${fitted(stringifyJson(value, 2), CODE_CHARS_MAX, insideCodeBlock)}\`\`\``,
@@ -151,7 +158,7 @@ export function renderCard(request: RequestView): { text: string; blocks: types.
 
   const heading = HEADINGS[request.status];
   const summary = request.summary || `${request.server} / ${request.tool}`;
-  const blocks: types.KnownBlock[] = [
+  const blocks: KnownBlock[] = [
     { type: 'header', text: { type: 'plain_text', text: heading } },
     sentence(summary),
     { type: 'section', fields: factsOf(request).map((fact) => plain(fact, FIELD_CHARS_MAX)) },
