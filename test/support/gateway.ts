@@ -21,5 +21,6 @@ export {
   spawnCli,
   tempFolder,
   until,
+  withBusyPort,
 } from './processes.mjs';
 export { startTemporal } from './temporal.mjs';

@@ -12,13 +12,18 @@ export const CLI = join(ROOT, 'dist/src/cli/main.js');
 
 export const tempFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'countersign-test-')));
 
-export async function freePort() {
+/** Holds a port for as long as `use` takes. */
+export async function withBusyPort(use) {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  try {
+    return await use(server.address().port);
+  } finally {
+    await new Promise((resolve) => server.close(resolve));
+  }
 }
+
+export const freePort = () => withBusyPort((port) => port);
 
 /**
  * Calls `check` until it neither throws nor gives `false` or `null`, and returns what it gave. So it may be a
