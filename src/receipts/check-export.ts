@@ -113,7 +113,12 @@ export class ExportVerifier {
     if (text === '') return undefined;
     if (this.last) return flaw('malformed', 'Nothing may follow the checkpoint.', line);
     const fields = parseLine(text);
-    if (!fields) return flaw('malformed', 'This is not a whole JSON object in UTF-8.', line);
+    if (!fields)
+      return flaw(
+        'malformed',
+        'This is not one JSON object. An export is UTF-8, with one on each line.',
+        line,
+      );
 
     if (typeof fields.checkpoint === 'string') {
       const head = verifyCheckpoint(fields.checkpoint, this.keys);

@@ -140,9 +140,17 @@ export function verifyReceipt(envelope: unknown, keys: TrustedKeys): Verdict<Rec
   );
 }
 
+/** Undoes what saving or pasting does to a note: a BOM, CRLF, and spaces at the ends of lines. */
+const asSigned = (note: string): string =>
+  note
+    .trim()
+    .split('\n')
+    .map((line) => `${line.trimEnd()}\n`)
+    .join('');
+
 /** Checks a C2SP signed note. Signatures by others, such as witnesses, are passed over. */
 export function verifyCheckpoint(note: string, keys: TrustedKeys): Verdict<Checkpoint> {
-  const [, text, origin, size, root, lines] = NOTE.exec(`${note.trim().replaceAll('\r\n', '\n')}\n`) ?? [];
+  const [, text, origin, size, root, lines] = NOTE.exec(asSigned(note)) ?? [];
   if (!text || !origin || !size || !root || !lines)
     return flaw('malformed', 'The checkpoint is not a signed note of origin, size and root hash.');
 

@@ -152,6 +152,11 @@ test('one receipt is checked alone, against any of several keys in one text', ()
   expect(verifyReceipt(entries[2], trustKeys([])).code).toBe('unknown_key');
 });
 
+test('a checkpoint that was saved with a BOM, CRLF and trailing spaces reads like a clean one', () => {
+  const saved = `\uFEFF${log.checkpoint.replaceAll('\n', '  \r\n')}`;
+  expect(verifyCheckpoint(saved, keys)).toMatchObject({ ok: true, value: { size: 7 } });
+});
+
 test("a witness's signature on a checkpoint is passed over", () => {
   const cosigned = log.checkpoint.replace('\n\n', '\n\n— witness.example AAAAAAAA\n');
   expect(verifyCheckpoint(cosigned, keys)).toMatchObject({ ok: true, value: { size: 7 } });
