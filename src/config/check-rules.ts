@@ -30,7 +30,7 @@ export function checkTexts(rules: Partial<Settings> | { tools: ToolConfig[] }, s
   const problems: Problem[] = [];
   mapLeaves(rules, (text, path) => {
     if (typeof text !== 'string') return;
-    const place = path.join('.');
+    const place = path.map((key) => String(key).replaceAll('.', '_')).join('.');
     const part = CALL.exec(place)?.groups?.part;
     let cause: SourceProblem | undefined;
     // ctrl reads an empty condition as false.
