@@ -13,7 +13,7 @@ export const postgresBin = [
   process.env.POSTGRES_BIN,
   ...(process.env.PATH ?? '').split(delimiter),
   ...(existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(DEBIAN, version, 'bin')) : []),
-].find((folder) => folder && ['initdb', 'postgres'].every((name) => existsSync(join(folder, name))));
+].find((folder) => folder && ['initdb', 'postgres', 'psql'].every((name) => existsSync(join(folder, name))));
 
 /** Set by COUNTERSIGN_TEST_LEDGER=postgres: every gateway of the rig then has a PostgreSQL ledger. */
 export const ledgerIsPostgres = process.env.COUNTERSIGN_TEST_LEDGER === 'postgres';
