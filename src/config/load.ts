@@ -6,6 +6,7 @@ import { Fault } from '../core/result.js';
 import { checkRisk, checkTexts } from './check-rules.js';
 import { checkSettings } from './check-settings.js';
 import { CTRL_SECTIONS, type CtrlPaths, ctrlSection, findCtrlFiles } from './ctrl.js';
+import { parseListen } from './listen.js';
 import { builtInPacks, packFromFile } from './packs.js';
 import { anchorPaths, isPackFile, isUrl } from './paths.js';
 import type { Problem } from './problem.js';
@@ -127,6 +128,8 @@ export function loadConfig(options: LoadOptions = {}): Config {
     warnings.push(
       `${CONFIG_FILE} is not read when a command is given; add --config ${CONFIG_FILE} to use it.`,
     );
+  const { host, port } = parseListen(settings.listen);
+  settings.listen = `${host.includes(':') ? `[${host}]` : host}:${port}`;
   if (ctrl.db !== undefined) settings.ledger = isUrl(ctrl.db) ? ctrl.db : resolve(ctrl.db);
 
   const servers = settings.servers.map(({ name }) => name);
