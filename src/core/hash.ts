@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import canonicalize from 'canonicalize';
-import { restoreExactNumbers } from './json.js';
+import { restoreExactNumbers, stringifyJson } from './json.js';
 import type { Call } from './request.js';
 
 export const sha256 = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex');
@@ -8,7 +8,14 @@ export const sha256 = (data: string | Uint8Array): string => createHash('sha256'
 /** RFC 8785. Numbers beyond it, which only results may hold, keep their digits. */
 export const canonicalJson = (value: unknown): string => restoreExactNumbers(canonicalize(value) ?? 'null');
 
-export const hashJson = (value: unknown): string => sha256(canonicalJson(value));
+/** A value with half a surrogate pair has no RFC 8785 form. Arguments are refused for that; a result is hashed as JSON. */
+export function hashJson(value: unknown): string {
+  try {
+    return sha256(canonicalJson(value));
+  } catch {
+    return sha256(stringifyJson(value));
+  }
+}
 
 export interface Action extends Call {
   idempotency_key: string | null;

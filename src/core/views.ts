@@ -165,3 +165,8 @@ export interface Change {
   id: string;
   status: Status;
 }
+
+/** What this node did, for metrics. */
+export type Activity =
+  | { type: 'ended'; server: string; status: string; executed: string; durationMs: number }
+  | { type: 'duplicate'; server: string; how: string };

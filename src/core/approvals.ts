@@ -1,0 +1,81 @@
+import type { ApprovalRule } from './judgement.js';
+import { stop } from './lifecycle.js';
+import type { RequestRecord } from './record.js';
+import { provesPerson, type Vote } from './request.js';
+import { ok, refuse, type Result } from './result.js';
+
+/** Who may decide, as config has it now. */
+export interface Electorate {
+  rolesOf(approver: string): string[] | undefined;
+  ownerOf(agent: string): string | undefined;
+}
+
+export const rolesFor = (rule: ApprovalRule, escalated: boolean): string[] =>
+  escalated && rule.escalate && rule.roles.length > 0
+    ? [...new Set([...rule.roles, ...rule.escalate.roles])]
+    : rule.roles;
+
+/** Why this vote does not count under `rule`, if it does not. */
+export function objectionTo(
+  vote: Vote,
+  record: RequestRecord,
+  rule: ApprovalRule,
+  electorate: Electorate,
+): string | undefined {
+  // Saying no is safe by any channel that names a person.
+  if (vote.vote === 'approve' && !rule.channels.includes(vote.channel)) {
+    return `Policy takes approvals of this request by ${rule.channels.join(' or ')}, not by ${vote.channel}.`;
+  }
+  if (!provesPerson(vote.channel)) return undefined;
+  const held = electorate.rolesOf(vote.by);
+  if (!held) return `${vote.by} is not an approver.`;
+  const isOwner = electorate.ownerOf(record.agent) === vote.by;
+  if (rule.notOwner && isOwner)
+    return `${vote.by} owns the agent ${record.agent}, so someone else must decide.`;
+  const roles = rolesFor(rule, record.asked?.escalated ?? false);
+  if (roles.length === 0 || roles.some((role) => (role === 'owner' ? isOwner : held.includes(role))))
+    return undefined;
+  return `Deciding this request takes the role ${roles.join(' or ')}, which ${vote.by} does not have.`;
+}
+
+export const hasQuorum = (record: RequestRecord, rule: ApprovalRule, electorate: Electorate): boolean =>
+  record.votes.filter((vote) => vote.vote === 'approve' && !objectionTo(vote, record, rule, electorate))
+    .length >= rule.quorum;
+
+/** For whoever lost a race with another vote, a withdrawal or the clock. */
+export function whatBecameOf(record: RequestRecord): string {
+  const deciders = record.votes.filter(({ vote }) => (vote === 'reject') === (record.status === 'rejected'));
+  const names = deciders.map(({ by }) => by).join(' and ');
+  if (record.status === 'rejected') return `it was rejected by ${names}`;
+  const wasApproved = names !== '' && (record.status === 'approved' || record.claim !== undefined);
+  return wasApproved
+    ? `it was approved by ${names}, and its status is ${record.status}`
+    : `its status is ${record.status}`;
+}
+
+export function castVote(
+  record: RequestRecord,
+  vote: Vote,
+  electorate: Electorate,
+  now: number,
+): Result<RequestRecord> {
+  const rule = record.verdict?.rule;
+  if (record.status !== 'pending' || !rule) {
+    return refuse('not_pending', `Request ${record.id} is not pending: ${whatBecameOf(record)}.`);
+  }
+  const objection = objectionTo(vote, record, rule, electorate);
+  if (objection) return refuse('forbidden', objection);
+  const voted = { ...record, votes: [...record.votes, vote] };
+  if (vote.vote === 'reject')
+    return ok(stop(voted, 'rejected', vote.comment ?? `Rejected by ${vote.by}`, now));
+  // The dialog and the token both speak for the agent's side, so together they are one voice.
+  const sameVoice = (other: Vote) =>
+    provesPerson(vote.channel) ? other.by === vote.by : !provesPerson(other.channel);
+  if (record.votes.some(sameVoice)) {
+    return refuse(
+      'already_voted',
+      `${vote.by} has already approved this request. It needs ${rule.quorum} people.`,
+    );
+  }
+  return ok(hasQuorum(voted, rule, electorate) ? { ...voted, status: 'approved' } : voted);
+}

@@ -1,0 +1,105 @@
+import { rolesFor } from './approvals.js';
+import { isoTime } from './duration.js';
+import type { RequestRecord, StoredRequest } from './record.js';
+import type { RequestView } from './views.js';
+
+export interface Links {
+  request(id: string): string;
+  run(hash: string): string | null;
+}
+
+export interface Viewing {
+  links: Links;
+  /** Hides what `redact` names. */
+  mask: <T>(value: T) => T;
+  /** The agent gets its result unchanged; everyone else gets it masked. */
+  forAgent?: boolean;
+  duplicate?: boolean;
+  now: number;
+}
+
+const timeOrNull = (ms: number | null | undefined) => (typeof ms === 'number' ? isoTime(ms) : null);
+
+/** The reason, with whatever more is known while the payload is kept. */
+export function explanationOf({ record, payload }: StoredRequest, mask: Viewing['mask']): string | null {
+  const judgedHere =
+    record.status === 'pending' || (!record.claim && !record.asked && record.status !== 'withdrawn');
+  const detail = payload.ended?.detail ?? (judgedHere ? payload.judged?.detail : undefined);
+  const remark = record.status === 'pending' ? payload.sent?.remark : undefined;
+  const more = mask([detail, remark].filter(Boolean).join(' '));
+  if (!more) return record.reason;
+  return record.reason ? `${record.reason.replace(/\.$/, '')}. ${more}` : more;
+}
+
+function undoOf({ record: { reversal }, payload }: StoredRequest, now: number): RequestView['undo'] {
+  if (!reversal) return null;
+  const lapsed =
+    reversal.state === 'available' && (!payload.sent || (reversal.until !== null && now >= reversal.until));
+  return { state: lapsed ? 'lapsed' : reversal.state, until: timeOrNull(reversal.until) };
+}
+
+function evidenceOf({ claim, ending, probe, executed, kind }: RequestRecord): RequestView['evidence'] {
+  if (!claim || !ending || kind === 'read' || (executed !== 'unknown' && !ending.settledBy)) return null;
+  return {
+    send_by: isoTime(claim.sendBy),
+    probes: probe?.count ?? 0,
+    last_probe: probe?.last ?? null,
+    settled_by: ending.settledBy ?? null,
+  };
+}
+
+export function viewOf(
+  stored: StoredRequest,
+  { links, mask, forAgent, duplicate = false, now }: Viewing,
+): RequestView {
+  const { record, payload } = stored;
+  const { verdict, asked } = record;
+  const outbound = payload.judged?.plan?.outbound;
+  const result = payload.ended?.result ?? null;
+  return {
+    id: record.id,
+    hash: record.hash,
+    agent: record.agent,
+    grants: record.grants,
+    env: record.env,
+    server: record.server,
+    tool: record.tool,
+    args: mask(payload.sent?.args ?? null),
+    status: record.status,
+    executed: record.executed,
+    duplicate,
+    reason: explanationOf(stored, mask),
+    policy_id: verdict?.policyId ?? null,
+    decision: verdict?.decision ?? null,
+    risk: verdict?.risk ?? null,
+    context: mask(payload.judged?.context ?? {}),
+    approvals: record.votes,
+    result: forAgent ? result : mask(result),
+    created_at: isoTime(record.createdAt),
+    expires_at: isoTime(record.expiresAt),
+    sent_at: timeOrNull(record.claim?.at),
+    ended_at: timeOrNull(record.ending?.at),
+    temporal_url: record.direct ? null : links.run(record.hash),
+    url: links.request(record.id),
+    summary: stored.summary ?? `${record.tool} on ${record.server}`,
+    kind: record.kind,
+    origin: record.origin,
+    reversible: verdict?.reversible ?? false,
+    outbound: outbound && verdict?.rewritten ? { ...outbound, args: mask(outbound.args) } : null,
+    diff: mask(payload.judged?.diff ?? null),
+    needs:
+      asked && verdict
+        ? {
+            roles: rolesFor(verdict.rule, asked.escalated),
+            quorum: verdict.rule.quorum,
+            not_owner: verdict.rule.notOwner,
+            channels: verdict.rule.channels,
+            escalated: asked.escalated,
+          }
+        : null,
+    earlier: asked?.earlier ?? [],
+    undo: undoOf(stored, now),
+    evidence: evidenceOf(record),
+    notice_error: record.notice?.problem ?? null,
+  };
+}

@@ -1,0 +1,54 @@
+import { escalatesAt } from './lifecycle.js';
+import type { RequestRecord } from './record.js';
+import type { Step } from './steps.js';
+
+/** Something to do at a time. With no step, the passing of that time is itself the change. */
+export interface Appointment {
+  at: number;
+  step?: Step;
+}
+
+function openAppointments(record: RequestRecord): Appointment[] {
+  const expiry = { at: record.expiresAt };
+  switch (record.status) {
+    case 'received':
+      return [{ at: record.createdAt, step: 'judge' }];
+    case 'pending':
+      return [{ at: Math.min(expiry.at, escalatesAt(record) ?? Infinity) }];
+    case 'approved':
+      return record.heldUntil
+        ? [{ at: record.heldUntil, step: 'execute' }, expiry]
+        : [{ at: record.createdAt, step: 'execute' }];
+    case 'executing':
+      return [{ at: record.createdAt, step: 'execute' }];
+    default:
+      return [];
+  }
+}
+
+export function appointmentsOf(record: RequestRecord): Appointment[] {
+  const later = (at: number | null | undefined, step: Step) => (typeof at === 'number' ? [{ at, step }] : []);
+  return [
+    ...openAppointments(record),
+    ...later(record.probe?.dueAt, 'confirm'),
+    ...later(record.reversal?.purgeAt, 'purge'),
+    ...later(record.notice?.dueAt, 'notify'),
+  ];
+}
+
+export function dueAt(record: RequestRecord): number | null {
+  const times = appointmentsOf(record).map(({ at }) => at);
+  return times.length > 0 ? Math.min(...times) : null;
+}
+
+export const isUnsettled = (record: RequestRecord): boolean =>
+  record.status === 'ambiguous' || dueAt(record) !== null;
+
+/** Changes whenever the Slack card would read differently. */
+export const cardState = ({ status, executed, votes, asked }: RequestRecord): string =>
+  status === 'approved' || status === 'executing'
+    ? 'approved'
+    : [status, executed, votes.length, asked?.escalated].join('/');
+
+export const backOff = (firstMs: number, tries: number, longestMs: number): number =>
+  Math.min(firstMs * 2 ** Math.min(tries, 30), longestMs);
