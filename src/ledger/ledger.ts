@@ -1,0 +1,165 @@
+import { join } from 'node:path';
+import { Kysely } from 'kysely';
+import type { Logger } from 'pino';
+import type { Config } from '../config/schema.js';
+import type { Signer } from '../core/receipt.js';
+import { Fault, messageOf } from '../core/result.js';
+import { openKeyring } from '../receipts/keyring.js';
+import { admit, isRemembered, latestUnder, unsettledUnder } from './admit.js';
+import { budgetViews } from './budgets.js';
+import { claim, extendClaim } from './claims.js';
+import type { Dialect } from './dialect.js';
+import { createFeed } from './feed.js';
+import { findGrant, listGrants, mintGrant, revokeGrant } from './grants.js';
+import { eventsOf } from './journal.js';
+import { backlogOf, listRequests } from './listing.js';
+import { migrate, readMeta } from './migrations.js';
+import { recordDelivery } from './notices.js';
+import { abandonClaim, recordDirectRead, recordProbe, recordReply, settle } from './outcomes.js';
+import { setPaused } from './pause.js';
+import { createReceiptLog, publicKeysIn, recordKey } from './receipt-log.js';
+import { startPurge } from './reversals.js';
+import { loadPayload, loadRecord, loadRequest } from './rows.js';
+import { update } from './save.js';
+import { createStore, type Notary } from './store.js';
+import type { Tables } from './tables.js';
+import { trends } from './tallies.js';
+import { historyOf, loadSeen, overwrittenBy } from './targets.js';
+import { contendForHome, dueRequests, erasePayloads, unsettledRequests } from './upkeep.js';
+import { halt, recordVerdict } from './verdicts.js';
+import { issuePermit, recordVote, withdraw } from './votes.js';
+
+export interface LedgerOptions {
+  config: Pick<Config, 'state' | 'ledger' | 'signing_key'>;
+  logger?: Logger;
+  /** In place of the key that config names. */
+  signer?: Signer;
+  clock?: () => number;
+}
+
+export const isPostgres = (ledger: string | undefined): ledger is string =>
+  /^postgres(ql)?:\/\//i.test(ledger ?? '');
+
+async function dialectFor({ config, logger }: LedgerOptions): Promise<Dialect> {
+  if (isPostgres(config.ledger))
+    return (await import('./postgres.js')).postgresDialect(config.ledger, logger);
+  return (await import('./sqlite.js')).sqliteDialect(config.ledger ?? join(config.state, 'ledger.db'));
+}
+
+/** Gives each function its first argument. */
+function bindAll<First, Functions extends Record<string, (first: First, ...rest: never[]) => unknown>>(
+  first: First,
+  functions: Functions,
+) {
+  return Object.fromEntries(
+    Object.entries(functions).map(([name, each]) => [name, each.bind(undefined, first)]),
+  ) as {
+    [Name in keyof Functions]: Functions[Name] extends (first: First, ...rest: infer Rest) => infer Value
+      ? (...rest: Rest) => Value
+      : never;
+  };
+}
+
+/** Opens and migrates the ledger. The signing key is opened, or made, only once something needs it. */
+export async function openLedger(options: LedgerOptions) {
+  const { config, clock = Date.now } = options;
+  const dialect = await dialectFor(options);
+  const db = new Kysely<Tables>({ dialect: dialect.kysely });
+  const id = await migrate(db, dialect).catch(async (error: unknown) => {
+    await db.destroy().catch(() => undefined);
+    const remedy =
+      error instanceof Fault
+        ? ''
+        : '. Check `ledger` and `state` in the config, and that the database is there and can be written.';
+    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    throw new Fault('ledger', `Cannot open the ledger at ${dialect.place}: ${cause}${remedy}`, {
+      cause: error,
+    });
+  });
+
+  const recordedKeys = new Set((await publicKeysIn(db)).map(({ keyid }) => keyid));
+  let { signer } = options;
+  const notary: Notary = {
+    origin: `countersign/${id}`,
+    recordedKeys,
+    signer: () =>
+      (signer ??= openKeyring({
+        stateDir: config.state,
+        signingKey: config.signing_key,
+        ledgerHasKeys: recordedKeys.size > 0,
+      })),
+  };
+  const feed = createFeed();
+  const store = createStore({ db, dialect, notary, feed, clock });
+  let stopListening: (() => Promise<void>) | undefined;
+
+  return {
+    id,
+    place: dialect.place,
+    feed,
+    log: createReceiptLog(store),
+    ...bindAll(store, {
+      admit,
+      recordVerdict,
+      halt,
+      recordVote,
+      withdraw,
+      issuePermit,
+      claim,
+      extendClaim,
+      recordReply,
+      abandonClaim,
+      settle,
+      recordProbe,
+      recordDirectRead,
+      recordDelivery,
+      startPurge,
+      update,
+      setPaused,
+      mintGrant,
+      revokeGrant,
+      erasePayloads,
+      contendForHome,
+    }),
+    ...bindAll(db, {
+      loadRecord,
+      loadPayload,
+      loadRequest,
+      isRemembered,
+      unsettledUnder,
+      latestUnder,
+      listRequests,
+      eventsOf,
+      historyOf,
+      overwrittenBy,
+      loadSeen,
+      findGrant,
+      listGrants,
+      budgetViews,
+      backlogOf,
+      trends,
+      dueRequests,
+      unsettledRequests,
+      /** The public keys that have signed, whether or not the private key is at hand. */
+      recordedKeys: publicKeysIn,
+    }),
+    /** For a process that will sign and wait: fails now if the key is missing, and starts hearing other nodes. */
+    async join(): Promise<void> {
+      const key = notary.signer().publicKey();
+      await recordKey(db, key, clock());
+      recordedKeys.add(key.keyid);
+      stopListening ??= dialect.listen((change) => feed.changes.emit(change));
+    },
+    healthy: () =>
+      readMeta(db, 'id').then(
+        (found) => found === id,
+        () => false,
+      ),
+    async close(): Promise<void> {
+      await stopListening?.();
+      await db.destroy();
+    },
+  };
+}
+
+export type Ledger = Awaited<ReturnType<typeof openLedger>>;

@@ -1,0 +1,59 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import Database from 'better-sqlite3';
+import { CompiledQuery, type DatabaseConnection, SqliteDialect, SqliteDriver } from 'kysely';
+import type { Dialect } from './dialect.js';
+
+const BUSY_MS_MAX = 2000;
+const STATEMENTS_MAX = 500;
+
+/** Takes the write lock at the start, so that what a transaction reads is still true when it writes. */
+class ImmediateDriver extends SqliteDriver {
+  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
+    await connection.executeQuery(CompiledQuery.raw('begin immediate'));
+  }
+}
+
+function open(file: string) {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  // SQLite gives its side files the mode of this one.
+  closeSync(openSync(file, 'a', 0o600));
+  const database = new Database(file, { timeout: BUSY_MS_MAX });
+  database.pragma('journal_mode = WAL');
+  database.pragma('synchronous = FULL');
+  database.pragma('secure_delete = ON');
+  const statements = new Map<string, Database.Statement>();
+  return {
+    close: () => database.close(),
+    prepare(text: string) {
+      if (statements.size >= STATEMENTS_MAX) statements.clear();
+      const statement = statements.get(text) ?? database.prepare(text);
+      statements.set(text, statement);
+      return statement;
+    },
+  };
+}
+
+export function sqliteDialect(file: string): Dialect {
+  const config = { database: () => Promise.resolve(open(file)) };
+  const kysely = new SqliteDialect(config);
+  kysely.createDriver = () => new ImmediateDriver(config);
+  const refusal = (table: string) => `begin select raise(abort, '${table} is append-only'); end`;
+  return {
+    kysely,
+    place: file,
+    ownsDatabase: true,
+    serialKey: 'integer primary key',
+    appendOnly: (table, key) => [
+      `create trigger ${table}_no_update before update on ${table} ${refusal(table)}`,
+      `create trigger ${table}_no_delete before delete on ${table} ${refusal(table)}`,
+      // INSERT OR REPLACE deletes without firing the delete trigger.
+      `create trigger ${table}_no_replace before insert on ${table}
+        when exists (select 1 from ${table} where ${key} = new.${key}) ${refusal(table)}`,
+    ],
+    // One writer at a time: the transaction is the lock.
+    lock: () => Promise.resolve(),
+    announce: () => Promise.resolve(),
+    listen: () => () => Promise.resolve(),
+  };
+}

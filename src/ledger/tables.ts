@@ -1,0 +1,83 @@
+import type { Generated } from 'kysely';
+
+export interface RequestRow {
+  id: string;
+  hash: string;
+  agent: string;
+  env: string;
+  server: string;
+  tool: string;
+  status: string;
+  executed: string;
+  risk_score: number | null;
+  risk_mode: string | null;
+  created_at: string;
+  record_json: string;
+  // Each of these is null unless the request belongs in the small index over that column.
+  remembered_identity: string | null;
+  acted_identity: string | null;
+  unsettled_hash: string | null;
+  caller_key: string | null;
+  effect_key: string | null;
+  due_at: number | null;
+  asked_at: number | null;
+  wrote_at: number | null;
+  unknown_outcome: number | null;
+}
+
+export interface Tables {
+  meta: { name: string; value: string };
+  requests: RequestRow & { seq: Generated<number>; summary: string | null };
+  payloads: { request_id: string; part: string; json: string };
+  decisions: {
+    id: Generated<number>;
+    request_id: string;
+    decided_at: string;
+    decision: string;
+    matched_policy_id: string | null;
+    matched_condition: string;
+    reason: string | null;
+    risk_score: number;
+  };
+  events: {
+    id: Generated<number>;
+    created_at: string;
+    request_id: string | null;
+    type: string;
+    data_json: string;
+  };
+  receipts: { log_index: number; request_id: string; envelope_json: string; subtrees: string };
+  signing_keys: { keyid: string; pem: string; created_at: string };
+  targets: { target: string; request_id: string; status: string; wrote_at: number | null };
+  seen: { watch: string; value_sha256: string };
+  permits: {
+    id: string;
+    identity: string;
+    approver: string;
+    created_at: number;
+    expires_at: number;
+    used_by: string | null;
+  };
+  grants: {
+    id: string;
+    token_sha256: string;
+    agent: string;
+    chain_json: string;
+    created_at: number;
+    expires_at: number;
+    revoked_at: number | null;
+  };
+  pools: {
+    pool: string;
+    budget: string;
+    grant_id: string | null;
+    label: string;
+    ceiling: string;
+    per_ms: number;
+    used: string;
+    counted_from: number;
+    charged_at: number;
+  };
+  charges: { request_id: string; pool: string; amount: string; charged_at: number; returned: number };
+  tallies: { hour: number; agent: string; name: string; count: number };
+}
