@@ -1,0 +1,59 @@
+import type { JsonObject } from '../src/core/json.js';
+import type { GrantTerms, UpstreamFacts } from '../src/core/judgement.js';
+import { type Circumstances, newRequest } from '../src/core/new-request.js';
+import { factsOf } from '../src/core/record.js';
+import type { Call } from '../src/core/request.js';
+import type { Application } from '../src/ledger/admit.js';
+import { askUpstream } from './lookups.js';
+import type { Parts } from './parts.js';
+
+export interface Order extends Omit<Circumstances, 'grants' | 'observed' | 'now' | 'expiresMs'> {
+  call: Call;
+  grants: GrantTerms[];
+  meta?: JsonObject;
+  /** Shown to whoever is asked to approve. */
+  remark?: string;
+  /** Names to redact beyond the tool's own. */
+  redact?: string[];
+  /** In place of `approvals.expires`, if sooner. */
+  lapsesAt?: number | null;
+}
+
+/** What the upstream says of this tool, or nothing if it cannot be reached: judging reports that. */
+export const factsIfUp = (
+  { upstreams }: Parts,
+  call: Omit<Call, 'args' | 'env'>,
+  session?: string,
+): Promise<UpstreamFacts> =>
+  askUpstream(upstreams, { server: call.server, agent: call.agent, session }, call.tool).catch(() => ({}));
+
+/** Hashes and classifies a call, ready for the ledger to admit. */
+export async function applicationFor(parts: Parts, order: Order): Promise<Application> {
+  const { call, grants, meta, origin } = order;
+  const upstream = await factsIfUp(parts, call, order.session);
+  const { config, rulebook } = parts.rules();
+  const profile = rulebook.profile(call, upstream);
+  const now = Date.now();
+  const record = newRequest(
+    call,
+    { ...profile, redact: [...profile.redact, ...(order.redact ?? [])] },
+    {
+      ...order,
+      grants: grants.map(({ id, name }) => ({ id, name })),
+      observed: config.mode === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
+      now,
+      expiresMs: Math.min(config.approvals.expires, (order.lapsesAt ?? Infinity) - now),
+    },
+  );
+  const reverses = origin.type === 'undo' || origin.type === 'purge';
+  return {
+    record,
+    sent: { args: call.args, meta, remark: order.remark },
+    openMax: config.limits.open_per_agent,
+    kindGuessed: !upstream.definition,
+    forbids:
+      reverses || record.observed
+        ? undefined
+        : (context) => rulebook.forbids({ call, request: factsOf(record), upstream, grants }, context),
+  };
+}

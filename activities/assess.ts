@@ -1,0 +1,214 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ServerConfig } from '../src/config/schema.js';
+import { hashJson } from '../src/core/hash.js';
+import type { JsonObject } from '../src/core/json.js';
+import type { Judgement, Plan, ServerCall, UpstreamFacts, Watch } from '../src/core/judgement.js';
+import { hashTargets } from '../src/core/new-request.js';
+import {
+  callOf,
+  factsOf,
+  type RequestRecord,
+  reversedBy,
+  routeOf,
+  type Verdict,
+} from '../src/core/record.js';
+import { messageOf } from '../src/core/result.js';
+import { shorten, visibleLine } from '../src/core/text.js';
+import { reversalKey } from '../src/ledger/reversals.js';
+import type { Assessment, Halt } from '../src/ledger/verdicts.js';
+import { askUpstream, readerFor, readPins, realPath, UNREAD, watchKey } from './lookups.js';
+import type { Parts } from './parts.js';
+
+const SUMMARY_CHARS_MAX = 500;
+
+const hashes = new WeakMap<object, string>();
+
+/** For things that are kept for many calls and never changed. */
+function hashOnce<T extends object>(
+  thing: T | undefined,
+  essence: (thing: T) => unknown = (same) => same,
+): string {
+  if (!thing) return 'none';
+  const hash = hashes.get(thing) ?? hashJson(essence(thing));
+  hashes.set(thing, hash);
+  return hash;
+}
+
+// Headers and environment are left out, so that rotating a credential does not void what is pending.
+const destinationOf = (server: ServerConfig) =>
+  server.transport === 'http' ? [server.base_url] : [server.command, server.args, server.cwd];
+
+function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdict['rewritten'] {
+  const names = Object.keys({ ...asked.args, ...args }).filter(
+    (name) => !isDeepStrictEqual(asked.args[name], args[name]),
+  );
+  return names.length === 0 && tool === asked.tool && server === asked.server
+    ? undefined
+    : { server, tool, args: names };
+}
+
+type Reached = { facts: UpstreamFacts; halt?: Halt };
+
+async function reach({ upstreams, rules }: Parts, record: RequestRecord, fresh: boolean): Promise<Reached> {
+  const { servers, agents = [{ name: 'local' }] } = rules().config;
+  const denied = (reason: string, facts = {}): Reached => ({ facts, halt: { status: 'denied', reason } });
+  if (!servers.some(({ name }) => name === record.server))
+    return denied(`The server ${record.server} is no longer in the config`);
+  if (!agents.some(({ name }) => name === record.agent))
+    return denied(`The agent ${record.agent} is no longer in the config`);
+  try {
+    const ask = (again: boolean) => askUpstream(upstreams, routeOf(record), record.tool, again);
+    let facts = await ask(fresh);
+    if (!facts.definition && !fresh) facts = await ask(true);
+    if (facts.definition || record.observed) return { facts };
+    const status = record.verdict ? 'stale' : 'denied';
+    return { facts, halt: { status, reason: `The server ${record.server} has no tool of that name` } };
+  } catch (error) {
+    return { facts: {}, halt: { status: 'failed', reason: messageOf(error) } };
+  }
+}
+
+async function changedSinceSeen(
+  { ledger }: Parts,
+  record: RequestRecord,
+  watches: Watch[],
+  pins: Record<string, string>,
+): Promise<Halt | undefined> {
+  const seen = await ledger.loadSeen(watches.map((watch) => watchKey(record.agent, watch)));
+  const changed = watches.find((watch) => {
+    const last = seen.get(watchKey(record.agent, watch));
+    return last !== undefined && last !== pins[watch.lookup.name];
+  });
+  return (
+    changed && {
+      status: 'stale',
+      reason: `State changed, read it again: ${changed.lookup.name} is not what this agent last saw`,
+      detail: `${changed.target} has changed since you last read or wrote it.`,
+    }
+  );
+}
+
+async function changedSinceWritten(parts: Parts, originalId: string): Promise<Halt | undefined> {
+  const stale = (reason: string): Halt => ({
+    status: 'stale',
+    reason: `State changed, read it again: ${reason}`,
+  });
+  const original = await parts.ledger.loadRequest(originalId);
+  const { sent, judged } = original?.payload ?? {};
+  if (!original?.record.reversal || !sent || !judged)
+    return stale('what it would undo can no longer be undone');
+  const later = await parts.ledger.overwrittenBy(original.record);
+  if (later) return stale(`request ${later.id} has since written to the same target`);
+  const pinned = judged.plan?.lookups.filter(({ pin }) => pin) ?? [];
+  const now = await readPins(parts, original.record, sent.args, judged.context, pinned);
+  const { pins } = original.record.reversal;
+  const changed = pinned.find(({ name }) => now[name] === UNREAD || now[name] !== pins[name]);
+  return changed && stale(`${changed.name} is not what the call to undo left behind`);
+}
+
+function haltOf({ halt }: Reached, judgement: Judgement, record: RequestRecord): Halt | undefined {
+  if (judgement.decision !== 'deny' || record.observed) return halt;
+  // With the server down, only a policy's own denial is the truer answer: a failed lookup is just the same outage.
+  if (halt && (halt.status !== 'failed' || judgement.policyId === null)) return halt;
+  return { status: 'denied', reason: judgement.reason ?? 'Policy denies it', detail: judgement.detail };
+}
+
+/** Judges a request against the config and the upstream as they are now. Nothing is written. */
+export async function assess(
+  parts: Parts,
+  record: RequestRecord,
+  args: JsonObject,
+  earlierContext?: JsonObject,
+): Promise<Assessment> {
+  const { ledger } = parts;
+  const { config, rulebook } = parts.rules();
+  const call = callOf(record, args);
+  const original = reversedBy(record);
+  const reached = await reach(parts, record, record.asked !== undefined || record.heldUntil !== undefined);
+  const { facts } = reached;
+  const found = rulebook.profile(call, facts);
+  const profile = {
+    ...found,
+    targets: hashTargets(record.server, found.targets),
+    redact: [...new Set([...record.redact, ...found.redact])],
+  };
+  const server = config.servers.find(({ name }) => name === record.server);
+  const lastGrant = record.grants.at(-1);
+
+  const judgement = await rulebook.judge({
+    call,
+    request: factsOf(record),
+    upstream: facts,
+    history: await ledger.historyOf({ ...record, targets: profile.targets }),
+    grants: lastGrant
+      ? ((await ledger.findGrant('id', lastGrant.id))?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }])
+      : [],
+    read: readerFor(parts, record),
+    realPath: server?.transport === 'stdio' ? (path) => realPath(path) : undefined,
+    earlierContext,
+    reversal: original !== undefined,
+  });
+  const { context } = judgement;
+  const untouched: Plan = {
+    outbound: { server: call.server, tool: call.tool, args },
+    lookups: [],
+    resendable: false,
+    charges: [],
+  };
+  const plan = record.observed ? untouched : judgement.plan;
+  const pinned = plan?.lookups.filter(({ pin }) => pin) ?? [];
+  const pins = Object.fromEntries(pinned.map(({ name }) => [name, hashJson(context[name] ?? null)]));
+  const watches = plan && !record.observed ? rulebook.watches(call, facts) : [];
+  const ownKey =
+    plan?.effectKey === undefined || profile.kind === 'read'
+      ? undefined
+      : hashJson(['effect', plan.effectKey]);
+  const effectKey = original === undefined ? ownKey : reversalKey(original);
+  const sentSha256 = hashJson(plan?.outbound ?? null);
+
+  let halt = haltOf(reached, judgement, record);
+  if (record.kind !== 'once' && profile.kind !== record.kind && profile.kind !== 'read') {
+    // It was admitted under looser rules for duplicates than now apply.
+    halt ??= { status: 'stale', reason: 'The kind of this tool has changed' };
+  }
+  if (record.observed && config.mode !== 'observe')
+    halt ??= { status: 'stale', reason: 'The gateway has left observe mode' };
+  if (record.origin.type === 'undo') halt ??= await changedSinceWritten(parts, record.origin.of);
+  else if (original === undefined && profile.kind !== 'read')
+    halt ??= await changedSinceSeen(parts, record, watches, pins);
+
+  return {
+    profile,
+    verdict: {
+      decision: judgement.decision,
+      policyId: judgement.policyId,
+      risk: judgement.risk,
+      reversible: judgement.reversible,
+      rule: judgement.rule,
+      configSha256: config.sha256,
+      pins,
+      frozen: {
+        "The tool's definition": hashOnce(facts.definition),
+        "The server's address": hashOnce(
+          config.servers.find(({ name }) => name === plan?.outbound.server),
+          destinationOf,
+        ),
+        'The kind of this tool': profile.kind,
+        'The effect key': effectKey ?? 'none',
+        'The call to send': sentSha256,
+      },
+      sentSha256,
+      rewritten: plan && rewriteOf(call, plan.outbound),
+      effectKey,
+      probed: plan?.confirm !== undefined,
+    },
+    matched: judgement.matched,
+    reason: judgement.reason,
+    summary:
+      judgement.summary === undefined
+        ? undefined
+        : shorten(visibleLine(judgement.summary), SUMMARY_CHARS_MAX),
+    judged: { context, detail: judgement.detail, diff: judgement.diff, plan, watches },
+    halt,
+  };
+}

@@ -1,0 +1,26 @@
+import type { RequestRecord, StoredRequest } from '../src/core/record.js';
+import { viewOf, type Viewing } from '../src/core/request-view.js';
+import { cardState } from '../src/core/schedule.js';
+import { createRedactor } from '../src/policy/redact.js';
+import type { Parts } from './parts.js';
+
+export const viewingOf = ({ links }: Parts, { record, payload }: StoredRequest): Viewing => ({
+  links,
+  mask: createRedactor(payload.sent?.args ?? {}, record.redact),
+  now: Date.now(),
+});
+
+/** Brings the request's Slack card up to date. */
+export async function notify(parts: Parts, { id }: RequestRecord): Promise<void> {
+  const stored = await parts.ledger.loadRequest(id);
+  if (!stored?.record.notice) return;
+  const { record } = stored;
+  const delivery = (await parts.notifier?.show(
+    viewOf(stored, viewingOf(parts, stored)),
+    stored.record.notice.card,
+  )) ?? {
+    ok: false,
+    problem: 'Slack is not in the config of the node that ran this step',
+  };
+  await parts.ledger.recordDelivery(record, cardState(record), delivery);
+}

@@ -1,0 +1,20 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Config } from '../config/schema.js';
+import { Fault } from '../core/result.js';
+
+export const adminTokenFile = (config: Config): string => join(config.state, 'admin.token');
+
+/** With no `approvers` in the config there is one, `admin`, whose token is made at the first start. */
+export function withAdmin(config: Config): Config {
+  if (config.approvers) return config;
+  const file = adminTokenFile(config);
+  if (!existsSync(file)) {
+    mkdirSync(config.state, { recursive: true, mode: 0o700 });
+    writeFileSync(file, `csa_${randomBytes(32).toString('base64url')}\n`, { mode: 0o600 });
+  }
+  const token = readFileSync(file, 'utf8').trim();
+  if (token === '') throw new Fault('config', `${file} is empty. Delete it, and a new token is made.`);
+  return { ...config, approvers: [{ name: 'admin', token, roles: [] }] };
+}

@@ -1,0 +1,77 @@
+import { viewingOf } from '../../activities/notify.js';
+import type { Parts } from '../../activities/parts.js';
+import { type Occasion, toolResultOf } from '../core/answer-text.js';
+import { sha256 } from '../core/hash.js';
+import { atTime } from '../core/lifecycle.js';
+import type { RequestRecord, StoredRequest } from '../core/record.js';
+import { isOpen } from '../core/request.js';
+import { viewOf } from '../core/request-view.js';
+import { Fault } from '../core/result.js';
+import type { RequestView } from '../core/views.js';
+import type { Answer } from './gate.js';
+import { offersToken } from './hold.js';
+import { newToken } from './identities.js';
+
+const TOKENS_KEPT_MAX = 8;
+
+export interface Delivery {
+  how: Occasion['how'];
+  /** The request's own agent is there to read this answer. */
+  toAgent: boolean;
+}
+
+export function answerOf(
+  parts: Parts,
+  stored: StoredRequest,
+  { how, toAgent }: Delivery,
+  token?: string,
+): Answer {
+  const { record } = stored;
+  const duplicate = how !== 'new' && how !== 'collected';
+  const request = viewOf(stored, { ...viewingOf(parts, stored), forAgent: toAgent, duplicate });
+  const occasion = {
+    how,
+    token,
+    ownKey: record.key?.source === 'caller',
+    probing: typeof record.probe?.dueAt === 'number',
+  };
+  return { request, toolResult: toolResultOf(request, occasion) };
+}
+
+export async function loadStored({ ledger }: Parts, id: string): Promise<StoredRequest> {
+  const stored = await ledger.loadRequest(id);
+  if (!stored) throw new Fault('ledger', `Request ${id} is not in the ledger.`);
+  return stored;
+}
+
+export async function viewById(parts: Parts, id: string): Promise<RequestView> {
+  const stored = await loadStored(parts, id);
+  return viewOf(stored, viewingOf(parts, stored));
+}
+
+/** Notes what the agent is about to be told: "waiting", perhaps with a token, or the outcome at last. */
+function told(record: RequestRecord, token: string): RequestRecord {
+  const uncollected = isOpen(record.status) || (record.uncollected && record.status === 'ambiguous');
+  if (record.asked && offersToken(record)) {
+    const tokens = [...record.asked.tokens, sha256(token)].slice(-TOKENS_KEPT_MAX);
+    return { ...record, uncollected, asked: { ...record.asked, tokens } };
+  }
+  return uncollected === record.uncollected ? record : { ...record, uncollected };
+}
+
+/** The answer for a request as it stands. An admitted request gets one even if the ledger has just failed. */
+export async function deliver(parts: Parts, latest: RequestRecord, delivery: Delivery): Promise<Answer> {
+  const { ledger } = parts;
+  const token = isOpen(latest.status) ? newToken('cst') : '';
+  const tell = (record: RequestRecord) => (delivery.toAgent ? told(record, token) : record);
+  const unchanged = tell(latest) === latest && atTime(latest, Date.now()) === latest;
+  const record = unchanged ? latest : await ledger.update(latest, tell).catch(() => latest);
+  const stored = await loadStored(parts, record.id).catch((error: unknown) => {
+    if (isOpen(record.status)) return { summary: null, payload: {} };
+    throw error;
+  });
+  // The payload may already hold the result of a call that `record` shows as running.
+  const payload = isOpen(record.status) ? { ...stored.payload, ended: undefined } : stored.payload;
+  const issued = record.asked?.tokens.includes(sha256(token)) === true;
+  return answerOf(parts, { record, summary: stored.summary, payload }, delivery, issued ? token : undefined);
+}

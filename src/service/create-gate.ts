@@ -1,0 +1,17 @@
+import { createAuthority } from './authority.js';
+import { createCalls, type ServiceParts } from './calls.js';
+import { createDecisions } from './decisions.js';
+import type { Gate } from './gate.js';
+import { createIdentities } from './identities.js';
+import { createQueries } from './queries.js';
+
+export const createGate = (parts: ServiceParts): Gate => ({
+  ...createIdentities(parts),
+  ...createCalls(parts),
+  ...createDecisions(parts),
+  ...createAuthority(parts),
+  ...createQueries(parts),
+  log: parts.ledger.log,
+  onChange: (listener) => parts.ledger.feed.changes.on(({ id, status }) => listener({ id, status })),
+  onActivity: (listener) => parts.ledger.feed.activity.on(listener),
+});

@@ -1,0 +1,75 @@
+import { aftermathOfFinding } from '../../activities/aftermath.js';
+import type { Parts } from '../../activities/parts.js';
+import { actionHash } from '../core/hash.js';
+import type { RequestRecord } from '../core/record.js';
+import { ok, refuse, type Result } from '../core/result.js';
+import type { RequestView } from '../core/views.js';
+import { createRedactor } from '../policy/redact.js';
+import { loadStored, viewById } from './answers.js';
+import { checkCall } from './calls.js';
+import type { Approver, Gate } from './gate.js';
+import { agentNamed, findRequest } from './identities.js';
+
+/** What approvers decide. Each is written to the ledger first, and then signalled. */
+export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | 'permit' | 'setPaused'> {
+  const { ledger, runs, rules } = parts;
+
+  async function decide(
+    who: Approver,
+    id: string,
+    write: (record: RequestRecord) => Promise<Result<RequestRecord>>,
+  ): Promise<Result<RequestView>> {
+    const found = await findRequest(parts, who, id);
+    const written = found.ok ? await write(found.value) : found;
+    if (!written.ok) return written;
+    void runs.signal(written.value);
+    return ok(await viewById(parts, written.value.id));
+  }
+
+  /** A comment goes into the receipt, which must not quote what `redact` names. */
+  async function masked(record: RequestRecord, words: string): Promise<string> {
+    if (record.redact.length === 0) return words;
+    return createRedactor((await ledger.loadPayload(record.id)).sent?.args ?? {}, record.redact)(words);
+  }
+
+  return {
+    vote: (who, id, { comment, ...ballot }) =>
+      decide(who, id, async (record) =>
+        ledger.recordVote(
+          record,
+          { ...ballot, by: who.name, comment: comment?.trim() ? await masked(record, comment) : undefined },
+          rules().electorate,
+        ),
+      ),
+
+    resolve: (who, id, { executed, note }) =>
+      decide(who, id, async (record) =>
+        ledger.settle(record, {
+          executed,
+          by: { type: 'person', name: who.name, note: await masked(record, note) },
+          ...(executed === 'yes' && aftermathOfFinding(await loadStored(parts, record.id))),
+        }),
+      ),
+
+    async permit(who, order) {
+      const agent = agentNamed(rules().config, order.agent);
+      if (!agent) return refuse('invalid_request', 'There is no agent of that name in the config.');
+      const refusal = checkCall(parts, order);
+      if (refusal) return refusal;
+      const identity = actionHash({ ...order, env: agent.env }, null);
+      const { permit, voted } = await ledger.issuePermit(
+        { agent: agent.name, identity, by: who.name, expiresMs: order.expiresMs },
+        rules().electorate,
+      );
+      for (const record of voted) void runs.signal(record);
+      return ok(permit);
+    },
+
+    async setPaused(who, paused) {
+      const released = await ledger.setPaused(paused, who.name);
+      void (async () => {
+        for (const record of released) if (!(await runs.signal(record))) return;
+      })();
+    },
+  };
+}

@@ -1,0 +1,45 @@
+import { plannedOf } from '../../activities/aftermath.js';
+import { assess } from '../../activities/assess.js';
+import type { Parts } from '../../activities/parts.js';
+import { send } from '../../activities/send.js';
+import { claimed } from '../core/lifecycle.js';
+import type { StoredRequest } from '../core/record.js';
+import type { Caller } from '../core/upstream.js';
+import type { Application } from '../ledger/admit.js';
+
+/**
+ * `reads: direct`: an allowed read goes straight upstream, and is recorded, with its receipt, before it is answered.
+ * Gives nothing for a call that needs more than that, which then takes the usual path.
+ */
+export async function readDirectly(
+  parts: Parts,
+  { record, sent }: Application,
+  caller: Caller | undefined,
+): Promise<StoredRequest | undefined> {
+  const { ledger, placement } = parts;
+  const server = parts.rules().config.servers.find(({ name }) => name === record.server);
+  const plainRead =
+    record.kind === 'read' && record.origin.type === 'call' && record.key?.source !== 'caller';
+  if (server?.reads !== 'direct' || !plainRead || !placement.isHere(record.server)) return undefined;
+  if (await ledger.isRemembered(record)) return undefined;
+
+  const assessment = await assess(parts, record, sent.args);
+  const { profile, verdict, judged, halt } = assessment;
+  const now = Date.now();
+  const reading = claimed({ ...record, ...profile, verdict, direct: true }, { at: now, sendBy: now });
+  const planned = plannedOf(reading, { sent, judged });
+  const allowed = !halt && profile.kind === 'read' && (verdict.decision === 'allow' || record.observed);
+  if (!planned || !allowed || planned.plan.charges.length > 0) return undefined;
+
+  const { report } = await send(parts, planned, {
+    caller,
+    sendBy: undefined,
+    again: () => Promise.resolve(Infinity),
+  });
+  const ended = await ledger.recordDirectRead(reading, sent, assessment, report);
+  return {
+    record: ended,
+    summary: assessment.summary ?? null,
+    payload: { sent, judged, ended: report.ended },
+  };
+}

@@ -1,0 +1,132 @@
+import type { Parts } from '../../activities/parts.js';
+import { isUnclaimed } from '../core/lifecycle.js';
+import type { RequestRecord } from '../core/record.js';
+import { isOpen } from '../core/request.js';
+import { messageOf } from '../core/result.js';
+import { askInDialog, canElicit } from './dialog.js';
+import type { Patience } from './gate.js';
+
+/** A safety net under the change feed, which also shows progress to the client. */
+const REREAD_MS = 2000;
+/** How long a step that should take a moment may stall before the caller hears "waiting". */
+const STALL_MS = 10_000;
+const CALL_MARGIN_MS = 60_000;
+/** Progress must only grow, and the upstream's own may follow ours. */
+const PROGRESS_STEP = 1e-6;
+
+export interface Holding extends Patience {
+  /** The caller is the request's own agent, and so may be offered its dialog or its token. */
+  isAgent: boolean;
+  /** Resolves to false if Temporal could not be told of the request. */
+  woken?: Promise<boolean>;
+  /** Called once the request waits for a person, and no longer loads this node. */
+  onPending?: () => void;
+}
+
+export const offersToken = (record: RequestRecord): boolean =>
+  record.status === 'pending' &&
+  record.verdict?.rule.channels.includes('token') === true &&
+  !record.votes.some(({ channel }) => channel === 'token' || channel === 'elicitation');
+
+/** Waits until a request has ended or the caller's patience has, and returns it as it then stands. */
+export async function hold(parts: Parts, admitted: RequestRecord, holding: Holding): Promise<RequestRecord> {
+  if (!isOpen(admitted.status)) return admitted;
+  const { ledger, logger, closing } = parts;
+  const { waitMs, caller, isAgent } = holding;
+  const gone = holding.gone ?? caller?.gone;
+  const started = Date.now();
+  const state = {
+    record: admitted,
+    since: started,
+    reread: true,
+    stalled: false,
+    wake: (): void => undefined,
+  };
+  let dialog: AbortController | undefined;
+  let notices = 0;
+
+  function see(record: RequestRecord): void {
+    if (record.status !== state.record.status) state.since = Date.now();
+    state.record = record;
+  }
+
+  function deadline(): number {
+    const { record } = state;
+    const { approvals, servers } = parts.rules().config;
+    const holdEnds = started + (record.verdict?.rule.holdMs ?? approvals.hold);
+    if (closing.aborted && record.status !== 'executing') return 0;
+    if (isAgent && offersToken(record) && !dialog) return 0;
+    if (waitMs !== undefined) return started + waitMs;
+    if (record.status === 'executing') {
+      return (
+        state.since + (servers.find(({ name }) => name === record.server)?.timeout ?? 0) + CALL_MARGIN_MS
+      );
+    }
+    const onItsWay = record.status !== 'pending' && !record.heldUntil && !state.stalled;
+    return onItsWay ? Math.max(holdEnds, state.since + STALL_MS) : holdEnds;
+  }
+
+  function whilePending(record: RequestRecord): void {
+    holding.onPending?.();
+    caller?.notify('notifications/progress', {
+      progress: ++notices * PROGRESS_STEP,
+      message: `Waiting for approval of request ${record.id}`,
+    });
+    if (dialog || !isAgent || !canElicit(caller) || !record.verdict?.rule.channels.includes('elicitation'))
+      return;
+    dialog = new AbortController();
+    askInDialog(parts, caller, record, dialog.signal).catch((error: unknown) => {
+      logger.debug({ request: record.id, cause: messageOf(error) }, 'the approval dialog gave no answer');
+    });
+  }
+
+  const wake = () => state.wake();
+  const unwatch = ledger.feed.watch(admitted.id, ({ record }) => {
+    if (record) see(record);
+    else state.reread = true;
+    wake();
+  });
+  void holding.woken?.then((reached) => {
+    state.stalled = !reached;
+    if (!reached) wake();
+  });
+  const signals = gone ? [gone, closing] : [closing];
+  for (const signal of signals) signal.addEventListener('abort', wake);
+
+  try {
+    for (;;) {
+      if (state.reread) {
+        state.reread = false;
+        const before = state.record;
+        // Once admitted, the caller hears "waiting", never an error.
+        const found = await ledger.loadRecord(admitted.id).catch(() => undefined);
+        if (found && state.record === before) see(found);
+        else if (found) state.reread = true;
+      }
+      const { record } = state;
+      if (!isOpen(record.status) || gone?.aborted) return record;
+      if (record.status === 'pending') whilePending(record);
+      else dialog?.abort();
+      const leftMs = Math.min(deadline(), isUnclaimed(record) ? record.expiresAt : Infinity) - Date.now();
+      if (leftMs <= 0) return record;
+      if (state.reread) continue;
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(
+          () => {
+            state.reread = true;
+            resolve();
+          },
+          Math.min(leftMs, REREAD_MS),
+        );
+        state.wake = () => {
+          clearTimeout(timer);
+          resolve();
+        };
+      });
+    }
+  } finally {
+    unwatch();
+    dialog?.abort();
+    for (const signal of signals) signal.removeEventListener('abort', wake);
+  }
+}

@@ -1,0 +1,100 @@
+import { randomBytes } from 'node:crypto';
+import type { Parts } from '../../activities/parts.js';
+import type { ApproverConfig, Config } from '../config/schema.js';
+import { sha256 } from '../core/hash.js';
+import type { RequestRecord } from '../core/record.js';
+import { ok, refuse, type Result } from '../core/result.js';
+import { whyEnded } from '../ledger/grants.js';
+import type { Agent, Approver, Gate, Principal } from './gate.js';
+
+const TOKEN_BYTES = 32;
+const LOCAL_AGENT = 'local';
+const IS_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
+export const newToken = (prefix: string): string =>
+  `${prefix}_${randomBytes(TOKEN_BYTES).toString('base64url')}`;
+
+export const isId = (text: string): boolean => IS_ID.test(text);
+
+const asApprover = ({ name, roles }: ApproverConfig): Approver => ({ type: 'approver', name, roles });
+
+export function agentNamed({ agents, defaults }: Config, name: string): Agent | undefined {
+  const known: { name: string; env?: string }[] = agents ?? [{ name: LOCAL_AGENT }];
+  const found = known.find((agent) => agent.name === name);
+  return found && { type: 'agent', name, env: found.env ?? defaults.env, grants: [] };
+}
+
+/** An agent reads its own requests and its sub-agents', never its parent's or a sibling's. */
+export function mayRead(who: Principal, record: RequestRecord): boolean {
+  if (who.type === 'approver') return true;
+  const grant = who.grants.at(-1)?.id;
+  if (record.agent !== who.name) return false;
+  return (
+    grant === undefined || record.sharedWith.includes(grant) || record.grants.some(({ id }) => id === grant)
+  );
+}
+
+export const nameOf = (who: Principal): string =>
+  who.type === 'approver' ? who.name : [who.name, ...who.grants.map(({ name }) => name)].join('/');
+
+/** Another agent's request is answered like one that does not exist. */
+export async function findRequest(
+  { ledger }: Parts,
+  who: Principal,
+  id: string,
+): Promise<Result<RequestRecord>> {
+  const wanted = id.trim().toLowerCase();
+  const record = isId(wanted) ? await ledger.loadRecord(wanted) : undefined;
+  return record && mayRead(who, record)
+    ? ok(record)
+    : refuse('not_found', 'There is no request with that id.');
+}
+
+export function createIdentities({ ledger, rules }: Parts): Pick<Gate, 'authenticate' | 'findApprover'> {
+  // Looked up by hash, so the time that a look-up takes says nothing about a token.
+  const directories = new WeakMap<Config, Map<string, Principal | undefined>>();
+  function directoryOf(config: Config) {
+    const directory =
+      directories.get(config) ??
+      new Map<string, Principal | undefined>([
+        ...(config.agents ?? []).map(({ name, token }) => [sha256(token), agentNamed(config, name)] as const),
+        ...(config.approvers ?? []).flatMap((each) =>
+          each.token ? [[sha256(each.token), asApprover(each)] as const] : [],
+        ),
+      ]);
+    directories.set(config, directory);
+    return directory;
+  }
+
+  return {
+    async authenticate(token, { loopback }) {
+      const { config } = rules();
+      if (token === undefined) {
+        const local = loopback && !config.agents ? agentNamed(config, LOCAL_AGENT) : undefined;
+        return local
+          ? ok(local)
+          : refuse('unauthenticated', 'Send a token as `Authorization: Bearer <token>`.');
+      }
+      const hash = sha256(token);
+      const known = directoryOf(config).get(hash);
+      if (known) return ok(known);
+      const grant = await ledger.findGrant('token_sha256', hash);
+      const root = grant && agentNamed(config, grant.agent);
+      if (!grant || !root) {
+        const hint = config.agents
+          ? ''
+          : ' With no `agents` in the config, an agent on this machine sends no token.';
+        return refuse('unauthenticated', `That token is not known to this gateway.${hint}`);
+      }
+      const ended = whyEnded(grant, grant.chain.at(-1)?.name ?? grant.id, Date.now());
+      return ended ? refuse('unauthenticated', `${ended}.`) : ok({ ...root, grants: grant.chain });
+    },
+
+    findApprover(by) {
+      const found = rules().config.approvers?.find((each) =>
+        'name' in by ? each.name === by.name : each.slack === by.slack,
+      );
+      return found && asApprover(found);
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import { viewingOf } from '../../activities/notify.js';
+import type { Parts } from '../../activities/parts.js';
+import { actionOf, hashJson } from '../core/hash.js';
+import { callOf, type RequestRecord } from '../core/record.js';
+import { viewOf } from '../core/request-view.js';
+import { ok, refuse, type Result } from '../core/result.js';
+import { createRedactor } from '../policy/redact.js';
+import type { Gate, Principal } from './gate.js';
+import { findRequest, mayRead } from './identities.js';
+
+const PAGE_SIZE = 50;
+const PAGE_SIZE_MAX = 500;
+
+type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog'>;
+
+export function createQueries(parts: Parts): Queries {
+  const { ledger, upstreams } = parts;
+
+  async function about<T>(
+    who: Principal,
+    id: string,
+    read: (record: RequestRecord) => Promise<T>,
+  ): Promise<Result<T>> {
+    const found = await findRequest(parts, who, id);
+    return found.ok ? ok(await read(found.value)) : found;
+  }
+
+  return {
+    async listTools(agent, server, session) {
+      const route = { server, agent: agent.name, session };
+      const serverName = (await upstreams.describe(route)).serverInfo.name;
+      const tools = await upstreams.listTools(route);
+      const { rulebook, config } = parts.rules();
+      if (config.mode === 'observe') return tools;
+      return tools.filter((definition) =>
+        rulebook.lists(
+          { agent: agent.name, env: agent.env, server, tool: definition.name },
+          { serverName, definition },
+          agent.grants,
+        ),
+      );
+    },
+
+    async list(who, { cursor, limit = PAGE_SIZE, ...filter }) {
+      if (cursor !== undefined && !/^\d{1,15}$/.test(cursor))
+        return refuse('invalid_request', 'That cursor did not come from this gateway.');
+      const impossible = Object.values(filter).some(
+        (value) => typeof value === 'string' && value.includes('\0'),
+      );
+      if (impossible || (who.type === 'agent' && (filter.agent ?? who.name) !== who.name))
+        return ok({ items: [], next: null });
+      const { items, next } = await ledger.listRequests({
+        ...filter,
+        ...(who.type === 'agent' && { agent: who.name, grant: who.grants.at(-1)?.id }),
+        limit: Math.min(Math.max(1, limit), PAGE_SIZE_MAX),
+        before: cursor === undefined ? undefined : Number(cursor),
+      });
+      const readable = items.filter(({ record }) => mayRead(who, record));
+      return ok({ items: readable.map((stored) => viewOf(stored, viewingOf(parts, stored))), next });
+    },
+
+    events: (who, id) => about(who, id, (record) => ledger.eventsOf(record.id)),
+
+    receipts: (who, id) => about(who, id, (record) => ledger.log.receiptsOf(record.id)),
+
+    action: (who, id) =>
+      about(who, id, async (record) => {
+        const args = (await ledger.loadPayload(record.id)).sent?.args;
+        if (!args || hashJson(createRedactor(args, record.redact)(args)) !== hashJson(args)) return null;
+        return actionOf(callOf(record, args), record.key?.value ?? null);
+      }),
+
+    overview: async (hours) => ({
+      ...(await ledger.backlogOf()),
+      ...(await ledger.trends(hours, Date.now())),
+    }),
+
+    backlog: () => ledger.backlogOf(),
+  };
+}

@@ -1,0 +1,72 @@
+import type { Logger } from 'pino';
+import type { Config } from '../src/config/schema.js';
+import { backOff } from '../src/core/schedule.js';
+import type { Ledger } from '../src/ledger/ledger.js';
+import { type Closer, repeatedly } from './repeat.js';
+import type { SweepableRuns } from './runs.js';
+
+const REWAKE_MS_MAX = 60_000;
+const ERASE_EVERY_MS_MAX = 600_000;
+const HOUR_MS = 3_600_000;
+
+interface SweepParts {
+  ledger: Ledger;
+  runs: SweepableRuns;
+  config: () => Config;
+  logger: Logger;
+}
+
+/**
+ * The ledger and Temporal are two writes, and a run can be terminated or lost. Whatever the ledger has overdue
+ * gets its run signalled, or started anew.
+ */
+export function startSweep({ ledger, runs, config, logger }: SweepParts): Closer {
+  let woken = new Map<string, { state: string; times: number; againAt: number }>();
+  let graceMs = 0;
+
+  async function wakeOverdue(stopping: AbortSignal): Promise<void> {
+    const { sweep } = config().timing;
+    const overdue = await ledger.dueRequests(Date.now() - graceMs);
+    graceMs = sweep;
+    const earlier = woken;
+    woken = new Map();
+    for (const { id, status, due_at } of overdue) {
+      const state = `${status} ${due_at}`;
+      // A long call is overdue all the while, so each request is woken less and less often.
+      const last = earlier.get(id)?.state === state ? earlier.get(id) : undefined;
+      if (last) woken.set(id, last);
+      if (last && Date.now() < last.againAt) continue;
+      const record = await ledger.loadRecord(id);
+      if (stopping.aborted || (record && !(await runs.signal(record)))) return;
+      const times = last?.times ?? 0;
+      woken.set(id, { state, times: times + 1, againAt: Date.now() + backOff(sweep, times, REWAKE_MS_MAX) });
+    }
+  }
+
+  /** What is not due yet needs no run to be safe, but a person should find one in the Temporal UI. */
+  async function restoreRuns(stopping: AbortSignal): Promise<void> {
+    for await (const record of ledger.unsettledRequests()) {
+      if (stopping.aborted || !(await runs.ensure(record))) return;
+    }
+  }
+
+  async function erase(stopping: AbortSignal): Promise<void> {
+    const keepMs = config().retention?.payloads;
+    if (keepMs === undefined) return;
+    for await (const erased of ledger.erasePayloads(Date.now() - keepMs)) {
+      if (erased > 0) logger.info({ requests: erased }, 'erased old arguments and results');
+      // SQLite answers without ever yielding, and callers are waiting.
+      await new Promise(setImmediate);
+      if (stopping.aborted) return;
+    }
+  }
+
+  const eraseEveryMs = () =>
+    Math.max(config().timing.sweep, Math.min((config().retention?.payloads ?? 0) / 10, ERASE_EVERY_MS_MAX));
+  const chores = [
+    repeatedly('the sweep', () => config().timing.sweep, logger, wakeOverdue),
+    repeatedly('restoring runs', () => 24 * HOUR_MS, logger, restoreRuns),
+    repeatedly('retention', eraseEveryMs, logger, erase),
+  ];
+  return { close: async () => void (await Promise.all(chores.map((chore) => chore.close()))) };
+}

@@ -1,0 +1,66 @@
+import { fileURLToPath } from 'node:url';
+import { Worker, type WorkerOptions } from '@temporalio/worker';
+import type { Logger } from 'pino';
+import type { Config } from '../src/config/schema.js';
+import { messageOf } from '../src/core/result.js';
+import type { Activities } from '../src/core/steps.js';
+import type { Temporal } from './temporal/connect.js';
+
+const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
+
+// Slots are held while an upstream is slow, so there are enough that one slow server cannot take them all.
+const ACTIVITY_SLOTS = 2000;
+const WORKFLOW_SLOTS = 600;
+
+export interface RunningWorker {
+  healthy(): boolean;
+  /** Resolves with the cause if the worker stops by itself. */
+  crashed: Promise<string>;
+  /** Takes no new work, and waits for calls that have been sent. */
+  close(): Promise<void>;
+}
+
+export async function startWorker(parts: {
+  temporal: Temporal;
+  config: Config;
+  activities: Activities;
+  ownQueue?: string;
+  logger: Logger;
+}): Promise<RunningWorker> {
+  const { temporal, config, activities, ownQueue, logger } = parts;
+  const common = {
+    connection: temporal.connection,
+    namespace: config.temporal.namespace,
+    activities,
+    maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS,
+    maxConcurrentActivityTaskPolls: 4,
+  } satisfies Partial<WorkerOptions>;
+
+  const workers = [
+    await Worker.create({
+      ...common,
+      taskQueue: config.temporal.task_queue,
+      workflowBundle: { codePath: WORKFLOW_BUNDLE },
+      maxConcurrentLocalActivityExecutions: WORKFLOW_SLOTS,
+      maxConcurrentWorkflowTaskExecutions: WORKFLOW_SLOTS,
+      maxCachedWorkflows: WORKFLOW_SLOTS,
+      maxConcurrentWorkflowTaskPolls: 4,
+      // How long a run waits for the worker that had it cached, which after a crash is gone.
+      stickyQueueScheduleToStartTimeout: '1s',
+    }),
+    ...(ownQueue === undefined ? [] : [await Worker.create({ ...common, taskQueue: ownQueue })]),
+  ];
+  const running = workers.map((worker) => worker.run());
+
+  return {
+    healthy: () => workers.every((worker) => worker.getState() === 'RUNNING'),
+    crashed: new Promise((resolve) => {
+      for (const run of running) run.catch((error: unknown) => resolve(messageOf(error)));
+    }),
+    async close() {
+      for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+      await Promise.allSettled(running);
+      logger.debug('the worker has stopped');
+    },
+  };
+}
