@@ -25,6 +25,11 @@ export default {
   forbidden: [
     forbid('no-cycles', {}, { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } }),
     forbid('no-test-code', {}, { path: '^(test|scripts)/' }),
+    forbid(
+      'installed code needs no development dependency',
+      { pathNot: within(['src/dashboard']) },
+      { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only', 'npm-peer'] },
+    ),
     ...LAYERS.slice(1).map((layer, index) =>
       forbid(
         `${layer} imports downward`,
