@@ -1,7 +1,7 @@
 import { cached } from './cache.js';
 import { compile, type Program, type Scope } from './compile.js';
 import { ExpressionError, Meter, SOURCE_CHARS_MAX } from './limits.js';
-import { truthy } from './values.js';
+import { textOf, truthy } from './values.js';
 
 /** `problem` never quotes a value. */
 export type Outcome<T = unknown> = { ok: true; value: T } | { ok: false; problem: string };
@@ -45,6 +45,9 @@ export function run(source: string, scope: Scope, meter: Meter): unknown {
 
 export const evaluate = (source: string, scope: Scope): Outcome =>
   attempt((meter) => run(source, scope, meter));
+
+export const evaluateText = (source: string, scope: Scope): Outcome<string> =>
+  attempt((meter) => textOf(run(source, scope, meter), meter));
 
 /** Evaluates a condition, by Python's rules of truth. */
 export const holds = (source: string, scope: Scope): Outcome<boolean> =>

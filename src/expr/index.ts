@@ -1,4 +1,14 @@
-export type { Scope } from './compile.js';
-export { checkExpression, evaluate, holds, type Outcome, readsOf, type SourceProblem } from './expression.js';
-export { compileGlob } from './glob.js';
+export { type Scope, unknownName } from './compile.js';
+export {
+  checkExpression,
+  evaluate,
+  evaluateText,
+  holds,
+  type Outcome,
+  readsOf,
+  type SourceProblem,
+} from './expression.js';
+export { compileGlob, isLiteralGlob } from './glob.js';
+export { fail } from './limits.js';
 export { checkTemplate, expressionsIn, render, renderTexts } from './template.js';
+export { isNumeric, truthy } from './values.js';

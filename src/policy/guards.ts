@@ -1,0 +1,55 @@
+import type { JudgeInput } from '../core/judgement.js';
+import { ok } from '../core/result.js';
+import { holds, type Scope } from '../expr/index.js';
+import { type Checked, type Denial, deny, type Trace, unevaluable } from './denial.js';
+import { checkGrants } from './grants.js';
+import { checkInputSchema } from './input-schema.js';
+import { checkPaths } from './paths.js';
+import type { ToolFacts, ToolRules } from './tools.js';
+
+export function checkAccess(
+  { rules, problem }: ToolFacts,
+  { call, grants, reversal }: Pick<JudgeInput, 'call' | 'grants' | 'reversal'>,
+  scope: Scope,
+): Denial | undefined {
+  if (problem !== undefined) return { reason: problem };
+  if (rules.hide && !reversal) return { reason: 'This tool is not available' };
+  return checkGrants(grants, call, scope);
+}
+
+/** The guards that need no lookup. A pass lists what could not be checked, which a person must then judge. */
+export async function screen(
+  tool: ToolFacts,
+  input: JudgeInput,
+  scope: Scope,
+  trace?: Trace,
+): Promise<Checked<string[]>> {
+  const { rules, profile } = tool;
+  const { call, upstream } = input;
+  const schema = checkInputSchema(profile.kind === 'read' ? undefined : upstream.definition, call.args);
+  if (schema.kind === 'misfit')
+    return deny("The arguments do not fit the tool's input schema", schema.detail);
+  const denial =
+    checkAccess(tool, input, scope) ??
+    (rules.paths && (await checkPaths(rules.paths, call.args, input.realPath)));
+  if (denial) return deny(denial.reason, denial.detail);
+  if (rules.paths) trace?.('paths', `inside ${rules.paths.allow.join(', ')}`);
+  return ok(schema.kind === 'unusable' ? ["The tool's input schema is not valid JSON Schema"] : []);
+}
+
+export function checkRefusals({ refuse = [] }: ToolRules, scope: Scope, trace?: Trace): Denial | undefined {
+  for (const rule of refuse) {
+    const refused = holds(rule.if, scope);
+    if (!refused.ok) return { reason: unevaluable(`The check "${rule.reason}"`, refused.problem) };
+    if (refused.value) return { reason: rule.reason };
+    trace?.('refuse', `does not hold: ${rule.if}`);
+  }
+  return undefined;
+}
+
+/** A `reversible` that cannot be evaluated is a no. */
+export function isReversible({ reversible }: ToolRules, undoApplies: boolean, scope: Scope): boolean {
+  if (typeof reversible !== 'string') return reversible ?? undoApplies;
+  const outcome = holds(reversible, scope);
+  return outcome.ok && outcome.value;
+}

@@ -1,0 +1,98 @@
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { RE2JS } from 're2js';
+import { canonicalJson } from '../core/hash.js';
+import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
+import { shorten } from '../core/text.js';
+import type { ToolDefinition } from '../core/upstream.js';
+
+const DETAIL_CHARS_MAX = 500;
+
+export type SchemaFinding = { kind: 'fits' | 'unusable' } | { kind: 'misfit'; detail: string };
+
+/** A pattern that RE2 cannot run, such as one with lookahead, is left for the upstream to check. */
+function linearPattern(pattern: string) {
+  const toString = () => pattern; // Ajv tells patterns apart by this.
+  try {
+    const regex = RE2JS.compile(RE2JS.translateRegExp(pattern));
+    return { test: (text: string) => regex.test(text), toString };
+  } catch {
+    return { test: () => true, toString };
+  }
+}
+
+const OPTIONS: Options = {
+  strict: false,
+  meta: false,
+  validateSchema: false,
+  validateFormats: false,
+  ownProperties: true,
+  multipleOfPrecision: 6,
+  logger: false,
+  code: { regExp: Object.assign((pattern: string) => linearPattern(pattern), { code: 're2js' }) },
+};
+
+/** Ajv's own `uniqueItems` compares every pair of objects. */
+const UNIQUE_ITEMS = {
+  keyword: 'uniqueItems',
+  type: 'array',
+  errors: false,
+  error: { message: 'must not repeat an item' },
+  validate: (unique: unknown, items: unknown[]) =>
+    unique !== true || new Set(items.map(canonicalJson)).size === items.length,
+} as const;
+
+function withDoubles(value: unknown): unknown {
+  if (value instanceof ExactNumber)
+    return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, Number(value)));
+  if (Array.isArray(value)) return value.map(withDoubles);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withDoubles(item)]));
+}
+
+function compileSchema(schema: JsonObject): ValidateFunction | null {
+  const isOld = typeof schema.$schema === 'string' && schema.$schema.includes('/draft-0');
+  // MCP's default is 2020-12, yet many servers write draft-07 without saying so.
+  for (const Dialect of isOld ? [Ajv, Ajv2020] : [Ajv2020, Ajv]) {
+    try {
+      // An instance for each schema, since two tools may use one $id.
+      const ajv = new Dialect(OPTIONS)
+        .removeKeyword('id')
+        .removeKeyword('uniqueItems')
+        .addKeyword(UNIQUE_ITEMS);
+      return ajv.compile(withDoubles({ ...schema, $async: false }) as JsonObject);
+    } catch {
+      continue;
+    }
+  }
+  return null;
+}
+
+function describeError({ instancePath, message, params }: ErrorObject): string {
+  const extra: unknown = params.additionalProperty ?? params.unevaluatedProperty ?? params.allowedValues;
+  return `args${instancePath.replaceAll('/', '.')} ${message ?? 'is not valid'}${
+    extra === undefined ? '' : `: ${JSON.stringify(extra)}`
+  }`;
+}
+
+const validators = new WeakMap<ToolDefinition, ValidateFunction | null>();
+
+/** Nothing is coerced and no default is filled in: what is checked is what is sent. */
+export function checkInputSchema(definition: ToolDefinition | undefined, args: JsonObject): SchemaFinding {
+  if (!definition?.inputSchema) return { kind: 'fits' };
+  if (!validators.has(definition)) validators.set(definition, compileSchema(definition.inputSchema));
+  const validate = validators.get(definition);
+  if (!validate) return { kind: 'unusable' };
+  try {
+    if (validate(withDoubles(args))) return { kind: 'fits' };
+  } catch {
+    return { kind: 'unusable' }; // A $ref that leads back to itself.
+  }
+  const detail = (validate.errors ?? []).map(describeError).join('; ');
+  return { kind: 'misfit', detail: shorten(detail, DETAIL_CHARS_MAX) };
+}
+
+export function takesArgument(definition: ToolDefinition | undefined, name: string): boolean {
+  const properties = definition?.inputSchema?.properties;
+  return isObject(properties) && Object.hasOwn(properties, name);
+}

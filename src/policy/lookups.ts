@@ -1,0 +1,39 @@
+import type { JsonObject } from '../core/json.js';
+import type { JudgeInput, Lookup } from '../core/judgement.js';
+import { ok } from '../core/result.js';
+import type { Outcome, Scope } from '../expr/index.js';
+import { type Checked, deny, type Trace } from './denial.js';
+import { fillCall, readLookup } from './plan.js';
+import type { ToolRules } from './tools.js';
+
+export type LookupRule = NonNullable<ToolRules['context']>[string];
+
+export function fillLookup(name: string, rule: LookupRule, server: string, scope: Scope): Outcome<Lookup> {
+  const call = fillCall(rule.call, server, scope);
+  return call.ok
+    ? ok({ name, call: call.value, value: rule.value, optional: rule.optional, pin: rule.pin })
+    : call;
+}
+
+/** Makes the lookups in order, adding each value to `context`, which `scope` shows to the later ones. */
+export async function gatherContext(
+  rules: ToolRules,
+  { call, request, read, earlierContext = {} }: JudgeInput,
+  { scope, context, trace }: { scope: Scope; context: JsonObject; trace?: Trace },
+): Promise<Checked<Lookup[]>> {
+  const lookups = [];
+  for (const [name, rule] of Object.entries(rules.context ?? {})) {
+    const failed = (problem: string) => deny(`The lookup ${name} failed: ${problem}`);
+    const lookup = fillLookup(name, rule, call.server, scope);
+    if (!lookup.ok) return failed(lookup.problem);
+    const isKept = rule.pin === false && Object.hasOwn(earlierContext, name);
+    const found = isKept
+      ? ok(earlierContext[name])
+      : await readLookup(lookup.value, { call, request, context }, read);
+    if (!found.ok) return failed(found.problem);
+    context[name] = found.value;
+    lookups.push(lookup.value);
+    trace?.('context', `${name}, from ${lookup.value.call.tool}${rule.pin ? ', pinned' : ''}`);
+  }
+  return ok(lookups);
+}

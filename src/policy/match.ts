@@ -1,0 +1,32 @@
+import type { Match } from '../core/judgement.js';
+import type { Call } from '../core/request.js';
+import { compileGlob, holds, type Outcome, type Scope } from '../expr/index.js';
+
+export const MATCH_FIELDS = ['server', 'tool', 'env', 'agent'] as const;
+
+export type Names = Omit<Call, 'args'>;
+
+export const patternsOf = (globs: string | string[] | undefined): string[] => [globs ?? '*'].flat();
+
+export function compileGlobs(globs: string | string[] | undefined): (text: string) => boolean {
+  if (!Array.isArray(globs)) return compileGlob(globs ?? '*');
+  const tests = globs.map(compileGlob);
+  return (text) => tests.some((test) => test(text));
+}
+
+/** Tests the globs of a `match`; its `if` is left to `conditionHolds`. */
+export function compileMatch(match: Match): (call: Names) => boolean {
+  const server = compileGlobs(match.server);
+  const tool = compileGlobs(match.tool);
+  const env = compileGlobs(match.env);
+  const agent = compileGlobs(match.agent);
+  return (call) => tool(call.tool) && server(call.server) && env(call.env) && agent(call.agent);
+}
+
+export const conditionHolds = (condition: string | undefined, scope: Scope): Outcome<boolean> =>
+  condition === undefined ? { ok: true, value: true } : holds(condition, scope);
+
+export const describeMatch = (match: Match): string =>
+  MATCH_FIELDS.filter((field) => field !== 'agent' || match.agent !== undefined)
+    .map((field) => `${field}=${patternsOf(match[field]).join(',')}`)
+    .join(' ');

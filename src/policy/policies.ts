@@ -1,0 +1,77 @@
+import type { PolicyConfig } from '../config/rules-schema.js';
+import type { Config } from '../config/schema.js';
+import type { ApprovalRule, Decision } from '../core/judgement.js';
+import { holds, type Scope } from '../expr/index.js';
+import { unevaluable } from './denial.js';
+import { compileMatch, conditionHolds, describeMatch, type Names } from './match.js';
+
+const DEFAULT_POLICY: PolicyConfig = {
+  id: 'default',
+  match: {},
+  effect: 'allow',
+  require_approval_if: "kind != 'read' and not reversible",
+};
+
+export interface Ruling {
+  decision: Decision;
+  reason: string | null;
+  policy?: PolicyConfig;
+  matched: string;
+}
+
+function applyPolicy(policy: PolicyConfig, scope: Scope): Pick<Ruling, 'decision' | 'reason'> {
+  const { id, effect, reason } = policy;
+  const denied = holds(policy.deny ?? '', scope);
+  if (!denied.ok) {
+    return { decision: 'deny', reason: unevaluable(`The \`deny\` of the policy ${id}`, denied.problem) };
+  }
+  if (denied.value || effect === 'deny') {
+    return { decision: 'deny', reason: reason || `The policy ${id} denies this call` };
+  }
+  const asks = holds(policy.require_approval_if ?? '', scope);
+  if (!asks.ok) {
+    const what = `The \`require_approval_if\` of the policy ${id}`;
+    return { decision: 'pending', reason: unevaluable(what, asks.problem) };
+  }
+  if (!asks.value && effect === 'allow') return { decision: 'allow', reason: reason || null };
+  const usual =
+    policy === DEFAULT_POLICY
+      ? 'This call is not a read, and cannot be undone'
+      : `The policy ${id} asks for approval`;
+  return { decision: 'pending', reason: reason || usual };
+}
+
+/** The first policy that matches decides alone. One whose `if` fails denies: skipping it could allow more. */
+export function createPolicies(policies: PolicyConfig[] = [DEFAULT_POLICY]) {
+  const compiled = policies.map((policy) => ({
+    policy,
+    fits: compileMatch(policy.match),
+    matched: describeMatch(policy.match),
+  }));
+  return (call: Names, scope: Scope): Ruling => {
+    for (const { policy, fits, matched } of compiled) {
+      if (!fits(call)) continue;
+      const applies = conditionHolds(policy.match.if, scope);
+      if (!applies.ok) {
+        const reason = unevaluable(`The \`if\` of the policy ${policy.id}`, applies.problem);
+        return { decision: 'deny', reason, policy, matched };
+      }
+      if (applies.value) return { ...applyPolicy(policy, scope), policy, matched };
+    }
+    return { decision: 'deny', reason: 'No policy matches this call', matched: 'none' };
+  };
+}
+
+export function approvalRule(base: Config['approvals'], own: PolicyConfig['approvals'] = {}): ApprovalRule {
+  const escalate = own.escalate ?? base.escalate;
+  return {
+    roles: own.roles ?? base.roles ?? [],
+    quorum: own.quorum ?? base.quorum ?? 1,
+    notOwner: own.not_owner ?? base.not_owner ?? false,
+    ...(escalate && { escalate: { afterMs: escalate.after, roles: escalate.roles } }),
+    channels: own.channels ?? base.channels,
+    expiresMs: own.expires ?? base.expires,
+    holdMs: own.hold ?? base.hold,
+    rememberMs: own.remember ?? base.remember,
+  };
+}

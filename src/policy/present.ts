@@ -1,0 +1,30 @@
+import type { JsonObject } from '../core/json.js';
+import type { Judgement } from '../core/judgement.js';
+import { evaluate, evaluateText, renderTexts, type Scope } from '../expr/index.js';
+import { createRedactor } from './redact.js';
+import type { ToolRules } from './tools.js';
+
+/** A side of a diff that is None, such as a file that does not exist yet, is empty. */
+function sideOf(source: string, scope: Scope): string | undefined {
+  const side = evaluate(source, scope);
+  const text = side.ok ? evaluateText('side', { side: side.value ?? '' }) : side;
+  return text.ok ? text.value : undefined;
+}
+
+/** What an approver reads besides the arguments. It decides nothing, so what fails is left out. */
+export function present(
+  rules: ToolRules,
+  args: JsonObject,
+  scope: Scope,
+): Pick<Judgement, 'summary' | 'diff'> {
+  if (rules.summary === undefined && !rules.diff) return {};
+  const redact = createRedactor(args, rules.redact ?? []);
+  const shown = { ...scope, args: redact(args), context: redact(scope.context) };
+  const summary = renderTexts(rules.summary ?? [], shown);
+  const before = rules.diff && sideOf(rules.diff.before, shown);
+  const after = rules.diff && sideOf(rules.diff.after, shown);
+  return {
+    ...(summary.ok && summary.value.length > 0 && { summary: summary.value.join(', ') }),
+    ...(before !== undefined && after !== undefined && { diff: { before, after } }),
+  };
+}

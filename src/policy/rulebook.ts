@@ -1,0 +1,112 @@
+import type { Config } from '../config/schema.js';
+import type { JsonObject } from '../core/json.js';
+import type { JudgeInput, Judgement, Rulebook } from '../core/judgement.js';
+import type { Call } from '../core/request.js';
+import type { Scope } from '../expr/index.js';
+import type { Denial, Trace } from './denial.js';
+import { grantsList } from './grants.js';
+import { checkAccess, checkRefusals, isReversible, screen } from './guards.js';
+import { gatherContext } from './lookups.js';
+import { makePlan, undoOf } from './make-plan.js';
+import { present } from './present.js';
+import { approvalRule, createPolicies, type Ruling } from './policies.js';
+import { type Assessment, createRiskEngine, withRisk } from './risk.js';
+import { callScope, historyScope } from './scope.js';
+import { ToolCatalog, type ToolFacts, type ToolRules } from './tools.js';
+import { findWatches } from './watches.js';
+
+/** For `policy explain` and `policy test`. */
+export interface RulebookOptions {
+  trace?: Trace;
+  /** In place of scoring. */
+  risk?: Assessment;
+}
+
+function scopeOf(
+  { profile }: ToolFacts,
+  { call, request, history }: Pick<JudgeInput, 'call' | 'request' | 'history'>,
+  context: JsonObject,
+): Scope {
+  return { ...callScope(call), request, kind: profile.kind, history: historyScope(history), context };
+}
+
+/** An undo or a purge needs no approval; anything else that was not fully checked needs one. */
+function settle(ruling: Ruling, faults: string[], reversal = false): Pick<Judgement, 'decision' | 'reason'> {
+  if (reversal) return { decision: 'allow', reason: null };
+  const [fault] = faults;
+  if (ruling.decision === 'allow' && fault !== undefined) return { decision: 'pending', reason: fault };
+  return { decision: ruling.decision, reason: ruling.reason };
+}
+
+export function createRulebook(config: Config, { trace, risk: givenRisk }: RulebookOptions = {}): Rulebook {
+  const catalog = new ToolCatalog(config);
+  const assess = createRiskEngine(config.risk, trace);
+  const decide = createPolicies(config.policies);
+
+  /** All that follows from a call and its context, up to the policy's ruling. */
+  function weigh(rules: ToolRules, call: Call, known: Scope, reversal = false) {
+    const undo = reversal ? undefined : undoOf(rules, known);
+    const reversible = isReversible(rules, undo !== undefined, known);
+    trace?.('reversible', reversible ? 'yes' : 'no');
+    const risk = givenRisk ?? assess(call, { ...known, reversible });
+    const scope = withRisk({ ...known, reversible }, risk);
+    const refusal = checkRefusals(rules, scope, trace);
+    const ruling: Ruling = refusal ? { decision: 'deny', ...refusal, matched: 'none' } : decide(call, scope);
+    if (!refusal) trace?.('policy', `${ruling.policy?.id ?? 'no match'} gives ${ruling.decision}`);
+    return { undo, reversible, risk, scope, ruling };
+  }
+
+  const deniedEarly = ({ reason, detail }: Denial, context: JsonObject): Judgement => ({
+    decision: 'deny',
+    policyId: null,
+    matched: 'none',
+    reason,
+    detail,
+    risk: { mode: 'safe', score: config.risk.modes.safe?.score ?? 0, reasons: [] },
+    reversible: false,
+    rule: approvalRule(config.approvals),
+    context,
+  });
+
+  async function judge(input: JudgeInput): Promise<Judgement> {
+    const { call, upstream, reversal } = input;
+    const tool = catalog.describe(call, upstream);
+    const { rules } = tool;
+    const context: JsonObject = {};
+    const known = scopeOf(tool, input, context);
+    const screened = await screen(tool, input, known, trace);
+    if (!screened.ok) return deniedEarly(screened, context);
+    const lookups = await gatherContext(rules, input, { scope: known, context, trace });
+    if (!lookups.ok) return deniedEarly(lookups, context);
+
+    const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);
+    const judged = {
+      policyId: ruling.policy?.id ?? null,
+      matched: ruling.matched,
+      risk: { mode: risk.mode, score: risk.score, reasons: risk.reasons },
+      reversible,
+      rule: approvalRule(config.approvals, ruling.policy?.approvals),
+      context,
+      ...present(rules, call.args, scope),
+    };
+    if (ruling.decision === 'deny') return { ...judged, decision: 'deny', reason: ruling.reason };
+    const plan = makePlan({ rules, scope, context, lookups: lookups.value, undo }, input, config.budgets);
+    if (!plan.ok) return { ...judged, decision: 'deny', reason: plan.reason };
+    return { ...judged, ...settle(ruling, [...risk.faults, ...screened.value], reversal), plan: plan.value };
+  }
+
+  return {
+    judge,
+    profile: (call, upstream) => catalog.describe(call, upstream).profile,
+    forbids(input, context) {
+      const tool = catalog.describe(input.call, input.upstream);
+      const known = scopeOf(tool, { ...input, history: {} }, context);
+      const denial = checkAccess(tool, input, known);
+      if (denial) return denial.reason;
+      const { ruling } = weigh(tool.rules, input.call, known);
+      return ruling.decision === 'deny' ? (ruling.reason ?? 'Policy denies this call') : undefined;
+    },
+    lists: (call, upstream, grants) => !catalog.alwaysHides(call, upstream) && grantsList(grants, call),
+    watches: (call, upstream) => findWatches(catalog, call, upstream),
+  };
+}
