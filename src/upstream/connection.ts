@@ -84,9 +84,9 @@ export class Connection {
     return new Promise((resolve) => {
       let timer = after(timeoutMs, () => {
         const cause = `no reply came within ${formatDuration(timeoutMs)}`;
+        if (flight.sent) resolve({ kind: 'lost', cause, late: flight.reply });
         if (harmless || !flight.sent) return this.cancel(flight, cause);
         timer = after(this.parts.config().timing.late_reply, () => flight.fail('no late reply came'));
-        resolve({ kind: 'lost', cause, late: flight.reply });
       });
       void flight.reply.then((reply) => {
         clearTimeout(timer);

@@ -127,7 +127,10 @@ export class Link {
     if (route) connection.relay.agents.add(route.agent);
     const reply = await this.dispatch(line, route, request);
     this.learnFrom(connection, reply);
-    const resend = reply.kind === 'not_sent' || (request.harmless && reply.kind !== 'result');
+    // Some servers report a lost session as an error, which shows too little to send a write again.
+    const resend =
+      reply.kind === 'not_sent' ||
+      (request.harmless && reply.kind !== 'result' && this.target.server.transport === 'http');
     return again && resend && connection.broken ? this.deliver(route, request, false) : reply;
   }
 

@@ -66,6 +66,11 @@ describe.each([
     await until(() => rig.mock.notices('notifications/cancelled').length === 1);
   });
 
+  test('a read that times out says so with `late`, and is not listened for', async () => {
+    const { late } = await rig.call('echo', { fault: 'stall' }, { harmless: true, timeoutMs: 500 });
+    expect(await late).toEqual({ kind: 'lost', cause: 'no reply came within 500ms' });
+  });
+
   test('large integers keep their digits both ways', async () => {
     const id = new ExactNumber('9007199254740993');
     expect(jsonOf(await rig.call('echo', { id })).raw).toContain('"id":9007199254740993');
