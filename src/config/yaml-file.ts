@@ -57,6 +57,9 @@ function syntaxMessage(error: yaml.YAMLError, line: string): string {
   if (error.code === 'TAG_RESOLVE_FAILED') return `"!" starts a YAML tag; ${QUOTE_IT}`;
   if (error.code === 'BAD_DQ_ESCAPE')
     return 'a backslash in "double quotes" starts an escape; use single quotes';
+  if (line.includes('\u00a0')) return 'this line has a no-break space (U+00A0); type a plain space';
+  if (line.startsWith('```')) return 'this is a Markdown fence, not YAML; remove the ``` lines';
+  if (error.code === 'MULTILINE_IMPLICIT_KEY') return 'expected "key: value", with a space after the colon';
   const cause = error.message.replace(/: .*/s, '');
   return /[[{,:]\s*[^"'\s]*(\$\{|\{\{)/.test(line)
     ? `${cause}; if it holds \${…} or {{ … }}, ${QUOTE_IT}`
@@ -83,7 +86,7 @@ const exactly = (leaf: unknown): unknown => {
 };
 
 export function readYaml(file: string, dialect: Dialect = 'countersign'): YamlFile {
-  const text = readText(file);
+  const text = readText(file).replace(/\r\n?/g, '\n');
   const lineCounter = new yaml.LineCounter();
   const document = yaml.parseDocument(text, {
     lineCounter,

@@ -40,6 +40,8 @@ describe('an error gives file, line and cause', () => {
     ['Mode: observe', 'did you mean "mode"?'],
     ['mode: observe\nmode: enforce', 'c.yaml:2: repeated key "mode", first on line 1'],
     ['limits:\n\tdepth: 3', 'c.yaml:2: YAML cannot be indented with tabs'],
+    ['mode:\u00a0observe\nstate: a', 'c.yaml:1: this line has a no-break space'],
+    ['state: a\rmode: watch', 'c.yaml:2: mode: '],
     ['mode: watch', 'c.yaml:1: mode: expected enforce or observe'],
     ['approvals:\n  hold: 45', 'c.yaml:2: approvals.hold: expected a duration'],
     ['timing: { sweep: 0s }', 'timing.sweep: expected a duration from 1ms to 24d'],
