@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { Fault } from '../core/result.js';
 import { visible } from '../core/text.js';
+import { registerDemo } from './demo.js';
 import { registerInit } from './init.js';
 import { registerConfigSchema } from './config-schema.js';
 import { registerAuthority } from './authority.js';
@@ -22,6 +23,7 @@ const program = new Command('countersign')
   .showHelpAfterError('Run with --help for usage.')
   .exitOverride();
 
+registerDemo(program);
 registerInit(program);
 registerConfigSchema(program);
 registerRequests(program);
