@@ -11,6 +11,7 @@ import { registerKeys } from './keys.js';
 import { registerReceipts } from './receipts.js';
 import { registerRequests } from './requests.js';
 import { registerConnect } from './connect.js';
+import { registerServe } from './serve.js';
 import { packageVersion, registerVersion } from './version.js';
 
 const EXIT_FAILED = 1;
@@ -24,6 +25,7 @@ const program = new Command('countersign')
   .exitOverride();
 
 registerDemo(program);
+registerServe(program);
 registerInit(program);
 registerConfigSchema(program);
 registerRequests(program);

@@ -1,5 +1,6 @@
 import express from 'express';
 import type { Logger } from 'pino';
+import { baseUrl } from '../config/listen.js';
 import type { Config } from '../config/schema.js';
 import { refuse } from '../core/result.js';
 import type { Upstreams } from '../core/upstream.js';
@@ -54,11 +55,7 @@ export function createApp(parts: AppParts): App {
 
   return {
     app,
-    signInLink(approver) {
-      const { public_url, listen } = config();
-      const base = public_url ?? `http://${listen.replace(/^(?:0\.0\.0\.0|\[::\]):/, '127.0.0.1:')}`;
-      return base.replace(/\/+$/, '') + dashboard.signInLink(approver);
-    },
+    signInLink: (approver) => baseUrl(config()) + dashboard.signInLink(approver),
     close() {
       dashboard.close();
       metrics.close();

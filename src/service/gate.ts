@@ -4,6 +4,7 @@ import type { Budget, GrantRule, GrantTerms } from '../core/judgement.js';
 import type { Result } from '../core/result.js';
 import type { Caller, ToolDefinition, ToolResult } from '../core/upstream.js';
 import type {
+  Activity,
   Backlog,
   BudgetView,
   Change,
@@ -142,6 +143,4 @@ export interface Gate {
   onActivity(listener: (activity: Activity) => void): () => void;
 }
 
-export type Activity =
-  | { type: 'ended'; server: string; status: string; executed: string; durationMs: number }
-  | { type: 'duplicate'; server: string; how: string };
+export type { Activity };
