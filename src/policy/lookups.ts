@@ -1,5 +1,6 @@
+import { canonicalJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
-import type { JudgeInput, Lookup } from '../core/judgement.js';
+import type { JudgeInput, Lookup, ReadTool } from '../core/judgement.js';
 import { ok } from '../core/result.js';
 import type { Outcome, Scope } from '../expr/index.js';
 import { type Checked, deny, type Trace } from './denial.js';
@@ -15,6 +16,17 @@ export function fillLookup(name: string, rule: LookupRule, server: string, scope
     : call;
 }
 
+/** Lookups that make the same call share its reply, so their values are of one moment. */
+function sharing(read: ReadTool): ReadTool {
+  const replies = new Map<string, ReturnType<ReadTool>>();
+  return (call) => {
+    const key = canonicalJson(call);
+    const reply = replies.get(key) ?? read(call);
+    replies.set(key, reply);
+    return reply;
+  };
+}
+
 /** Makes the lookups in order, adding each value to `context`, which `scope` shows to the later ones. */
 export async function gatherContext(
   rules: ToolRules,
@@ -22,6 +34,7 @@ export async function gatherContext(
   { scope, context, trace }: { scope: Scope; context: JsonObject; trace?: Trace },
 ): Promise<Checked<Lookup[]>> {
   const lookups = [];
+  const readOnce = sharing(read);
   for (const [name, rule] of Object.entries(rules.context ?? {})) {
     const failed = (problem: string) => deny(`The lookup ${name} failed: ${problem}`);
     const lookup = fillLookup(name, rule, call.server, scope);
@@ -29,7 +42,7 @@ export async function gatherContext(
     const isKept = rule.pin === false && Object.hasOwn(earlierContext, name);
     const found = isKept
       ? ok(earlierContext[name])
-      : await readLookup(lookup.value, { call, request, context }, read);
+      : await readLookup(lookup.value, { call, request, context }, readOnce);
     if (!found.ok) return failed(found.problem);
     context[name] = found.value;
     lookups.push(lookup.value);

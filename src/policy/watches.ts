@@ -53,12 +53,22 @@ function watchedTools(catalog: ToolCatalog, call: Call, upstream: UpstreamFacts)
     .flatMap(({ entry }) => patternsOf(entry.match.tool).flatMap((tool) => merged(entry, tool)));
 }
 
+/** A read of several things at once: each of its `paths` is a `path`. */
+const singleReads = (read: Call): Call[] =>
+  Object.entries(read.args).flatMap(([key, items]) =>
+    Array.isArray(items) && key.endsWith('s')
+      ? items.map((item: unknown) => ({ ...read, args: { [key.slice(0, -1)]: item } }))
+      : [],
+  );
+
 function shownByRead(write: ToolRules, read: Call, targets: string[]): Watch[] {
   return seenLookups(write).flatMap(([name, rule]) => {
     if (rule.call.tool === read.tool && (rule.call.server ?? read.server) === read.server) {
       return watchesOf(name, rule, write.target, { ...read, args: asWriteArguments(rule, read.args) });
     }
-    return watchesOf(name, rule, write.target, read).filter((watch) => targets.includes(watch.target));
+    return [read, ...singleReads(read)]
+      .flatMap((each) => watchesOf(name, rule, write.target, each))
+      .filter((watch) => targets.includes(watch.target));
   });
 }
 
