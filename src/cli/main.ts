@@ -12,6 +12,8 @@ import { registerReceipts } from './receipts.js';
 import { registerRequests } from './requests.js';
 import { registerConnect } from './connect.js';
 import { registerServe } from './serve.js';
+import { registerValidateConfig } from './validate-config.js';
+import { registerDoctor } from './doctor.js';
 import { packageVersion, registerVersion } from './version.js';
 
 const EXIT_FAILED = 1;
@@ -34,6 +36,8 @@ registerAuthority(program);
 registerReceipts(program);
 registerKeys(program);
 registerConnect(program);
+registerValidateConfig(program);
+registerDoctor(program);
 registerVersion(program);
 
 function report(error: unknown): number {

@@ -5,7 +5,7 @@ import { holds, type Scope } from '../expr/index.js';
 import { unevaluable } from './denial.js';
 import { compileMatch, conditionHolds, describeMatch, type Names } from './match.js';
 
-const DEFAULT_POLICY: PolicyConfig = {
+export const DEFAULT_POLICY: PolicyConfig = {
   id: 'default',
   match: {},
   effect: 'allow',

@@ -34,7 +34,7 @@ export function mergeEntries(entries: ToolConfig[]): ToolRules {
   return merged;
 }
 
-function annotatedKind({ definition }: UpstreamFacts): Kind {
+export function annotatedKind({ definition }: UpstreamFacts): Kind {
   if (definition?.annotations?.readOnlyHint === true) return 'read';
   return definition?.annotations?.idempotentHint === true ? 'idempotent' : 'once';
 }

@@ -1,0 +1,133 @@
+import type { PolicyConfig, ToolConfig } from '../config/rules-schema.js';
+import type { Config } from '../config/schema.js';
+import { isObject } from '../core/json.js';
+import type { Decision, UpstreamFacts } from '../core/judgement.js';
+import type { Kind } from '../core/request.js';
+import { holds, readsOf, type Scope } from '../expr/index.js';
+import { compileMatch, type Names } from './match.js';
+import { DEFAULT_POLICY } from './policies.js';
+import { createRiskEngine, withRisk } from './risk.js';
+import { annotatedKind, mergeEntries, ToolCatalog, type ToolRules } from './tools.js';
+
+/** What calls to one tool can get, before their arguments are known. A call with none comes first in each list. */
+export interface Forecast {
+  kinds: Kind[];
+  decisions: Decision[];
+  /** What chooses among the decisions: `args.force`, `context.label`, `risk`. */
+  dependsOn: string[];
+  /** Guards that may deny a call whatever the decision. */
+  refusals: string[];
+}
+
+const UNKNOWABLE = /^(?:(?:args|context|history)\.|risk)/;
+
+function surely(source: string, scope: Scope): boolean {
+  const outcome = holds(source, scope);
+  return outcome.ok && outcome.value;
+}
+
+/** Evaluates with only the names that are known. Reaching any other leaves both answers possible. */
+class Possibilities {
+  readonly dependsOn = new Set<string>();
+
+  note(source: string): void {
+    for (const name of readsOf(source))
+      if (UNKNOWABLE.test(name)) this.dependsOn.add(name.replace(/^risk.*/, 'risk'));
+  }
+
+  of(source: string | undefined, scope: Scope, ifAbsent: boolean): boolean[] {
+    if (source === undefined) return [ifAbsent];
+    const outcome = holds(source, scope);
+    if (outcome.ok) return [outcome.value];
+    this.note(source);
+    return [true, false];
+  }
+
+  reversible({ reversible, undo }: ToolRules, scope: Scope): boolean[] {
+    if (typeof reversible === 'boolean') return [reversible];
+    return this.of(reversible ?? undo?.if, scope, undo !== undefined);
+  }
+
+  decisions([policy, ...later]: PolicyConfig[], scope: Scope): Decision[] {
+    if (!policy) return ['deny'];
+    const { match, effect, deny, require_approval_if: asks } = policy;
+    return this.of(match.if, scope, true).flatMap((applies) =>
+      applies
+        ? this.of(deny, scope, false).flatMap((denied): Decision[] => {
+            if (denied || effect !== 'allow') return [denied ? 'deny' : effect];
+            return this.of(asks, scope, false).map((asked) => (asked ? 'pending' : 'allow'));
+          })
+        : this.decisions(later, scope),
+    );
+  }
+}
+
+/** The entries that a call with no arguments gets, then with each that this tool's arguments could bring in. */
+function variantsOf(entries: ToolConfig[], call: Names, { definition }: UpstreamFacts) {
+  const properties = definition?.inputSchema?.properties;
+  const canVary = ({ match }: ToolConfig) =>
+    [...readsOf(match.if ?? '')].some(
+      (name) => isObject(properties) && Object.hasOwn(properties, name.replace(/^args\./, '')),
+    );
+  const plain = entries.filter(({ match }) => surely(match.if ?? 'True', { ...call, args: {} }));
+  const fixed = plain.filter((entry) => !canVary(entry));
+  const others = entries
+    .filter((entry) => canVary(entry) && !plain.includes(entry))
+    .filter(({ kind, reversible, undo, hide }) => (kind ?? reversible ?? undo ?? hide) !== undefined)
+    .map((added) => ({
+      if: added.match.if,
+      rules: mergeEntries(entries.filter((entry) => entry === added || fixed.includes(entry))),
+    }));
+  return [{ if: undefined, rules: mergeEntries(plain) }, ...others];
+}
+
+export function createForecaster(config: Config) {
+  const catalog = new ToolCatalog(config);
+  const assess = createRiskEngine(config.risk);
+
+  /** Adds `risk`, unless the arguments have a say in it. */
+  function withKnownRisk(call: Names, scope: Scope): Scope {
+    const rules = config.risk.rules.filter(({ when }) => compileMatch(when)(call));
+    const risk = rules.some(({ when }) => when.args) ? undefined : assess({ ...call, args: {} }, scope);
+    return risk?.faults.length === 0 ? withRisk(scope, risk) : scope;
+  }
+
+  function forecast(call: Names, upstream: UpstreamFacts): Forecast {
+    const entries = catalog.candidates(call, upstream);
+    const policies = (config.policies ?? [DEFAULT_POLICY]).filter(({ match }) => compileMatch(match)(call));
+    const possible = new Possibilities();
+    const kinds = new Set<Kind>();
+    const decisions = new Set<Decision>();
+    for (const variant of variantsOf(entries, call, upstream)) {
+      const { rules } = variant;
+      const kind = rules.kind ?? annotatedKind(upstream);
+      const known = { ...call, kind };
+      const isRefused = rules.hide === true || rules.refuse?.some((rule) => surely(rule.if, known));
+      const found = isRefused
+        ? (['deny'] as const)
+        : possible
+            .reversible(rules, known)
+            .flatMap((reversible) =>
+              possible.decisions(policies, withKnownRisk(call, { ...known, reversible })),
+            );
+      if (found.some((decision) => !decisions.has(decision))) possible.note(variant.if ?? '');
+      kinds.add(kind);
+      for (const decision of found) decisions.add(decision);
+    }
+    const guards = entries.flatMap(({ refuse = [], paths }) => [
+      ...refuse.map(({ reason }) => reason),
+      ...(paths ? [`A path outside ${paths.allow.join(', ')}`] : []),
+    ]);
+    return {
+      kinds: [...kinds],
+      decisions: [...decisions],
+      dependsOn: decisions.size > 1 ? [...possible.dependsOn] : [],
+      refusals: [...new Set(guards)],
+    };
+  }
+
+  return {
+    forecast,
+    packOf: (server: string, upstream: UpstreamFacts) => catalog.packOf(server, upstream)?.name,
+  };
+}
