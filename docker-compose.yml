@@ -9,6 +9,11 @@
 # The gateway is then at http://127.0.0.1:8788, and the Temporal UI at http://127.0.0.1:8233.
 name: countersign
 
+x-often: &often
+  interval: 5s
+  timeout: 5s
+  start_period: 60s
+
 x-countersign: &countersign
   build: .
   init: true
@@ -17,6 +22,9 @@ x-countersign: &countersign
   stop_grace_period: 6m
   cap_drop: [ALL]
   security_opt: ['no-new-privileges:true']
+  healthcheck:
+    <<: *often
+    test: [CMD, node, -e, "fetch('http://127.0.0.1:8788/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
   environment:
     PGPASSWORD: ${LEDGER_PASSWORD:?see the top of docker-compose.yml}
     AGENT_TOKEN: ${AGENT_TOKEN:?see the top of docker-compose.yml}
@@ -33,28 +41,17 @@ x-temporal-tools: &temporal-tools
   volumes:
     - ./config/compose/set-up-temporal.sh:/set-up-temporal.sh:ro
 
-x-often: &often
-  interval: 5s
-  timeout: 5s
-  start_period: 60s
-
 services:
   gateway:
     <<: *countersign
     ports: ['127.0.0.1:8788:8788']
-    healthcheck:
-      <<: *often
-      test: [CMD, node, -e, "fetch('http://127.0.0.1:8788/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
     depends_on:
       postgres: { condition: service_healthy }
       temporal-namespace: { condition: service_completed_successfully }
 
   worker:
     <<: *countersign
-    command: [worker]
-    healthcheck:
-      <<: *often
-      test: [CMD, node, -e, "fetch('http://127.0.0.1:8788/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
+    command: [worker, --health-port, '8788']
     depends_on:
       gateway: { condition: service_healthy }
 

@@ -7,7 +7,7 @@ function port(text: string): number {
   throw new InvalidArgumentError('A port is a number from 0 to 65535.');
 }
 
-async function runWorker(options: ConfigOptions): Promise<void> {
+async function runWorker(options: ConfigOptions & { healthPort?: number }): Promise<void> {
   const loaded = configFrom(options);
   const [{ createLogger, runUntilStopped }, { startNode }, { reloadOnChange }] = await Promise.all([
     import('./lifetime.js'),
@@ -22,6 +22,9 @@ async function runWorker(options: ConfigOptions): Promise<void> {
     });
     const node = await startNode({ config: loaded, role: 'worker', logger, lifetime, complete });
     reloadOnChange({ options, loaded, running: node.config, apply: node.reconfigure, logger, lifetime });
+    if (options.healthPort !== undefined) {
+      await (await import('./worker-health.js')).serveHealth(options.healthPort, node, lifetime);
+    }
     process.stdout.write(`The worker is ready on task queue ${loaded.temporal.task_queue}\n`);
   });
 }
@@ -41,5 +44,7 @@ export function registerServe(program: Command): void {
         await runGateway({ ...options, command: command.length > 0 ? command : undefined });
       });
   }
-  withConfigOptions(program.command('worker').description('run a worker alone')).action(runWorker);
+  withConfigOptions(program.command('worker').description('run a worker alone'))
+    .option('--health-port <port>', 'answer health checks on this port of 127.0.0.1', port)
+    .action(runWorker);
 }

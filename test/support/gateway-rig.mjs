@@ -134,8 +134,8 @@ export class Gateway {
   }
 
   /** Starts `countersign worker` on the same config; `stop` ends it. */
-  spawnWorker(options) {
-    return this.#spawn(['worker'], { ...this.#options, ...options });
+  spawnWorker({ args = [], ...options } = {}) {
+    return this.#spawn(['worker', ...args], { ...this.#options, ...options });
   }
 
   /** Ends every process at once, and removes the folder. For a graceful end, call `kill('SIGTERM')` first. */
