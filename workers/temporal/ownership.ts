@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { Fault, messageOf } from '../../src/core/result.js';
+import { probe } from './ports.js';
 
 const LOCK_WAIT_MS = 500;
 const LEFTOVER_EXIT_MS_MAX = 10_000;
@@ -52,14 +53,15 @@ const isRunning = (state: string, { pid }: ServerRecord): boolean =>
 export async function stopLeftover(state: string, record: ServerRecord): Promise<boolean> {
   if (!isRunning(state, record)) return false;
   killServer(record.pid);
-  for (const deadline = Date.now() + LEFTOVER_EXIT_MS_MAX; isRunning(state, record); await sleep(10)) {
-    if (Date.now() < deadline) continue;
-    throw new Fault(
-      'temporal',
-      `A Temporal server from an earlier run still uses ${state}: end process ${record.pid}, then start again.`,
-    );
+  for (const deadline = Date.now() + LEFTOVER_EXIT_MS_MAX; Date.now() < deadline; await sleep(10)) {
+    // A dying process loses its command line before it closes its files; its ports tell when it has.
+    if (!isRunning(state, record) && (await probe(record.port)) && (await probe(record.uiPort))) break;
   }
-  return true;
+  if (!isRunning(state, record)) return true;
+  throw new Fault(
+    'temporal',
+    `A Temporal server from an earlier run still uses ${state}: end process ${record.pid}, then start again.`,
+  );
 }
 
 /** The whole process group, since the CLI may be a wrapper script. Its database is safe at any moment. */

@@ -4,7 +4,7 @@ import { Fault } from '../../src/core/result.js';
 export const LOOPBACK = '127.0.0.1';
 
 /** The port if it is free, and any free port for 0. */
-function probe(port: number): Promise<number | undefined> {
+export function probe(port: number): Promise<number | undefined> {
   return new Promise((resolve) => {
     const server = createServer().once('error', () => resolve(undefined));
     server.listen(port, LOOPBACK, () => {

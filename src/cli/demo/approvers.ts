@@ -38,7 +38,8 @@ export function automaticApprover({ url, signInLink }: Stage): Approver {
     const vote = await fetch(`${url}/v1/actions/${id}/approve`, { method: 'POST', headers, body });
     check(vote.ok, 'It is approved from the dashboard, for this exact hash.');
   }
-  return { decide, linger: () => Promise.resolve(), close: () => undefined };
+  const linger = () => Promise.resolve(say('The links end with the demo. Without --auto it waits for you.'));
+  return { decide, linger, close: () => undefined };
 }
 
 /** The person at the terminal, who may answer there or in the dashboard. */
