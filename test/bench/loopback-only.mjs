@@ -1,0 +1,7 @@
+// Preloaded into supergateway, which has no option for its address and would listen on every interface.
+import { Server } from 'node:net';
+
+const { listen } = Server.prototype;
+Server.prototype.listen = function (port, ...rest) {
+  return listen.call(this, port, '127.0.0.1', ...rest.filter((each) => typeof each === 'function'));
+};

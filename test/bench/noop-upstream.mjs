@@ -1,0 +1,35 @@
+// The cheapest stdio MCP server, so that what is measured is the path to it. `write` counts, and tells the time.
+import { createInterface } from 'node:readline';
+
+const inputSchema = { type: 'object', properties: { id: { type: 'string' } } };
+const tools = [
+  { name: 'read', inputSchema, annotations: { readOnlyHint: true } },
+  { name: 'write', inputSchema },
+  { name: 'guarded_write', inputSchema },
+];
+let writes = 0;
+
+const methods = {
+  initialize: () => ({
+    protocolVersion: '2025-11-25',
+    capabilities: { tools: {} },
+    serverInfo: { name: 'noop', version: '1.0.0' },
+  }),
+  ping: () => ({}),
+  'tools/list': () => ({ tools }),
+  'tools/call': ({ name }) => {
+    if (name !== 'read') writes++;
+    // This clock is the same in every process of a machine.
+    const arrivedNs = String(process.hrtime.bigint());
+    return { content: [{ type: 'text', text: JSON.stringify({ writes, arrivedNs }) }] };
+  },
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const { id, method, params } = JSON.parse(line);
+  if (id === undefined) continue;
+  const reply = methods[method]
+    ? { result: methods[method](params) }
+    : { error: { code: -32601, message: 'Method not found' } };
+  console.log(JSON.stringify({ jsonrpc: '2.0', id, ...reply }));
+}

@@ -1,0 +1,60 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import Database from 'better-sqlite3';
+
+const HASH_BYTES = 32;
+
+/** For each table that a request writes to: the column that names the request, and those a copy has anew. */
+const TABLES = {
+  requests: { key: 'id', fresh: { seq: 'null', acted_identity: 'copy.hash' } },
+  payloads: { key: 'request_id' },
+  decisions: { key: 'request_id', fresh: { id: 'null' } },
+  events: { key: 'request_id', fresh: { id: 'null' } },
+  receipts: {
+    key: 'request_id',
+    fresh: { log_index: '$receipts + copy.n', subtrees: 'subtrees($receipts + copy.n)' },
+  },
+};
+
+/** As many hashes as the real log keeps beside that leaf, so that appending to it does the real work. */
+function subtrees(index) {
+  const levels = 1 + /1*$/.exec(index.toString(2))[0].length;
+  return randomBytes(levels * HASH_BYTES).toString('base64');
+}
+
+/** Ordered by time, as real ids are. */
+const uuidAt = (ms) => ms.toString(16).padStart(12, '0').replace(/^.{8}/, '$&-') + randomUUID().slice(13);
+
+/** Adds copies of every row of the last request, under new ids and hashes. The gateway must be stopped. */
+export function seedPastRequests(file, count) {
+  const db = new Database(file);
+  db.exec('pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -1000000');
+  db.function('uuid', uuidAt);
+  db.function('subtrees', subtrees);
+  db.exec(`create temp table copy as
+    with recursive numbers (n) as (select 0 union all select n + 1 from numbers where n + 1 < ${count})
+    select n, uuid(${Date.now() - count} + n) as id, lower(hex(randomblob(${HASH_BYTES}))) as hash from numbers`);
+  const original = db
+    .prepare(
+      'select id, hash, (select count(*) from receipts) as receipts from requests order by seq desc limit 1',
+    )
+    .get();
+
+  for (const [table, { key, fresh = {} }] of Object.entries(TABLES)) {
+    const values = db
+      .pragma(`table_info(${table})`)
+      .map(
+        ({ name, type }) =>
+          fresh[name] ??
+          (/text/i.test(type)
+            ? `replace(replace(original.${name}, $id, copy.id), $hash, copy.hash)`
+            : `original.${name}`),
+      );
+    db.prepare(`create temp table original as select * from ${table} where ${key} = $id`).run(original);
+    db.prepare(`insert into ${table} select ${values.join(', ')} from copy cross join original`).run(
+      original,
+    );
+    db.exec('drop table original');
+  }
+  db.exec('pragma synchronous = full; pragma journal_mode = wal');
+  db.close();
+}

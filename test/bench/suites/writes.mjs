@@ -1,0 +1,28 @@
+import { benchGateway, directCall, emptyWorkflow, gatewayCalls } from '../contenders.mjs';
+import { interleave, target } from '../measure.mjs';
+
+export async function writes({ defer, size }) {
+  const contenders = {
+    'direct call': await directCall(defer),
+    'empty workflow': await emptyWorkflow(defer),
+    'allowed write': (await gatewayCalls(await benchGateway(defer))).write,
+  };
+  const one = await interleave(contenders, { rounds: size(10, 2), calls: size(100, 15) });
+  const many = await interleave(contenders, { rounds: size(5, 1), calls: size(320, 48), callers: 16 });
+  return {
+    timings: [one, many],
+    targets: [
+      target('allowed write p50 / empty workflow', {
+        value: one['allowed write'].p50,
+        baseline: one['empty workflow'].p50,
+        atMost: 2.5,
+      }),
+      target('writes a second, 16 callers / empty workflows', {
+        value: many['allowed write'].perSecond,
+        baseline: many['empty workflow'].perSecond,
+        unit: '/s',
+        atLeast: 0.4,
+      }),
+    ],
+  };
+}
