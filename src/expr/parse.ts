@@ -23,6 +23,8 @@ export type Node =
 /** An operand, or a word such as `and`, in a run of logic and comparisons. */
 type Term = SyntaxNode | { word: string; from: number };
 
+/** Lezer does not know the number `1.`; strings are matched only to be passed over. */
+const BARE_POINT = /'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<![\w.])(\d+)\.(?!\w)/gs;
 const PUNCTUATION = new Set(['(', ')', '[', ']', ',', '.', 'Comment']);
 const UNSUPPORTED: Record<string, string> = {
   ConditionalExpression: '`x if c else y` is not supported: write `c and x or y`',
@@ -220,7 +222,7 @@ export function parse(source: string): Node {
   if (source === '') return constant(null);
   if (source.length > SOURCE_CHARS_MAX) fail(`it is longer than ${SOURCE_CHARS_MAX} characters`);
   // In brackets, an expression may be indented and run over several lines.
-  const wrapped = `(${source}\n)`;
+  const wrapped = `(${source.replace(BARE_POINT, (text, digits?: string) => (digits ? `${digits} ` : text))}\n)`;
   const tree = parser.parse(wrapped);
   tree.iterate({
     enter({ type, from }) {

@@ -31,7 +31,12 @@ function sharing(read: ReadTool): ReadTool {
 export async function gatherContext(
   rules: ToolRules,
   { call, request, read, earlierContext = {} }: JudgeInput,
-  { scope, context, trace }: { scope: Scope; context: JsonObject; trace?: Trace },
+  {
+    scope,
+    context,
+    trace,
+    given = {},
+  }: { scope: Scope; context: JsonObject; trace?: Trace; given?: JsonObject },
 ): Promise<Checked<Lookup[]>> {
   const lookups = [];
   const readOnce = sharing(read);
@@ -39,9 +44,9 @@ export async function gatherContext(
     const failed = (problem: string) => deny(`The lookup ${name} failed: ${problem}`);
     const lookup = fillLookup(name, rule, call.server, scope);
     if (!lookup.ok) return failed(lookup.problem);
-    const isKept = rule.pin === false && Object.hasOwn(earlierContext, name);
-    const found = isKept
-      ? ok(earlierContext[name])
+    const kept = rule.pin === false ? { ...earlierContext, ...given } : given;
+    const found = Object.hasOwn(kept, name)
+      ? ok(kept[name])
       : await readLookup(lookup.value, { call, request, context }, readOnce);
     if (!found.ok) return failed(found.problem);
     context[name] = found.value;

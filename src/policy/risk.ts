@@ -15,7 +15,7 @@ export interface Assessment extends Risk {
   faults: string[];
 }
 
-export const PREDICATES = new Map(
+const PREDICATES = new Map(
   Object.entries({
     eq: 'arg == operand',
     ne: 'arg != operand',
@@ -38,7 +38,7 @@ const clamp = (score: number): number => Math.max(0, Math.min(SCORE_MAX, score))
 
 function predicateHolds(operator: string, arg: unknown, operand: unknown): Outcome<boolean> {
   const source = PREDICATES.get(operator);
-  if (source === undefined) return ok(true); // As in ctrl; `policy lint` reports it.
+  if (source === undefined) return ok(true); // As in ctrl; loading warns of it.
   const isThreshold = THRESHOLDS.has(operator);
   if (!isThreshold && operator !== 'contains') return holds(source, { arg, operand });
   if (arg === null) return ok(false);

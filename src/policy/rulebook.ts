@@ -20,6 +20,8 @@ export interface RulebookOptions {
   trace?: Trace;
   /** In place of scoring. */
   risk?: Assessment;
+  /** In place of lookups. */
+  context?: JsonObject;
 }
 
 function scopeOf(
@@ -38,7 +40,8 @@ function settle(ruling: Ruling, faults: string[], reversal = false): Pick<Judgem
   return { decision: ruling.decision, reason: ruling.reason };
 }
 
-export function createRulebook(config: Config, { trace, risk: givenRisk }: RulebookOptions = {}): Rulebook {
+export function createRulebook(config: Config, options: RulebookOptions = {}): Rulebook {
+  const { trace } = options;
   const catalog = new ToolCatalog(config);
   const assess = createRiskEngine(config.risk, trace);
   const decide = createPolicies(config.policies);
@@ -48,7 +51,7 @@ export function createRulebook(config: Config, { trace, risk: givenRisk }: Ruleb
     const undo = reversal ? undefined : undoOf(rules, known);
     const reversible = isReversible(rules, undo !== undefined, known);
     trace?.('reversible', reversible ? 'yes' : 'no');
-    const risk = givenRisk ?? assess(call, { ...known, reversible });
+    const risk = options.risk ?? assess(call, { ...known, reversible });
     const scope = withRisk({ ...known, reversible }, risk);
     const refusal = checkRefusals(rules, scope, trace);
     const ruling: Ruling = refusal ? { decision: 'deny', ...refusal, matched: 'none' } : decide(call, scope);
@@ -76,7 +79,12 @@ export function createRulebook(config: Config, { trace, risk: givenRisk }: Ruleb
     const known = scopeOf(tool, input, context);
     const screened = await screen(tool, input, known, trace);
     if (!screened.ok) return deniedEarly(screened, context);
-    const lookups = await gatherContext(rules, input, { scope: known, context, trace });
+    const lookups = await gatherContext(rules, input, {
+      scope: known,
+      context,
+      trace,
+      given: options.context,
+    });
     if (!lookups.ok) return deniedEarly(lookups, context);
 
     const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);

@@ -1,0 +1,57 @@
+tests:
+  - name: reading runs
+    input: { server: files, tool: read_text_file, args: { path: /srv/project/src/app.ts } }
+    expect: allow
+  - name: a path that climbs out is refused
+    input: { server: files, tool: read_text_file, args: { path: /srv/project/../secrets/key } }
+    expect: deny
+    reason: outside the allowed folders
+  - name: credentials stay unread
+    input: { server: files, tool: read_multiple_files, args: { paths: [/srv/project/.env.local] } }
+    expect: deny
+    reason: hold credentials
+  - name: an overwrite can be undone, so it runs
+    input:
+      server: files
+      tool: write_file
+      args: { path: /srv/project/README.md, content: new }
+      context: { before: old }
+    expect: allow
+    policy_id: everyday
+  - name: a new source file runs
+    input:
+      server: files
+      tool: write_file
+      args: { path: /srv/project/src/new.ts, content: new }
+      context: { before: null }
+    expect: allow
+    policy_id: new-source-files
+  - name: a git hook asks
+    input:
+      server: files
+      tool: write_file
+      args: { path: /srv/project/.git/hooks/pre-commit, content: new }
+      context: { before: old }
+    expect: pending
+  - name: authentication cannot be switched off
+    input:
+      server: files
+      tool: edit_file
+      args: { path: /srv/project/Api.cs, edits: [{ oldText: '[Authorize]', newText: '[AllowAnonymous]' }] }
+      context: { before: '[Authorize]' }
+    expect: deny
+    reason: authentication
+  - name: a commit runs
+    input: { server: git, tool: git_commit, args: { message: Fix the parser } }
+    expect: allow
+  - name: a checkout over a dirty tree is refused
+    input: { server: git, tool: git_checkout, args: { target: main }, context: { clean: false } }
+    expect: deny
+    reason: not committed
+  - name: a push asks
+    input: { server: git, tool: git_push, context: &head { branch: main, commit: 1a2b3c, urls: [] } }
+    expect: pending
+  - name: a forced push is denied
+    input: { server: git, tool: git_push, args: { force: true }, context: *head }
+    expect: deny
+    policy_id: no-force-push
