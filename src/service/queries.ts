@@ -1,12 +1,11 @@
 import { viewingOf } from '../../activities/notify.js';
 import type { Parts } from '../../activities/parts.js';
-import { actionOf, hashJson } from '../core/hash.js';
-import { callOf, type RequestRecord } from '../core/record.js';
+import type { RequestRecord } from '../core/record.js';
 import { viewOf } from '../core/request-view.js';
 import { ok, refuse, type Result } from '../core/result.js';
-import { createRedactor } from '../policy/redact.js';
 import type { Gate, Principal } from './gate.js';
 import { findRequest, mayRead } from './identities.js';
+import { shownAction } from './shown-action.js';
 
 const PAGE_SIZE = 50;
 const PAGE_SIZE_MAX = 500;
@@ -63,12 +62,7 @@ export function createQueries(parts: Parts): Queries {
 
     receipts: (who, id) => about(who, id, (record) => ledger.log.receiptsOf(record.id)),
 
-    action: (who, id) =>
-      about(who, id, async (record) => {
-        const args = (await ledger.loadPayload(record.id)).sent?.args;
-        if (!args || hashJson(createRedactor(args, record.redact)(args)) !== hashJson(args)) return null;
-        return actionOf(callOf(record, args), record.key?.value ?? null);
-      }),
+    action: (who, id) => about(who, id, (record) => shownAction(ledger, record)),
 
     overview: async (hours) => ({
       ...(await ledger.backlogOf()),
