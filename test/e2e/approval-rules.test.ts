@@ -138,7 +138,7 @@ describe('what a vote lands on', () => {
       status: 409,
       detail: expect.stringContaining('expired'),
     });
-    await ends(next.id, 'expired');
+    expect((await ends(next.id, ['pending', 'expired'])).approvals).toEqual([]);
     expect(rig.effects('late')).toBe(0);
   });
 

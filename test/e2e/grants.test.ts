@@ -5,6 +5,7 @@ import { eventually, until } from '../support/gateway.js';
 const rig = gatedMock({
   agents: [member('ci-bot'), member('other-bot')],
   approvers: [member('dev-1')],
+  timing: { send_by: '2s' },
   policies: [
     { id: 'never', match: { tool: 'delete' }, effect: 'deny' },
     { id: 'ask', match: { tool: ['refund', 'order'] }, effect: 'pending' },
@@ -81,6 +82,17 @@ test.each([
   [{ budgets: [{ id: 'b', limit: 1, per: '1h', sum: '1 +' }] }, 'sum'],
 ])('the terms %j are refused', async (terms, cause) => {
   expect(await mint(root(), terms)).toMatchObject({ status: 400, detail: expect.stringContaining(cause) });
+});
+
+test("an unknown outcome holds a grant's budget until a person says that nothing ran", async () => {
+  const sub = await mint(root(), { budgets: [{ id: 'calls', limit: 1, per: '1h' }] });
+  const lost = await sub.submit('pay', 'charge', { amount: 1, fault: { kind: 'reset', commit: false } });
+  expect((await charge(sub, 'settled')).body.status).toBe('denied');
+  const resolve = () =>
+    rig.gateway.approver().post(`/v1/actions/${lost.body.id}/resolve`, { executed: 'no', note: 'Not there' });
+  await eventually(async () => (await resolve()).status === 200, { everyMs: 250 });
+  expect((await charge(sub, 'settled')).body.status).toBe('succeeded');
+  expect(rig.effects('settled')).toBe(1);
 });
 
 test('an expired grant calls nothing', async () => {
