@@ -64,7 +64,9 @@ export async function admissionOf(
     if (!overtaken) return { how: 'collected', earlier: waited };
   }
 
-  const last = past.lastOfAction;
+  // A repeat has a key of its own, yet it is this action's latest run.
+  const last =
+    !keyed && past.lastOfIdentity?.origin.type === 'repeat' ? past.lastOfIdentity : past.lastOfAction;
   if (keyed && last?.status === 'succeeded') return { how: 'stored', earlier: last };
 
   const rejected = past.remembered.find(
