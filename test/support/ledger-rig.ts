@@ -1,0 +1,143 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { hashJson } from '../../src/core/hash.js';
+import { hashTargets, newRequest } from '../../src/core/new-request.js';
+import { openLedger } from '../../src/ledger/ledger.js';
+import { createSigner } from '../../src/receipts/signer.js';
+import { ledgerIsPostgres, startPostgres, tempFolder } from './gateway.js';
+
+export const MINUTE = 60_000;
+export const SEND_BY_MS = 5000;
+
+const { privateKey } = generateKeyPairSync('ed25519');
+export const signer = createSigner(() => privateKey);
+
+export const electorate = {
+  rolesOf: (name) => (name.startsWith('dev-') ? [] : undefined),
+  ownerOf: () => undefined,
+};
+
+export const OUTCOMES = {
+  succeeded: { status: 'succeeded', executed: 'yes', reason: null },
+  notSent: { status: 'failed', executed: 'no', reason: 'No connection' },
+  error: { status: 'failed', executed: 'unknown', reason: 'The tool reported an error' },
+  lost: { status: 'ambiguous', executed: 'unknown', reason: 'Timeout' },
+};
+
+/** Real ledgers on a clock that the test moves, in SQLite or, under the suite's switch, in PostgreSQL. */
+export async function startLedgers() {
+  const postgres = ledgerIsPostgres ? await startPostgres() : undefined;
+  const open = [];
+
+  async function fresh() {
+    const state = tempFolder();
+    const config = { state, ledger: await postgres?.createDatabase() };
+    const clock = { now: Date.now() };
+    // No two transactions share a millisecond, as with a real clock and a real disk.
+    const reopen = () => openLedger({ config, signer, clock: () => ++clock.now });
+    const ledger = await reopen();
+    const close = async () => {
+      await ledger.close();
+      rmSync(state, { recursive: true, force: true });
+    };
+    open.push(close);
+    return { ledger, clock, config, reopen, ...stepsOn(ledger, clock) };
+  }
+
+  const closeAll = () => Promise.all(open.splice(0).map((close) => close()));
+  return { fresh, closeAll, stop: () => closeAll().then(() => postgres?.stop()) };
+}
+
+/** The ledger's side of each step, with what policy would have said given as options. */
+function stepsOn(ledger, clock) {
+  const profiles = new Map();
+
+  async function submit(args, options = {}) {
+    const {
+      agent = 'ci-bot',
+      kind = 'once',
+      window = 'forever',
+      targets = [],
+      key,
+      repeats,
+      byApprover,
+    } = options;
+    const profile = { kind, window, targets, redact: [] };
+    const record = newRequest({ agent, env: 'dev', server: 'pay', tool: 'refund', args }, profile, {
+      origin: repeats ? { type: 'repeat', of: repeats } : { type: 'call' },
+      grants: [],
+      callerKey: key,
+      observed: false,
+      now: clock.now,
+      expiresMs: 60 * MINUTE,
+    });
+    profiles.set(record.id, { ...profile, targets: hashTargets('pay', targets) });
+    const admitted = await ledger.admit({
+      record,
+      sent: { args },
+      openMax: options.openMax ?? 1000,
+      byApprover,
+    });
+    return admitted.ok ? admitted.value : admitted;
+  }
+
+  function judge(record, { decision = 'allow', effectKey, charges = [], quorum = 1 } = {}) {
+    const rule = {
+      roles: [],
+      quorum,
+      notOwner: false,
+      channels: ['api'],
+      expiresMs: 10 * MINUTE,
+      holdMs: 0,
+      rememberMs: 30 * MINUTE,
+    };
+    const risk = { mode: 'safe', score: 0, reasons: [] };
+    const verdict = {
+      decision,
+      policyId: 'test',
+      risk,
+      reversible: false,
+      rule,
+      configSha256: '',
+      pins: {},
+      frozen: {},
+      sentSha256: hashJson(record.hash),
+      effectKey,
+      probed: false,
+    };
+    const halt = decision === 'deny' ? { status: 'denied', reason: 'Policy' } : undefined;
+    const judged = { context: {}, watches: [], plan: { charges } };
+    const assessment = {
+      profile: profiles.get(record.id),
+      verdict,
+      matched: 'none',
+      reason: null,
+      summary: 'Refund',
+      judged,
+      halt,
+    };
+    return ledger.recordVerdict(record, assessment, {
+      electorate,
+      slack: false,
+      promptsMax: { count: 1000, per: MINUTE },
+    });
+  }
+
+  const vote = (record, choice = 'approve', by = 'dev-1') =>
+    ledger.recordVote(record, { by, channel: 'api', vote: choice }, electorate);
+  const claim = (record, charges = []) =>
+    ledger.claim(record, { sendWithinMs: SEND_BY_MS, charges, mask: (text) => text });
+  const reply = (record, outcome) =>
+    ledger.recordReply(record, { outcome, ended: { result: { content: [] } } }, 1000);
+
+  /** A call from its arrival to its reply. */
+  async function run(args, { outcome = OUTCOMES.succeeded, ...options } = {}) {
+    const { record } = await submit(args, options);
+    const judged = await judge(record, options);
+    if (judged.status === 'pending') await vote(record);
+    const claimed = await claim(record, options.charges);
+    return claimed.won ? reply(record, outcome) : claimed.record;
+  }
+
+  return { submit, judge, vote, claim, reply, run };
+}
