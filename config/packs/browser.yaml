@@ -76,9 +76,9 @@ tools:
     # A button runs only if its whole label is known to be harmless. A field, a tab or a link with an address
     # runs unless its words say otherwise. All else asks.
     reversible: >-
-      matches(context.element, r'(?i)^- (button|link|menuitem) "\W*(next|previous|prev|back|go back|close|dismiss|'
+      matches(context.element, r'(?i)^- (button|link|menuitem) "[^\pL\pN]*(next|previous|prev|back|go back|close|dismiss|'
       + r'search|menu|open menu|more|(show|load|read|see|view) (more|less|all|details)|expand|collapse|'
-      + r'(next|previous) page|page \d+|sort|filters?)\W*"( \[\w+\])*(:\n *- /url: \S+)?$')
+      + r'(next|previous) page|page \d+|sort|filters?)[^\pL\pN]*"( \[\w+\])*(:\n *- /url: \S+)?$')
       and not matches(context.element, r'(?i)/url: .*(pay|buy|order|checkout|delete|remove|confirm)')
       or (matches(context.element, r'^- .?(textbox|searchbox|combobox|spinbutton|tab|checkbox|radio) ')
       or matches(context.element, r'^- .?link "') and matches(context.element, r'(?m)^ *- /url: (https?://|[./?]|[\w-]+([./?]|$))'))

@@ -238,11 +238,17 @@ tools:
         and any(file.filename == args.path and file.status == 'removed' for file in result.json.files or [])
   - match: { tool: create_or_update_file }
     summary: Write {{ args.path }} on {{ args.branch }} of {{ args.owner }}/{{ args.repo }}
+    context:
+      before:
+        call: &file
+          tool: get_file_contents
+          args: { <<: *repo, path: '{{ args.path }}', ref: 'refs/heads/{{ args.branch }}' }
+        value: result.content[1].resource.text
+        optional: true
+    diff: { before: context.before, after: args.content }
     # This read misleads about absence, so it can only prove that the write happened.
     confirm:
-      call:
-        tool: get_file_contents
-        args: { <<: *repo, path: '{{ args.path }}', ref: 'refs/heads/{{ args.branch }}' }
+      call: *file
       happened: "not result.is_error and '(SHA: ' + git_blob_sha(args.content) + ')' in result.text"
 
   - match: { tool: create_pull_request }

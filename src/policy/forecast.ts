@@ -3,7 +3,7 @@ import type { Config } from '../config/schema.js';
 import { isObject } from '../core/json.js';
 import type { Decision, UpstreamFacts } from '../core/judgement.js';
 import type { Kind } from '../core/request.js';
-import { holds, readsOf, type Scope } from '../expr/index.js';
+import { fail, holds, readsOf, type Scope } from '../expr/index.js';
 import { compileMatch, type Names } from './match.js';
 import { DEFAULT_POLICY } from './policies.js';
 import { createRiskEngine, withRisk } from './risk.js';
@@ -62,22 +62,32 @@ class Possibilities {
   }
 }
 
-/** The entries that a call with no arguments gets, then with each that this tool's arguments could bring in. */
-function variantsOf(entries: ToolConfig[], call: Names, { definition }: UpstreamFacts) {
+/** The arguments that a tool takes; undefined if its schema does not say. */
+function argumentsOf({ definition }: UpstreamFacts): string[] | undefined {
   const properties = definition?.inputSchema?.properties;
-  const canVary = ({ match }: ToolConfig) =>
-    [...readsOf(match.if ?? '')].some(
-      (name) => isObject(properties) && Object.hasOwn(properties, name.replace(/^args\./, '')),
-    );
-  const plain = entries.filter(({ match }) => surely(match.if ?? 'True', { ...call, args: {} }));
-  const fixed = plain.filter((entry) => !canVary(entry));
+  return isObject(properties) ? Object.keys(properties) : undefined;
+}
+
+/** An `args` in which the tool's own arguments cannot be read, and any other is None. */
+function unknownArguments(names: string[] | undefined): Scope {
+  const unknown = { enumerable: true, get: () => fail('not known yet') };
+  return names
+    ? { args: Object.defineProperties({}, Object.fromEntries(names.map((name) => [name, unknown]))) }
+    : {};
+}
+
+/** The entries that a call with no arguments gets, then the other sets that arguments could bring about. */
+function variantsOf(entries: ToolConfig[], scope: Scope) {
+  const varies = ({ match }: ToolConfig) => !holds(match.if ?? 'True', scope).ok;
+  const plain = entries.filter(({ match }) => surely(match.if ?? 'True', { ...scope, args: {} }));
   const others = entries
-    .filter((entry) => canVary(entry) && !plain.includes(entry))
+    .filter(varies)
     .filter(({ kind, reversible, undo, hide }) => (kind ?? reversible ?? undo ?? hide) !== undefined)
-    .map((added) => ({
-      if: added.match.if,
-      rules: mergeEntries(entries.filter((entry) => entry === added || fixed.includes(entry))),
-    }));
+    .map((turned) => {
+      const applies = (entry: ToolConfig) =>
+        entry === turned ? !plain.includes(entry) : plain.includes(entry) && !varies(entry);
+      return { if: turned.match.if, rules: mergeEntries(entries.filter(applies)) };
+    });
   return [{ if: undefined, rules: mergeEntries(plain) }, ...others];
 }
 
@@ -95,13 +105,15 @@ export function createForecaster(config: Config) {
   function forecast(call: Names, upstream: UpstreamFacts): Forecast {
     const entries = catalog.candidates(call, upstream);
     const policies = (config.policies ?? [DEFAULT_POLICY]).filter(({ match }) => compileMatch(match)(call));
+    const takes = argumentsOf(upstream);
+    const scope = { ...call, ...unknownArguments(takes) };
     const possible = new Possibilities();
     const kinds = new Set<Kind>();
     const decisions = new Set<Decision>();
-    for (const variant of variantsOf(entries, call, upstream)) {
+    for (const variant of variantsOf(entries, scope)) {
       const { rules } = variant;
       const kind = rules.kind ?? annotatedKind(upstream);
-      const known = { ...call, kind };
+      const known = { ...scope, kind };
       const isRefused = rules.hide === true || rules.refuse?.some((rule) => surely(rule.if, known));
       const found = isRefused
         ? (['deny'] as const)
@@ -118,10 +130,12 @@ export function createForecaster(config: Config) {
       ...refuse.map(({ reason }) => reason),
       ...(paths ? [`A path outside ${paths.allow.join(', ')}`] : []),
     ]);
+    const isReal = (name: string) =>
+      !takes || !name.startsWith('args.') || takes.includes(name.slice('args.'.length));
     return {
       kinds: [...kinds],
       decisions: [...decisions],
-      dependsOn: decisions.size > 1 ? [...possible.dependsOn] : [],
+      dependsOn: decisions.size > 1 ? [...possible.dependsOn].filter(isReal) : [],
       refusals: [...new Set(guards)],
     };
   }

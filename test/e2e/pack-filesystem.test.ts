@@ -1,0 +1,124 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { ROOT, startGateway } from '../support/gateway.js';
+import { packRig } from '../support/pack-rig.js';
+
+const SERVER = join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js');
+const [, exampleRule] = /```yaml\n([^`]*AllowAnonymous[^`]*)```/.exec(
+  readFileSync(join(ROOT, 'docs/packs.md'), 'utf8'),
+);
+
+let gateway;
+const { call, approve, runs, asks, undo } = packRig(() => gateway, 'files');
+
+beforeAll(async () => {
+  gateway = await startGateway({
+    servers: [{ name: 'files', command: process.execPath, args: [SERVER, '.'] }],
+    tools: parse(exampleRule).tools,
+  });
+});
+afterAll(() => gateway?.stop());
+
+function file(name, content?) {
+  const path = join(gateway.folder, name);
+  mkdirSync(dirname(path), { recursive: true });
+  if (content !== undefined) writeFileSync(path, content);
+  return path;
+}
+const text = (path) => readFileSync(path, 'utf8');
+
+test('write A, write B, write A ends with A, and the last write can be undone', async () => {
+  const path = file('aba.txt', '');
+  await runs('write_file', { path, content: 'A' });
+  await runs('write_file', { path, content: '\ufeffB\r\n{{ args }}' });
+  const last = await runs('write_file', { path, content: 'A' });
+  expect(text(path)).toBe('A');
+  expect(await undo(last)).toMatchObject({ status: 'succeeded' });
+  expect(text(path)).toBe('\ufeffB\r\n{{ args }}');
+});
+
+test.each([
+  ['read_text_file', (path) => ({ path })],
+  ['read_multiple_files', (path) => ({ paths: [file('other.txt', ''), path] })],
+])('a file that changed since %s is not overwritten until it is read again', async (tool, argsFor) => {
+  const path = file(`${tool}.txt`, 'first');
+  await runs(tool, argsFor(path));
+  writeFileSync(path, 'first, and a colleague');
+  expect(await call('write_file', { path, content: 'mine' })).toMatchObject({
+    status: 'stale',
+    executed: 'no',
+  });
+  const edits = [{ oldText: 'first', newText: 'mine' }];
+  expect(await call('edit_file', { path, edits })).toMatchObject({ status: 'stale' });
+  expect(text(path)).toBe('first, and a colleague');
+  await runs(tool, argsFor(path));
+  await runs('write_file', { path, content: 'mine' });
+});
+
+test('a new file asks, since it cannot be deleted, and is stale if someone creates it meanwhile', async () => {
+  const path = file('new.txt');
+  const request = await call('write_file', { path, content: 'mine' });
+  expect(request).toMatchObject({ summary: `Create ${path}`, diff: { before: '', after: 'mine' } });
+  writeFileSync(path, 'theirs');
+  expect(await approve(request)).toMatchObject({ status: 'stale' });
+  expect(text(path)).toBe('theirs');
+});
+
+test('what an undo could not put right asks', async () => {
+  await asks('write_file', { path: file('latin1.txt', Buffer.from([0x63, 0xe9])), content: 'x' });
+  await asks('write_file', { path: file('.git/hooks/pre-commit', 'true'), content: 'x' });
+  await asks('write_file', { path: gateway.configFile, content: 'mode: observe' });
+  await asks('move_file', { source: file('rc', 'x'), destination: file('.bashrc') });
+});
+
+test('an undo does not overwrite a later change', async () => {
+  const path = file('later.txt', 'one');
+  const write = await runs('write_file', { path, content: 'two' });
+  writeFileSync(path, 'three');
+  expect(await undo(write)).toMatchObject({ status: 'stale' });
+  expect(text(path)).toBe('three');
+});
+
+test('a retried edit applies once, a dry run is a read, and a failed edit had no effect', async () => {
+  const path = file('edit.txt', 'a\r\n');
+  const edits = [{ oldText: 'a', newText: 'a+' }];
+  expect(await runs('edit_file', { path, edits, dryRun: true })).toMatchObject({ kind: 'read' });
+  const edit = await runs('edit_file', { path, edits });
+  expect(await call('edit_file', { path, edits })).toMatchObject({ id: edit.id, duplicate: true });
+  expect(text(path)).toBe('a+\n');
+  await undo(edit);
+  expect(text(path)).toBe('a\r\n');
+  const missed = await call('edit_file', { path, edits: [{ oldText: 'zzz', newText: '' }] });
+  expect(missed).toMatchObject({ status: 'failed', executed: 'no' });
+});
+
+test('a move runs, and is undone by moving back', async () => {
+  const [source, destination] = [file('from.txt', 'x'), join(gateway.folder, 'made/to.txt')];
+  await runs('create_directory', { path: dirname(destination) });
+  await undo(await runs('move_file', { source, destination }));
+  expect([existsSync(source), existsSync(destination)]).toEqual([true, false]);
+});
+
+test('a path that the agent moved away can be written once it is seen to be gone', async () => {
+  const path = file('old.txt', 'x');
+  await runs('read_text_file', { path });
+  await runs('move_file', { source: path, destination: file('archived.txt') });
+  expect(await call('read_text_file', { path })).toMatchObject({ status: 'failed' });
+  await asks('write_file', { path, content: 'fresh' });
+});
+
+test("the gateway's state folder is closed", async () => {
+  const path = join(gateway.state, 'admin.token');
+  expect(await call('read_text_file', { path })).toMatchObject({ status: 'denied' });
+  expect(await call('read_multiple_files', { paths: [path] })).toMatchObject({ status: 'denied' });
+});
+
+test("the docs' example rule refuses AllowAnonymous in both tools", async () => {
+  const path = file('Api.cs', '[Authorize]');
+  expect(await call('write_file', { path, content: '[AllowAnonymous]' })).toMatchObject({ status: 'denied' });
+  const edits = [{ oldText: 'Authorize', newText: 'AllowAnonymous' }];
+  expect(await call('edit_file', { path, edits })).toMatchObject({ status: 'denied' });
+  expect(text(path)).toBe('[Authorize]');
+});
