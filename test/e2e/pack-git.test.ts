@@ -141,7 +141,7 @@ test('a push whose server dies before it answers is confirmed', async () => {
   const hook =
     '#!/bin/sh\n[ "$1" = committed ] && grep -q refs/remotes && kill -9 $(ps -o ppid= -p $PPID)\nexit 0\n';
   writeFileSync(join(path, '.git/hooks/reference-transaction'), hook, { mode: 0o755 });
-  const push = await approve(await call('git_push', { path }), ['succeeded']);
+  const push = await approve(await call('git_push', { path, branch: 'main' }), ['succeeded']);
   const { items } = (await gateway.approver().get(`/v1/actions/${push.id}/receipts`)).body;
   const statuses = items.map(({ payload }) => JSON.parse(atob(payload)).predicate.status);
   expect(statuses).toEqual(['ambiguous', 'succeeded']);
