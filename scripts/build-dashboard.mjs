@@ -10,5 +10,5 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  target: ['chrome123', 'firefox120', 'safari17.5'],
+  target: ['chrome123', 'firefox124', 'safari17.5'],
 });

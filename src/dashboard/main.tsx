@@ -6,6 +6,8 @@ import './styles/base.css';
 import './styles/shell.css';
 import './styles/queue.css';
 import './styles/request.css';
+import './styles/values.css';
+import './styles/dossier.css';
 import './styles/pages.css';
 
 addEventListener('hashchange', readRoute);
