@@ -51,12 +51,13 @@ async function saveEveryPage(page, requestId, prefix) {
   }
 }
 
-const browser = await launchChromium();
 const gateway = await startGateway((folder) => {
   const args = [join(ROOT, 'test/support/mock-upstream.mjs'), '--dir', join(folder, 'pay')];
   return sceneConfig(folder, { name: 'pay', transport: 'stdio', command: process.execPath, args });
 });
+let browser;
 try {
+  browser = await launchChromium();
   const requestId = await setScene(gateway);
   const open = (options) => signedInPage(browser, gateway.url, gateway.approverToken(), options);
   const [folder] = process.argv.slice(2);
@@ -68,6 +69,6 @@ try {
     await save(page, join(ROOT, 'docs/images/dashboard.png'));
   }
 } finally {
-  await browser.close();
+  await browser?.close();
   await gateway.stop();
 }

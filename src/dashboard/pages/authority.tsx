@@ -1,10 +1,11 @@
+import { useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.js';
 import type { BudgetView, GrantView } from '../../core/views.js';
-import { getItems, send } from '../data/api.js';
+import { gatewayNow, getItems, send } from '../data/api.js';
 import { useLoad, useNow } from '../data/hooks.js';
 import { ask } from '../parts/question.js';
 import { Await, Empty } from '../parts/states.js';
-import { Line, useFirst } from '../parts/text.js';
+import { count, Line, useFirst } from '../parts/text.js';
 import { Relative } from '../parts/time.js';
 
 const NEARLY_SPENT = 0.8;
@@ -77,9 +78,9 @@ const askToRevoke = ({ id, name, agent }: GrantView): void =>
     act: () => send('DELETE', `v1/grants/${encodeURIComponent(id)}`),
   });
 
-function Grant({ grant, all, cutOff }: { grant: GrantView; all: GrantView[]; cutOff: boolean }) {
+function Grant({ grant, all }: { grant: GrantView; all: GrantView[] }) {
   const expired = Date.parse(grant.expires_at) <= useNow();
-  const revoked = cutOff || grant.revoked_at !== null;
+  const revoked = grant.revoked_at !== null;
   const active = !revoked && !expired;
   return (
     <li>
@@ -116,19 +117,19 @@ function Grant({ grant, all, cutOff }: { grant: GrantView; all: GrantView[]; cut
           </button>
         )}
       </div>
-      <GrantList grants={all.filter(({ parent }) => parent === grant.id)} all={all} cutOff={revoked} />
+      <GrantList grants={all.filter(({ parent }) => parent === grant.id)} all={all} />
     </li>
   );
 }
 
-function GrantList({ grants, all, cutOff }: { grants: GrantView[]; all: GrantView[]; cutOff: boolean }) {
+function GrantList({ grants, all }: { grants: GrantView[]; all: GrantView[] }) {
   const oldestFirst = grants.toSorted((a, b) => a.created_at.localeCompare(b.created_at));
   const [shown, more] = useFirst(oldestFirst, SHOWN_FIRST, 'newer grant');
   return (
     <>
       <ul class="grants">
         {shown.map((grant) => (
-          <Grant key={grant.id} grant={grant} all={all} cutOff={cutOff} />
+          <Grant key={grant.id} grant={grant} all={all} />
         ))}
       </ul>
       {more}
@@ -136,17 +137,34 @@ function GrantList({ grants, all, cutOff }: { grants: GrantView[]; all: GrantVie
   );
 }
 
-function Grants({ grants }: { grants: GrantView[] }) {
+/** A grant that ends while the page is open keeps its place. */
+function Grants({ grants: all }: { grants: GrantView[] }) {
+  const [since, setSince] = useState(gatewayNow);
+  const grants = all.filter(({ revoked_at, expires_at }) => Date.parse(revoked_at ?? expires_at) > since);
+  const ended = all.length - grants.length;
+  return (
+    <>
+      <GrantTree grants={grants} />
+      {ended > 0 && (
+        <button type="button" class="button" onClick={() => setSince(0)}>
+          Show {count(ended, 'ended grant')}
+        </button>
+      )}
+    </>
+  );
+}
+
+function GrantTree({ grants }: { grants: GrantView[] }) {
   if (grants.length === 0)
     return (
-      <Empty icon="key" title="No grants">
+      <Empty icon="key" title="No grant is active">
         An agent can hand a sub-agent a narrower token that expires, with <code>countersign grant</code>.
       </Empty>
     );
   const ids = new Set<string | null>(grants.map(({ id }) => id));
   return (
     <div class="card">
-      <GrantList grants={grants.filter(({ parent }) => !ids.has(parent))} all={grants} cutOff={false} />
+      <GrantList grants={grants.filter(({ parent }) => !ids.has(parent))} all={grants} />
     </div>
   );
 }

@@ -12,6 +12,13 @@ const EVENTS_FIRST = 30;
 const EVENT_LABELS: Record<string, string> = {
   'request.created': 'Received',
   'decision.made': 'Judged',
+  'request.pending': 'Asked for approval',
+  'request.duplicate': 'Duplicate caught',
+  'request.paused': 'Held by the pause',
+  'request.ambiguous': 'Outcome unknown',
+  'approval.granted': 'Vote to approve',
+  'approval.denied': 'Vote to reject',
+  'notice.failed': 'Slack post failed',
   'proxy.forwarding': 'Claimed and sent',
 };
 
