@@ -36,7 +36,7 @@ async function setScene(gateway) {
 }
 
 async function save(page, path) {
-  await page.waitForFunction("!document.querySelector('.skeleton, [aria-disabled=true]')");
+  await page.locator('.skeleton, [aria-disabled=true]').first().waitFor({ state: 'detached' });
   await page.screenshot({ path, animations: 'disabled' });
 }
 
