@@ -8,12 +8,14 @@ import { chromiumPath, launchChromium, signedInPage } from '../support/browser.m
 import { DEPLOYMENT, hold, sceneConfig } from '../support/dashboard-scene.mjs';
 import { eventually, type Gateway, startGateway, until } from '../support/gateway.js';
 import { type Mock, startMock } from '../support/mock-upstream.js';
+import { startSlack } from '../support/slack.js';
 
 if (!chromiumPath)
   console.warn('Skipping the dashboard: no chromium on PATH or in COUNTERSIGN_TEST_CHROMIUM.');
 
 (chromiumPath ? describe : describe.skip)('the dashboard in Chromium', () => {
   let pay: Mock;
+  let slack: Awaited<ReturnType<typeof startSlack>>;
   let gateway: Gateway;
   let browser: Browser;
   let page: Page;
@@ -21,7 +23,11 @@ if (!chromiumPath)
 
   beforeAll(async () => {
     pay = await startMock({ transport: 'http' });
-    gateway = await startGateway((folder) => sceneConfig(folder, pay.server('pay')));
+    slack = await startSlack();
+    gateway = await startGateway((folder) => ({
+      ...sceneConfig(folder, pay.server('pay')),
+      slack: slack.config,
+    }));
     browser = await launchChromium();
     page = await signedInPage(browser, gateway.url, gateway.approverToken());
     page.on('pageerror', (error) => mishaps.push(error.message));
@@ -38,6 +44,7 @@ if (!chromiumPath)
     await browser?.close();
     await gateway?.stop();
     await pay?.stop();
+    await slack?.stop();
   });
 
   const refund = (charge: string, more = {}) =>
@@ -67,7 +74,7 @@ if (!chromiumPath)
       'Refund 10 on live',
       'ci-bot',
       'Moves money',
-      'Can be undone',
+      'Reversible',
       /\d+ min left/,
       /balance\s*10000/,
     ])
@@ -179,6 +186,14 @@ if (!chromiumPath)
     expect(pay.effects('charge')).toHaveLength(0);
   });
 
+  test('a failed Slack post shows on the card', async () => {
+    await visit('');
+    slack.trouble.set('chat.postMessage', 'channel_not_found');
+    await refund('slack');
+    await see(/The Slack post failed.*channel_not_found/);
+    slack.trouble.clear();
+  });
+
   test('a vote by token is marked as no proof of a person', async () => {
     const client = await gateway.mcp('pay');
     const waiting: any = await client.callTool({ name: 'order', arguments: { item: 'pen' } });
@@ -239,7 +254,9 @@ if (!chromiumPath)
     const { id } = await hold(gateway, 'support-bot', 'pay', 'refund', { charge: 'budget', amount: 1500 });
     await gateway.approver().approve(id);
     await gateway.waitForStatus(id, 'succeeded');
-    await agent.submit('pay', 'refund', { charge: 'budget', amount: 1500 });
+    // The first collects the result, and the second is a duplicate.
+    for (let call = 0; call < 2; call++)
+      await agent.submit('pay', 'refund', { charge: 'budget', amount: 1500 });
     const { body } = await agent.post('/v1/grants', {
       name: 'triage',
       allow: [{ server: 'pay', tool: '*' }],

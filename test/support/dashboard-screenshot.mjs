@@ -65,7 +65,7 @@ try {
     for (const [look, options] of Object.entries(LOOKS))
       await saveEveryPage(await open(options), requestId, join(folder, look));
   } else {
-    const page = await open({ viewport: { width: 1280, height: 860 }, deviceScaleFactor: 1.5 });
+    const page = await open({ viewport: { width: 1280, height: 940 }, deviceScaleFactor: 1.5 });
     await save(page, join(ROOT, 'docs/images/dashboard.png'));
   }
 } finally {

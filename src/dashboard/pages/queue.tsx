@@ -131,7 +131,7 @@ function QueuePage({ title, filter, waits, empty }: QueueProps) {
           <button type="button" class="link back" onClick={() => setOpened(false)}>
             <Icon name="back" /> {title}
           </button>
-          <SelectedCard key={selected.id} request={selected} />
+          <SelectedCard key={`${selected.id} ${opened}`} request={selected} />
         </div>
       </div>
     );

@@ -5,10 +5,10 @@ import { Clipped, Line, useFirst } from './text.js';
 const FIELDS_FIRST = 40;
 
 /** A string wears quotes or a box, so that "42" never looks like 42. */
-export function Value({ value }: { value: unknown }) {
+export function Value({ value, boxed }: { value: unknown; boxed?: boolean }) {
   const isText = typeof value === 'string';
   const text = isText ? value : stringifyJson(value, 2);
-  const shape = !isText ? 'literal' : text.includes('\n') || text.length > 200 ? 'boxed' : 'quoted';
+  const shape = !isText ? 'literal' : boxed || text.includes('\n') || text.length > 200 ? 'boxed' : 'quoted';
   return (
     <div class={`value ${shape}`}>
       <Clipped text={text} />

@@ -52,6 +52,7 @@ function Vote({ request, task }: { request: RequestView; task: ReturnType<typeof
 export function Actions({ request }: { request: RequestView }) {
   const task = useTask();
   const { status, needs, hash } = request;
+  const given = request.approvals.length;
   const votesHere = needs?.channels.includes('api') ?? true;
   const mayHaveRun = request.ended_at !== null && request.executed !== 'no';
   const repeatable = mayHaveRun && request.kind !== 'read' && request.args !== null;
@@ -63,6 +64,7 @@ export function Actions({ request }: { request: RequestView }) {
       )}
       <p role="status">
         <StatusBadge status={status} />
+        {status === 'pending' && needs && given > 0 && ` ${given} of ${needs.quorum} approvals`}
         <code title={`The action's hash: ${hash}`}>{hash.slice(0, 12)}…</code>
       </p>
       <div class="buttons">

@@ -13,6 +13,7 @@ import { Facts } from './facts.js';
 import { callerOf, CHANNEL_LABELS, StatusBadge, ToolName } from './labels.js';
 import { Evidence, Result } from './outcome.js';
 
+const REQUEST_ID = /(?<=request )([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})/;
 const ORIGINS = { repeat: 'This repeats', undo: 'This undoes', purge: 'This cleans up after' };
 
 function Notices({ request }: { request: RequestView }) {
@@ -26,7 +27,12 @@ function Notices({ request }: { request: RequestView }) {
       )}
       {reason !== null && (
         <p class="notice plain">
-          <b>Why</b> <Line text={reason} />
+          <b>Why</b>{' '}
+          {reason
+            .split(REQUEST_ID)
+            .map((piece, index) =>
+              index % 2 ? <a href={requestHref(piece)}>{piece}</a> : <Line text={piece} />,
+            )}
         </p>
       )}
       {decision === 'deny' && sent_at !== null && (

@@ -47,7 +47,7 @@ export function Result({ result }: { result: ToolResult }) {
     <Section title={isError ? "The server's error" : "The server's answer"}>
       {blocks.length === 0 && <p class="muted">No content.</p>}
       {blocks.map((block) => (
-        <Value value={isObject(block) && typeof block.text === 'string' ? block.text : block} />
+        <Value boxed value={isObject(block) && typeof block.text === 'string' ? block.text : block} />
       ))}
       {more}
       {Object.keys(rest).length > 0 && <Fields fields={rest} />}
