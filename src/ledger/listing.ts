@@ -90,7 +90,7 @@ export async function listRequests(db: Db, listing: Listing): Promise<Page<Store
     .orderBy('seq', 'desc');
   const scanned =
     others.length === 0 ? range : db.selectFrom(range.selectAll().limit(SCANNED_MAX).as('requests'));
-  const rows = await (scanned as typeof range)
+  const rows = await scanned
     .select(['seq', 'summary', 'record_json'])
     .where((where) => where.and(others))
     .clearOrderBy()

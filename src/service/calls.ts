@@ -68,8 +68,7 @@ export function createCalls(parts: ServiceParts): Calls {
     const leave = callers.enter(record.id, isAgent ? holding.caller : undefined);
     const latest = await hold(parts, record, { ...holding, isAgent }).finally(leave);
     const there = !(holding.gone ?? holding.caller?.gone)?.aborted;
-    // A caller that left while the call was open has missed the outcome, just as if it had been told "waiting".
-    return ok(await deliver(parts, latest, { how, toAgent: isAgent && (there || isOpen(latest.status)) }));
+    return ok(await deliver(parts, latest, { how, toAgent: isAgent && there }));
   }
 
   async function place(who: Principal, order: Order, patience: Patience): Promise<Result<Answer>> {
