@@ -1,0 +1,54 @@
+import { writeFileSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { stringify } from 'yaml';
+import { gatedMock } from '../support/gated-mock.js';
+import { eventually } from '../support/gateway.js';
+
+const policies = (deny: string) => [{ id: 'p', match: {}, effect: 'allow', deny, require_approval_if: 'args.ask' }];
+const rig = gatedMock({ policies: policies('args.amount == 13') });
+
+const charge = async (note: string, more = {}, options = {}) =>
+  (await rig.gateway.agent().submit('pay', 'charge', { amount: 1, note, ...more }, options)).body;
+const ending = (id: string) => rig.gateway.waitForStatus(id, ['succeeded', 'failed', 'stale', 'denied']);
+
+async function save(changes: object, logged = 'reloaded the config') {
+  const count = () => rig.gateway.logs().split(logged).length;
+  const before = count();
+  writeFileSync(rig.gateway.configFile, stringify({ ...rig.gateway.config, ...changes }));
+  await eventually(() => count() > before);
+}
+
+test('a pause stops new and approved writes, and not reads', async () => {
+  const held = await rig.pending('charge', { amount: 1, note: 'paused', ask: true });
+  await rig.gateway.approver().post('/v1/pause');
+  await rig.gateway.approver().approve(held.id);
+  const fresh = await charge('paused', {}, { wait: 1 });
+  expect((await rig.gateway.agent().submit('pay', 'list_keys')).body.status).toBe('succeeded');
+  expect(rig.effects('paused')).toBe(0);
+  await rig.gateway.approver().post('/v1/resume');
+  for (const { id } of [held, fresh]) expect((await ending(id)).status).toBe('succeeded');
+  expect(rig.effects('paused')).toBe(2);
+});
+
+test('a saved config applies at once, to what is pending too, and a broken one changes nothing', async () => {
+  const held = await rig.pending('charge', { amount: 14, note: 'reload', ask: true });
+  await save({ policies: policies('args.amount == 14') });
+  await rig.gateway.approver().approve(held.id);
+  expect((await ending(held.id)).status).toBe('denied');
+
+  await save({ policies: policies('args.amount ==') }, 'the last good one stays');
+  expect((await charge('reload', { amount: 14 })).status).toBe('denied');
+  expect(rig.effects('reload')).toBe(0);
+  expect((await charge('reload', { amount: 13 })).status).toBe('succeeded');
+});
+
+test('observe mode records each decision, and blocks and dedupes nothing', async () => {
+  await save({ mode: 'observe' });
+  const requests = [];
+  for (const more of [{ amount: 13 }, { ask: true }, {}, {}]) requests.push(await charge('observed', more));
+  expect(rig.effects('observed')).toBe(4);
+  const rows = await rig.gateway.sql('select request_id, decision from decisions');
+  const decisions = requests.map(({ id }) => rows.find((row) => row.request_id === id).decision);
+  expect(decisions).toEqual(['deny', 'pending', 'allow', 'allow']);
+  expect(await rig.receipts(requests[0].id)).toHaveLength(1);
+});
