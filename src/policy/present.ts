@@ -19,7 +19,11 @@ export function present(
 ): Pick<Judgement, 'summary' | 'diff'> {
   if (rules.summary === undefined && !rules.diff) return {};
   const redact = createRedactor(args, rules.redact ?? []);
-  const shown = { ...scope, args: redact(args), context: redact(scope.context) };
+  const shown = {
+    ...scope,
+    args: redact(args),
+    ...('context' in scope && { context: redact(scope.context) }),
+  };
   const summary = renderTexts(rules.summary ?? [], shown);
   const before = rules.diff && sideOf(rules.diff.before, shown);
   const after = rules.diff && sideOf(rules.diff.after, shown);

@@ -59,7 +59,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     return { undo, reversible, risk, scope, ruling };
   }
 
-  const deniedEarly = ({ reason, detail }: Denial, context: JsonObject): Judgement => ({
+  const deniedEarly = ({ reason, detail }: Denial): Judgement => ({
     decision: 'deny',
     policyId: null,
     matched: 'none',
@@ -68,7 +68,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     risk: { mode: 'safe', score: config.risk.modes.safe?.score ?? 0, reasons: [] },
     reversible: false,
     rule: approvalRule(config.approvals),
-    context,
+    context: {},
   });
 
   async function judge(input: JudgeInput): Promise<Judgement> {
@@ -78,14 +78,14 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     const context: JsonObject = {};
     const known = scopeOf(tool, input, context);
     const screened = await screen(tool, input, known, trace);
-    if (!screened.ok) return deniedEarly(screened, context);
+    if (!screened.ok) return deniedEarly(screened);
     const lookups = await gatherContext(rules, input, {
       scope: known,
       context,
       trace,
       given: options.context,
     });
-    if (!lookups.ok) return deniedEarly(lookups, context);
+    if (!lookups.ok) return deniedEarly(lookups);
 
     const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);
     const judged = {
@@ -94,13 +94,25 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
       risk: { mode: risk.mode, score: risk.score, reasons: risk.reasons },
       reversible,
       rule: approvalRule(config.approvals, ruling.policy?.approvals),
+    };
+    // The agent reads this too. Were the lookups shown, a forbidden write would be a way to read its target.
+    const denied = (reason: string | null): Judgement => ({
+      ...judged,
+      ...present(rules, call.args, callScope(call)),
+      decision: 'deny',
+      reason,
+      context: {},
+    });
+    if (ruling.decision === 'deny') return denied(ruling.reason);
+    const plan = makePlan({ rules, scope, context, lookups: lookups.value, undo }, input, config.budgets);
+    if (!plan.ok) return denied(plan.reason);
+    return {
+      ...judged,
       context,
       ...present(rules, call.args, scope),
+      ...settle(ruling, [...risk.faults, ...screened.value], reversal),
+      plan: plan.value,
     };
-    if (ruling.decision === 'deny') return { ...judged, decision: 'deny', reason: ruling.reason };
-    const plan = makePlan({ rules, scope, context, lookups: lookups.value, undo }, input, config.budgets);
-    if (!plan.ok) return { ...judged, decision: 'deny', reason: plan.reason };
-    return { ...judged, ...settle(ruling, [...risk.faults, ...screened.value], reversal), plan: plan.value };
   }
 
   return {

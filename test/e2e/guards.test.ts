@@ -10,7 +10,10 @@ const entry = (name: string, tool: string, rules: object) => ({
 const stored = (more: object) => ({
   stored: { call: { tool: 'get', args: { key: '{{ args.key }}' } }, optional: true, ...more },
 });
-const balance = { call: { tool: 'get_charge', args: { charge: '{{ args.charge }}' } }, value: 'result.json.balance' };
+const balance = {
+  call: { tool: 'get_charge', args: { charge: '{{ args.charge }}' } },
+  value: 'result.json.balance',
+};
 const quarantine = (within: string) => ({
   instead: { tool: 'move', args: { from: '{{ args.key }}', to: 'trash/{{ request.id }}' } },
   undo: {
@@ -44,7 +47,9 @@ const rig = gatedMock({
       context: { balance: { ...balance, pin: true, send_as: 'expected' } },
       refuse: [{ if: 'context.balance < args.amount', reason: 'More than is left' }],
     }),
-    entry('undo', 'refund', { undo: { call: { tool: 'cancel_refund', args: { id: '{{ result.json.id }}' } } } }),
+    entry('undo', 'refund', {
+      undo: { call: { tool: 'cancel_refund', args: { id: '{{ result.json.id }}' } } },
+    }),
     entry('kept', 'delete', quarantine('1h')),
     entry('purged', 'delete', quarantine('1s')),
   ],
@@ -70,7 +75,11 @@ describe('before anyone is asked', () => {
     ['refund', { case: 'checked', charge: 'missing', amount: 1 }, 'lookup balance failed'],
   ])('%s %j is denied, with a receipt', async (tool, args, reason) => {
     const request = await submit(tool, { ...args, ask: true, note: reason });
-    expect(request).toMatchObject({ status: 'denied', executed: 'no', reason: expect.stringContaining(reason) });
+    expect(request).toMatchObject({
+      status: 'denied',
+      executed: 'no',
+      reason: expect.stringContaining(reason),
+    });
     expect(rig.mock.calls(tool, { note: reason })).toEqual([]);
     expect(await rig.receipts(request.id)).toMatchObject([{ status: 'denied' }]);
   });
@@ -99,8 +108,11 @@ describe('a world that moves', () => {
     expect(held.context).toEqual({ balance: 10_000 });
     await submit('refund', { charge: 'p1', amount: 1 }, 'other-bot');
     const ended = await approve(held.id);
-    expect(ended).toMatchObject({ status: 'stale', reason: expect.stringMatching(/state changed, read it again/i) });
-    expect(ended.detail).toMatch(/10000.*9999/);
+    expect(ended).toMatchObject({
+      status: 'stale',
+      reason: expect.stringMatching(/state changed, read it again/i),
+    });
+    expect(ended.reason).toMatch(/10000.*9999/);
     expect(effects('refund', { charge: 'p1', amount: 10 })).toBe(0);
   });
 
@@ -121,7 +133,10 @@ describe('a world that moves', () => {
     const held = await rig.pending('refund', { charge: 'd2', amount: 1, ask: true });
     const inputSchema = { type: 'object', properties: { expected: { type: 'number' } } };
     rig.mock.control({ tools: { refund: { inputSchema } } });
-    expect(await approve(held.id)).toMatchObject({ status: 'stale', reason: expect.stringContaining('definition') });
+    expect(await approve(held.id)).toMatchObject({
+      status: 'stale',
+      reason: expect.stringContaining('definition'),
+    });
     expect(effects('refund', { charge: 'd2' })).toBe(0);
 
     await submit('refund', { case: 'checked', charge: 'd1', amount: 2 });
@@ -187,7 +202,8 @@ describe('undo', () => {
       [0, 700, 900, 1000, 1100, undefined].map(async (delayMs) => {
         await submit('put', { key: `race-${delayMs}`, value: 'v' });
         const { id } = await submit('delete', { case: 'purged', key: `race-${delayMs}` });
-        if (delayMs !== undefined) await new Promise((resolve) => setTimeout(resolve, delayMs)).then(() => undo(id));
+        if (delayMs !== undefined)
+          await new Promise((resolve) => setTimeout(resolve, delayMs)).then(() => undo(id));
         return id;
       }),
     );

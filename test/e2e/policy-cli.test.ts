@@ -13,7 +13,9 @@ test.each(bundles)('the example %s lints clean and passes its own tests', async 
   const needed = [...readFileSync(config, 'utf8').matchAll(/\$\{(\w+)\}/g)].map(([, variable]) => variable);
   const env = Object.fromEntries(needed.map((each) => [each, `https://example.com/${each}`]));
   expect(lint(loadConfig({ config, env }))).toEqual([]);
-  const run = await runCli(['policy', 'test', '--config', config, join(EXAMPLES, name, 'tests.yaml')], { env });
+  const run = await runCli(['policy', 'test', '--config', config, join(EXAMPLES, name, 'tests.yaml')], {
+    env,
+  });
   expect(run).toMatchObject({ code: 0, stdout: expect.stringMatching(/^(✓ .*\n){5,}OK\n$/) });
 });
 
@@ -42,7 +44,8 @@ test("lint finds ctrl's files, warns and exits 0, unless strict", async () => {
 });
 
 test('explain gives the decision, the policy and the risk, and names bad arguments', async () => {
-  const explain = (args: string) => policy(...'explain --server s --tool t --env prod --json --args'.split(' '), args);
+  const explain = (args: string) =>
+    policy(...'explain --server s --tool t --env prod --json --args'.split(' '), args);
   expect(JSON.parse((await explain('{"n": 6}')).stdout)).toMatchObject({
     decision: 'pending',
     policy_id: 'prod',
@@ -54,6 +57,11 @@ test('explain gives the decision, the policy and the risk, and names bad argumen
 test("test prints ctrl's lines, exits 1 on a failure, and places a fault in the file", async () => {
   const { code, stdout } = await policy('test', 'cases.yaml');
   expect(code).toBe(1);
-  expect(stdout).toContain('✓ risky  (s.t env=prod) => deny\n✗ wrong  (s.t env=) => got deny, expected allow\n');
-  expect(await policy('test', 'typo.yaml')).toMatchObject({ code: 2, stderr: expect.stringContaining('typo.yaml:3') });
+  expect(stdout).toContain(
+    '✓ risky  (s.t env=prod) => deny\n✗ wrong  (s.t env=) => got deny, expected allow\n',
+  );
+  expect(await policy('test', 'typo.yaml')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('typo.yaml:3'),
+  });
 });

@@ -4,7 +4,9 @@ import { stringify } from 'yaml';
 import { gatedMock } from '../support/gated-mock.js';
 import { eventually } from '../support/gateway.js';
 
-const policies = (deny: string) => [{ id: 'p', match: {}, effect: 'allow', deny, require_approval_if: 'args.ask' }];
+const policies = (deny: string) => [
+  { id: 'p', match: {}, effect: 'allow', deny, require_approval_if: 'args.ask' },
+];
 const rig = gatedMock({ policies: policies('args.amount == 13') });
 
 const charge = async (note: string, more = {}, options = {}) =>

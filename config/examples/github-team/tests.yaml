@@ -8,6 +8,7 @@ tests:
       server: github
       tool: add_issue_comment
       args: { owner: Example-Org, repo: app, issue_number: 7, body: Reproduced }
+      context: { comments: 2 }
     expect: allow
     policy_id: talk
   - name: a comment elsewhere is denied
@@ -16,6 +17,7 @@ tests:
       server: github
       tool: add_issue_comment
       args: { owner: another-org, repo: app, issue_number: 7, body: Reproduced }
+      context: { comments: 2 }
     expect: deny
     policy_id: other-organisations
   - name: triage cannot make branches
@@ -39,7 +41,7 @@ tests:
       server: github
       tool: merge_pull_request
       args: { owner: example-org, repo: app, pullNumber: 12 }
-      context: { head: 1a2b3c, base: main }
+      context: { head: 1a2b3c, base: main, base_sha: 4d5e6f, state: open }
     expect: pending
     policy_id: merges
   - name: repositories cannot be deleted
