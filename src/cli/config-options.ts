@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { loadConfig, type LoadOptions } from '../config/load.js';
+import type { LoadOptions } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 
 export type ConfigOptions = LoadOptions;
@@ -13,7 +13,8 @@ export const withConfigOptions = (command: Command): Command =>
     .option('--db <file>', 'the ledger: a SQLite file or a postgres:// URL');
 
 /** `policy explain` has an `--env` of its own, which is not the process's environment. */
-export function configFrom(options: Omit<ConfigOptions, 'env'>): Config {
+export async function configFrom(options: Omit<ConfigOptions, 'env'>): Promise<Config> {
+  const { loadConfig } = await import('../config/load.js');
   const config = loadConfig({ ...options, env: process.env });
   for (const warning of config.warnings) process.stderr.write(`warning: ${warning}\n`);
   return config;

@@ -12,7 +12,7 @@ import { createForecaster, type Forecast } from '../policy/forecast.js';
 import { openKeyring } from '../receipts/keyring.js';
 import { createUpstreams } from '../upstream/upstreams.js';
 
-export interface ToolReport extends Omit<Forecast, 'dependsOn'> {
+interface ToolReport extends Omit<Forecast, 'dependsOn'> {
   name: string;
   kind: Kind | undefined;
   decision: Decision | 'depends' | undefined;

@@ -33,7 +33,7 @@ function serverLines(server: Check): string[] {
 }
 
 async function doctor(options: DoctorOptions): Promise<void> {
-  const config = configFrom(options);
+  const config = await configFrom(options);
   const caller = callerOf(config, options);
   const { runChecks } = await import('./doctor-checks.js');
   const { checks, servers } = await runChecks(config, caller);

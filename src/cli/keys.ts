@@ -9,7 +9,7 @@ type Options = ConfigOptions & { json?: boolean };
 
 async function rotate(options: Options): Promise<void> {
   const { rotateKey } = await import('../receipts/keyring.js');
-  const config = configFrom(options);
+  const config = await configFrom(options);
   const rotation = rotateKey({ stateDir: config.state, signingKey: config.signing_key });
   if (options.json) return console.log(JSON.stringify(rotation));
   const { path, current, previous } = rotation;

@@ -43,7 +43,7 @@ export async function withLogSource<T>(
   if (process.env.COUNTERSIGN_URL?.trim() && (options.config ?? options.db) === undefined)
     return withGateway({}, use);
 
-  const config = configFrom(options);
+  const config = await configFrom(options);
   const { isPostgres, openLedger } = await import('../ledger/ledger.js');
   const file = config.ledger ?? join(config.state, 'ledger.db');
   // Opening would make one, and the export of an empty log verifies.

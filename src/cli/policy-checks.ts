@@ -26,8 +26,8 @@ const casesSchema = z.strictObject({ tests: z.array(caseSchema).min(1) });
 const usesCtrlFiles = (options: PolicyOptions): boolean =>
   options.policy !== undefined || (options.config === undefined && !existsSync(CONFIG_FILE));
 
-export function lintPolicy(options: PolicyOptions): void {
-  const config = configFrom(options);
+export async function lintPolicy(options: PolicyOptions): Promise<void> {
+  const config = await configFrom(options);
   const pending = usesCtrlFiles(options) ? config.policies?.filter(({ effect }) => effect === 'pending') : [];
   const warnings = [
     ...lint(config),
@@ -72,7 +72,7 @@ async function runCase(config: Config, wanted: z.output<typeof caseSchema>, inde
 }
 
 export async function testPolicy(file: string, options: PolicyOptions): Promise<void> {
-  const config = configFrom(options);
+  const config = await configFrom(options);
   const cases = readCases(file, usesCtrlFiles(options));
   const results = await Promise.all(cases.map((each, index) => runCase(config, each, index)));
   const failed = results.filter(({ data }) => !data.ok).length;

@@ -69,7 +69,7 @@ export async function explainPolicy(options: ExplainOptions): Promise<void> {
     context: objectOption('--context', options.context),
     annotations: objectOption('--annotations', options.annotations),
   };
-  const config = configFrom(options);
+  const config = await configFrom(options);
   const rehearsal = await rehearse(config, { server, tool, env, agent, pack, history: {}, ...given });
   const { decision, policyId, reason, detail, risk, matched } = rehearsal.judgement;
   const steps = stepsOf(rehearsal);

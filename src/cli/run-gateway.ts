@@ -52,8 +52,8 @@ function tryUpstreams({ parts: { upstreams, logger, placement }, config }: Node)
   }
 }
 
-export function runGateway(options: ServeOptions): Promise<never> {
-  const loaded = configFrom(options);
+export async function runGateway(options: ServeOptions): Promise<never> {
+  const loaded = await configFrom(options);
   const logger = createLogger();
   const configured = parseListen(loaded.listen);
   const host = options.host?.replace(/^\[|\]$/g, '') ?? configured.host;

@@ -8,7 +8,7 @@ function port(text: string): number {
 }
 
 async function runWorker(options: ConfigOptions & { healthPort?: number }): Promise<void> {
-  const loaded = configFrom(options);
+  const loaded = await configFrom(options);
   const [{ createLogger, runUntilStopped }, { startNode }, { reloadOnChange }] = await Promise.all([
     import('./lifetime.js'),
     import('./node.js'),

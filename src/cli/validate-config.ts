@@ -8,7 +8,7 @@ export function registerValidateConfig(program: Command): void {
     .description('check the config, and create or migrate the ledger')
     .option('--json', 'print JSON')
     .action(async (options: ConfigOptions & { json?: boolean }) => {
-      const config = configFrom(options);
+      const config = await configFrom(options);
       const { files, warnings, sha256 } = config;
       if (files.length === 0) {
         throw new Fault(

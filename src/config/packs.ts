@@ -7,7 +7,7 @@ import { type Pack, packSchema } from './rules-schema.js';
 import { validate } from './validate.js';
 import { readYaml, type YamlFile } from './yaml-file.js';
 
-export interface LoadedPack {
+interface LoadedPack {
   pack: Pack;
   source: YamlFile;
 }

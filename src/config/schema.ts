@@ -122,7 +122,6 @@ export const configSchema = z.strictObject({
 });
 
 export type ServerConfig = z.output<typeof serverSchema>;
-export type AgentConfig = z.output<typeof agentSchema>;
 export type ApproverConfig = z.output<typeof approverSchema>;
 export type Settings = z.output<typeof configSchema>;
 

@@ -5,7 +5,7 @@ import type { Config } from './schema.js';
 
 const POLL_MS = 250;
 
-export interface ConfigListener {
+interface ConfigListener {
   onChange(config: Config): void;
   /** The files no longer load. The last good config stays in force. */
   onError(message: string): void;

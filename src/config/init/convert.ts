@@ -25,7 +25,7 @@ const entrySchema = z.object({
 });
 type Entry = z.output<typeof entrySchema>;
 
-export interface Conversion {
+interface Conversion {
   /** For the `servers` section. */
   servers: (JsonObject & { name: string })[];
   /** The values that were taken out, by the variable that now stands for each. */
