@@ -1,10 +1,12 @@
 import { stringifyJson } from '../core/json.js';
-import { isOpen } from '../core/request.js';
+import { isOpen, type Status } from '../core/request.js';
 import type { EventView, RequestView } from '../core/views.js';
 import { columns, fromNow } from './print.js';
 
 export const callOf = ({ server, tool }: { server: string; tool: string }): string => `${server}/${tool}`;
 
+/** With these, `reason` is only why a person was asked. */
+const GOING_AHEAD: Status[] = ['approved', 'executing', 'succeeded'];
 const EXECUTED = { yes: 'it ran', no: 'nothing ran', unknown: 'whether it ran is unknown' };
 
 function needsOf({ needs, approvals }: RequestView): string | null {
@@ -24,7 +26,7 @@ function statusOf(request: RequestView): string {
 /** What a command that changed a request prints. */
 export const outcomeLines = (request: RequestView): string[] => [
   `${request.id} (${callOf(request)} by ${request.agent}) is ${statusOf(request)}`,
-  ...(request.reason === null ? [] : [`Reason: ${request.reason}`]),
+  ...(request.reason === null || GOING_AHEAD.includes(request.status) ? [] : [`Reason: ${request.reason}`]),
 ];
 
 function undoOf({ undo, reversible }: RequestView): string {
