@@ -62,4 +62,8 @@ if (forPackage || read(STAMP) !== fingerprint) {
   writeFileSync(STAMP, fingerprint);
 }
 if (forPackage)
-  run('Writing type declarations', process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck']);
+  run('Writing type declarations', process.execPath, [
+    'node_modules/typescript/bin/tsc',
+    '-p',
+    'scripts/tsconfig.declarations.json',
+  ]);
