@@ -1,0 +1,99 @@
+// The agents, the approver and the killer of a chaos run, all at once.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '../../support/processes.mjs';
+import { PROBED_TOOLS } from './plan.mjs';
+
+const CALLERS = 16;
+const WAIT_SECONDS = 2;
+const TRIES_MAX = 1200;
+/** How many actions later the last submission of each comes, so that it often follows a crash. */
+const ECHO_DISTANCE = 150;
+const QUIET_MS_MAX = 180_000;
+
+export async function drive(world, plan, onProgress) {
+  const byRef = new Map(plan.actions.map((action) => [action.ref, action]));
+  const seen = { submissions: 0, kills: {}, told: new Map(), approved: new Set() };
+  const kills = [...plan.kills];
+  const nodeFor = (index) => world.nodes[index % world.nodes.length];
+  let next = 0;
+  let finished = false;
+
+  /** Tries until a node answers, as a client with retries does. */
+  async function submit({ server, tool }, { node, agent, args }, wait) {
+    for (let tries = 0; tries < TRIES_MAX; tries++) {
+      const gateway = nodeFor(node + tries);
+      const reply = await gateway
+        .agent(agent)
+        .submit(server, tool, args, { wait })
+        .catch(() => undefined);
+      if (reply && reply.status < 300) {
+        seen.submissions++;
+        if (seen.told.get(reply.body.id) !== 'succeeded') seen.told.set(reply.body.id, reply.body.status);
+        return;
+      }
+      if (reply && reply.status < 500 && reply.status !== 429) throw new Error(`Refused: ${reply.text}`);
+      await sleep(100);
+    }
+    throw new Error('No node took a submission for two minutes.');
+  }
+
+  async function caller() {
+    while (next < plan.actions.length + ECHO_DISTANCE) {
+      // The work never runs far ahead of the kills, so each of them lands under load.
+      if (kills.length > 1 && next > kills[1].atAction) {
+        await sleep(20);
+        continue;
+      }
+      const [action, earlier] = [plan.actions[next], plan.actions[next - ECHO_DISTANCE]];
+      next++;
+      const racing = action?.submissions.slice(0, -1) ?? [];
+      const wait = action?.verdict === 'allow' ? WAIT_SECONDS : 0;
+      await Promise.all(racing.map((submission) => submit(action, submission, wait)));
+      if (earlier) await submit(earlier, earlier.submissions.at(-1), 0);
+    }
+  }
+
+  async function killer() {
+    for (; kills.length > 0; kills.shift()) {
+      while (next <= kills[0].atAction) await sleep(5);
+      const victim = await world.strike(kills[0]);
+      seen.kills[victim] = (seen.kills[victim] ?? 0) + 1;
+      onProgress(Math.min(next, plan.actions.length), plan.kills.length - kills.length + 1);
+    }
+  }
+
+  async function vote(api, { id, hash, args }) {
+    const { verdict } = byRef.get(args.ref);
+    if (verdict === 'ignore') return;
+    // Approving a call that may already have had its effect would be a repeat on purpose.
+    const { body } = await api.get(`/v1/actions?q=${hash}`);
+    const risky = body.items.some(({ executed }) => executed !== 'no');
+    if (verdict !== 'approve' || risky) return api.reject(id);
+    seen.approved.add(id);
+    await Promise.all([0, 1].map((node) => nodeFor(node).approver().approve(id, { hash })));
+  }
+
+  async function approver() {
+    for (let round = 0; !finished; round++, await sleep(300)) {
+      const api = nodeFor(round).approver();
+      await api
+        .get('/v1/actions?status=pending&limit=100')
+        .then(({ body }) => Promise.all(body.items.map((request) => vote(api, request))))
+        .catch(() => undefined);
+    }
+  }
+
+  const voting = approver();
+  try {
+    await Promise.all([killer(), ...Array.from({ length: CALLERS }, caller)]);
+    const busy = `select id from requests where status in ('received', 'pending', 'approved', 'executing')
+      or (executed = 'unknown' and tool in ('${PROBED_TOOLS.join("', '")}')) limit 1`;
+    const quiet = async () => (await world.nodes[0].sql(busy)).length === 0;
+    // What is still open after this is counted as stranded.
+    await until(quiet, { timeoutMs: QUIET_MS_MAX, everyMs: 500 }).catch(() => undefined);
+  } finally {
+    finished = true;
+    await voting;
+  }
+  return seen;
+}
