@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { distance } from 'fastest-levenshtein';
 
 export type Path = readonly PropertyKey[];
 
@@ -13,8 +13,13 @@ export interface Problem {
 export const pathText = (path: Path): string =>
   path.map((key, at) => (typeof key === 'number' ? `[${key}]` : `${at ? '.' : ''}${String(key)}`)).join('');
 
-export const suggest = (word: string, valid: readonly string[]): string =>
-  valid.length ? `; did you mean "${closest(word.toLowerCase(), valid)}"?` : '';
+/** Edits count against the length, or every short name would be near to every word. */
+export function suggest(word: string, valid: readonly string[]): string {
+  const farness = (name: string) =>
+    distance(word.toLowerCase(), name.toLowerCase()) / Math.max(word.length, name.length);
+  const [nearest] = valid.toSorted((left, right) => farness(left) - farness(right));
+  return nearest === undefined ? '' : `; did you mean "${nearest}"?`;
+}
 
 export const valueAt = (data: unknown, path: Path): unknown =>
   path.reduce((value, key) => (value as Record<PropertyKey, unknown> | null | undefined)?.[key], data);

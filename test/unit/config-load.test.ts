@@ -37,6 +37,7 @@ describe('an error gives file, line and cause', () => {
     ['\n\npolices: []', 'c.yaml:3: unknown key "polices"; did you mean "policies"?'],
     [`${STDIO}    timout: 5s`, 'c.yaml:4: servers[0]: unknown key "timout"; did you mean "timeout"?'],
     ['temporal:\n  tls: { crt: a }', 'c.yaml:2: temporal.tls: unknown key "crt"; did you mean "cert"?'],
+    ['polcy: []', 'did you mean "policies"?'],
     ['Mode: observe', 'did you mean "mode"?'],
     ['mode: observe\nmode: enforce', 'c.yaml:2: repeated key "mode", first on line 1'],
     ['limits:\n\tdepth: 3', 'c.yaml:2: YAML cannot be indented with tabs'],
