@@ -52,8 +52,8 @@ function Budgets({ budgets, grants }: { budgets: BudgetView[]; grants: GrantView
   if (budgets.length === 0)
     return (
       <Empty icon="overview" title="No budget is in use">
-        A budget caps how many calls, or how much, an agent may spend. Set one under <code>budgets</code> in
-        config.
+        A budget from <code>budgets</code> in config, or from a grant, appears here once a call is charged to
+        it.
       </Empty>
     );
   return (

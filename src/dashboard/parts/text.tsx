@@ -25,7 +25,7 @@ export function Line({ text, charsMax = 2000 }: { text: string; charsMax?: numbe
 }
 
 /** The same with its line breaks and tabs, and whole. */
-export function Verbatim({ text }: { text: string }) {
+function Verbatim({ text }: { text: string }) {
   return <bdi dir="ltr">{markHidden(text, visible)}</bdi>;
 }
 

@@ -8,7 +8,7 @@ import { createFeed } from './feed.js';
 import { servePage } from './page.js';
 import { createSessions, SESSION_MS } from './sessions.js';
 
-export interface Dashboard {
+interface Dashboard {
   router: express.Router;
   /** Undefined when the request does not come from a dashboard sign-in. */
   approverOf(request: Request): Result<Approver> | undefined;
