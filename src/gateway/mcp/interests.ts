@@ -9,6 +9,7 @@ import { type Exchange, type McpParts, routeTo, type Scope, serversOf } from './
 
 const SUBSCRIPTIONS_MAX = 1000;
 const URI_CHARS_MAX = 8192;
+const WATCH_CONFIG_MS = 1000;
 
 interface Subscription {
   server: string;
@@ -94,29 +95,46 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
     return { result: {} };
   }
 
-  /** Passes on what the servers say outside any call, until `client.gone`. */
-  function attach(interest: Interest, client: Caller): void {
-    const { scope, subscriptions } = interest;
-    const servers = serversOf(config(), scope);
-    for (const server of servers) {
-      const notify = (method: string, params: JsonObject | undefined) => {
-        if (method === 'notifications/resources/updated') {
-          const [asked] =
-            [...subscriptions].find(([, each]) => each.server === server && each.uri === params?.uri) ?? [];
-          client.notify(method, { ...params, uri: asked ?? params?.uri });
-        } else if (passesLevel(method, params, interest.logRank ?? 0)) client.notify(method, params);
-      };
-      const listener = { ...client, notify };
-      interest.listeners.set(server, listener);
-      upstreams.listen(routeTo(server, scope), listener);
-    }
-    const announce = (agent: string, server: string) => {
-      if (scope.server !== undefined || agent !== scope.agent.name || !servers.includes(server)) return;
-      for (const list of ['tools', 'prompts', 'resources'])
-        client.notify(`notifications/${list}/list_changed`, undefined);
+  function listenAt(server: string, interest: Interest, client: Caller): void {
+    const notify = (method: string, params: JsonObject | undefined) => {
+      if (method === 'notifications/resources/updated') {
+        const [asked] =
+          [...interest.subscriptions].find(
+            ([, each]) => each.server === server && each.uri === params?.uri,
+          ) ?? [];
+        client.notify(method, { ...params, uri: asked ?? params?.uri });
+      } else if (passesLevel(method, params, interest.logRank ?? 0)) client.notify(method, params);
     };
-    gatherer.events.on('late', announce);
-    client.gone.addEventListener('abort', () => gatherer.events.off('late', announce), { once: true });
+    const listener = { ...client, notify };
+    interest.listeners.set(server, listener);
+    upstreams.listen(routeTo(server, interest.scope), listener);
+  }
+
+  /** Passes on what the servers say outside any call, and that a reload has changed the lists, until `client.gone`. */
+  function attach(interest: Interest, client: Caller): void {
+    const { scope } = interest;
+    const lists = scope.server === undefined ? ['tools', 'prompts', 'resources'] : ['tools'];
+    const announce = () =>
+      lists.forEach((list) => client.notify(`notifications/${list}/list_changed`, undefined));
+    let known = config();
+    let servers = serversOf(known, scope);
+    for (const server of servers) listenAt(server, interest, client);
+
+    const watching = setInterval(() => {
+      if (config() === known) return;
+      const before = servers;
+      servers = serversOf((known = config()), scope);
+      for (const server of servers) if (!before.includes(server)) listenAt(server, interest, client);
+      announce();
+    }, WATCH_CONFIG_MS).unref();
+    const onLate = (agent: string, server: string) => {
+      if (scope.server === undefined && agent === scope.agent.name && servers.includes(server)) announce();
+    };
+    gatherer.events.on('late', onLate);
+    client.gone.addEventListener('abort', () => {
+      clearInterval(watching);
+      gatherer.events.off('late', onLate);
+    });
   }
 
   return {

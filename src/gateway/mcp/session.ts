@@ -114,8 +114,8 @@ export class Session {
     this.stream?.send({ id: randomUUID(), method: 'ping' });
   }
 
+  /** Calls in flight are left to their answers, which need no session. */
   close(): void {
-    for (const call of this.calls.keys()) call.abort('gone');
     this.stopListening();
     this.stream?.end();
   }
