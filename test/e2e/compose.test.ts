@@ -1,9 +1,20 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { describe, expect, test } from '@jest/globals';
+import { execFile, spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
 import { loadConfig } from '../../src/config/load.js';
-import { postgresBin, ROOT, startPostgres } from '../support/gateway.js';
+import { findTemporalCli } from '../../workers/temporal/find-cli.js';
+import {
+  eventually,
+  type Gateway,
+  postgresBin,
+  ROOT,
+  startGateway,
+  startPostgres,
+  startTemporal,
+} from '../support/gateway.js';
 import { query } from '../support/postgres.mjs';
 
 const SECRETS = {
@@ -13,6 +24,8 @@ const SECRETS = {
   AGENT_TOKEN: 'd'.repeat(48),
   APPROVER_TOKEN: 'e'.repeat(48),
 };
+
+const run = promisify(execFile);
 
 const compose = (secrets: object) =>
   spawnSync('docker-compose', ['--env-file', '/dev/null', 'config', '--format', 'json'], {
@@ -56,22 +69,55 @@ const valid = compose(SECRETS);
   });
 });
 
-(postgresBin ? test : test.skip)(
-  "compose's databases keep Temporal out of the ledger (needs PostgreSQL)",
-  async () => {
-    const postgres = await startPostgres();
-    const url = (role: string, database: string) =>
-      `postgres://${role}@127.0.0.1:${postgres.port}/${database}`;
-    try {
-      execFileSync(join(postgresBin!, 'psql'), ['-v', 'ON_ERROR_STOP=1', url('postgres', 'postgres')], {
-        input: readFileSync(join(ROOT, 'config/compose/databases.sql')),
-        env: { ...process.env, ...SECRETS },
-      });
-      await query(url('countersign', 'countersign'), 'create table t (n int)');
-      await query(url('temporal', 'temporal_visibility'), 'create extension btree_gin');
-      await expect(query(url('temporal', 'countersign'), 'select 1')).rejects.toThrow(/permission denied/);
-    } finally {
-      await postgres.stop();
-    }
-  },
-);
+(postgresBin ? describe : describe.skip)('the same parts as plain processes (needs PostgreSQL)', () => {
+  const file = (name: string) => join(ROOT, 'config/compose', name);
+  const url = (role: string, database: string) => `postgres://${role}@127.0.0.1:${postgres.port}/${database}`;
+  let postgres: Awaited<ReturnType<typeof startPostgres>>;
+  let temporal: Awaited<ReturnType<typeof startTemporal>>;
+  let gateway: Gateway;
+
+  beforeAll(async () => {
+    postgres = await startPostgres();
+    temporal = await startTemporal();
+    const TEMPORAL_ADDRESS = temporal.address;
+    const PATH = [postgresBin, dirname(await findTemporalCli(console)), process.env.PATH].join(delimiter);
+    const env = { ...process.env, ...SECRETS, TEMPORAL_ADDRESS, PATH };
+    await run('psql', ['-v', 'ON_ERROR_STOP=1', '-f', file('databases.sql'), url('postgres', 'postgres')], {
+      env,
+    });
+    await run('sh', [file('set-up-temporal.sh'), 'namespace'], { env });
+  });
+  afterAll(async () => {
+    await gateway?.stop();
+    await Promise.all([postgres?.stop(), temporal?.stop()]);
+  });
+
+  test("Temporal's role can set up its own databases, and cannot reach the ledger", async () => {
+    await query(url('temporal', 'temporal_visibility'), 'create extension btree_gin');
+    await expect(query(url('temporal', 'countersign'), 'select 1')).rejects.toThrow(/permission denied/);
+  });
+
+  test('a gateway and a worker on its config write an approved file', async () => {
+    const onThisMachine = (folder: string) =>
+      parse(
+        readFileSync(file('countersign.yaml'), 'utf8')
+          .replace('0.0.0.0', '127.0.0.1')
+          .replace('postgres:5432', `127.0.0.1:${postgres.port}`)
+          .replace('temporal:7233', temporal.address)
+          .replace('/var/lib/countersign', 'state')
+          .replace('/srv/files', mkdirSync(join(folder, 'files'), { recursive: true })!)
+          .replace('/app/', ROOT),
+      );
+    gateway = await startGateway(onThisMachine, { env: SECRETS });
+    const worker = gateway.spawnWorker();
+    await eventually(() => expect(worker.output.both).toContain('The worker is ready'));
+
+    const write = { path: join(gateway.folder, 'files', 'a.txt'), content: 'hello' };
+    const { body } = await gateway.as(SECRETS.AGENT_TOKEN).submit('files', 'write_file', write, { wait: 0 });
+    const approver = gateway.as(SECRETS.APPROVER_TOKEN);
+    await eventually(async () => (await approver.approve(body.id)).status === 200);
+    const ended = await approver.get(`/v1/actions/${body.id}?wait=60`);
+    expect(ended.body).toMatchObject({ status: 'succeeded', agent: 'ci-bot', approvals: [{ by: 'admin' }] });
+    expect(readFileSync(write.path, 'utf8')).toBe('hello');
+  }, 180_000);
+});
