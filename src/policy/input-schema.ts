@@ -8,7 +8,7 @@ import type { ToolDefinition } from '../core/upstream.js';
 
 const DETAIL_CHARS_MAX = 500;
 
-export type SchemaFinding = { kind: 'fits' | 'unusable' } | { kind: 'misfit'; detail: string };
+type SchemaFinding = { kind: 'fits' | 'unusable' } | { kind: 'misfit'; detail: string };
 
 /** A pattern that RE2 cannot run, such as one with lookahead, is left for the upstream to check. */
 function linearPattern(pattern: string) {

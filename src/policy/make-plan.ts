@@ -8,7 +8,7 @@ import { takesArgument } from './input-schema.js';
 import { fillCall } from './plan.js';
 import type { ToolRules } from './tools.js';
 
-export interface Findings {
+interface Findings {
   rules: ToolRules;
   scope: Scope;
   context: JsonObject;

@@ -16,7 +16,7 @@ import { ToolCatalog, type ToolFacts, type ToolRules } from './tools.js';
 import { findWatches } from './watches.js';
 
 /** For `policy explain` and `policy test`. */
-export interface RulebookOptions {
+interface RulebookOptions {
   trace?: Trace;
   /** In place of scoring. */
   risk?: Assessment;

@@ -29,7 +29,7 @@ export const callScope = ({ args, server, tool, env, agent }: Call): Scope => ({
 
 export const historyScope = (history: JudgeInput['history']): Scope => ({ ...NO_HISTORY, ...history });
 
-export const textOfResult = (result: ToolResult): string =>
+const textOfResult = (result: ToolResult): string =>
   (Array.isArray(result.content) ? result.content : [])
     .flatMap((block) => (isObject(block) && typeof block.text === 'string' ? block.text : []))
     .join('\n');

@@ -71,6 +71,8 @@ withPython("values and errors are Python's own (needs python3)", () => {
     const [ours, python] = [evaluate(source, {}), answers[index]];
     // JSON has one kind of number, so here 2.0 repeats a string as 2 does.
     if (python.error?.includes("non-int of type 'float'")) return;
+    // There is no % formatting.
+    if (!ours.ok && ours.problem.startsWith('% does not work on a string')) return;
     expect([source, ours.ok ? rounded(ours.value) : 'error']).toEqual([
       source,
       'error' in python ? 'error' : rounded(python.value),
