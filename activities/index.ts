@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { atTime } from '../src/core/lifecycle.js';
 import type { RequestRecord } from '../src/core/record.js';
@@ -16,6 +17,8 @@ const STEP_MS_MAX = 600_000;
 /** The first send and two resends, where those are harmless. */
 const SENDS_MAX = 3;
 const HEARTBEATS_PER_TIMEOUT = 4;
+/** A local activity holds one of the few workflow task slots, so slower judging goes on as a step of its own. */
+const LOCAL_JUDGING_MS_MAX = 250;
 
 export function createActivities(parts: Parts): { activities: Activities; idle(): Promise<unknown> } {
   const { ledger, placement, logger } = parts;
@@ -51,13 +54,24 @@ export function createActivities(parts: Parts): { activities: Activities; idle()
     };
   }
 
+  const judging = new Map<string, Promise<RequestRecord>>();
+
+  function judgeOnce(record: RequestRecord): Promise<RequestRecord> {
+    const judged = judging.get(record.id) ?? judge(parts, record).finally(() => judging.delete(record.id));
+    judging.set(record.id, judged);
+    return judged;
+  }
+
+  const judgeBriefly = (record: RequestRecord) =>
+    Promise.race([judgeOnce(record), sleep(LOCAL_JUDGING_MS_MAX, record, { ref: false })]);
+
   async function advance(hash: string): Promise<Agenda> {
     const unsettled: RequestRecord[] = [];
     for (const found of await ledger.unsettledUnder(hash)) {
       const record =
         atTime(found, Date.now()) === found ? found : await ledger.update(found, (current) => current);
       unsettled.push(
-        record.status === 'received' && placement.isHere(record.server) ? await judge(parts, record) : record,
+        record.status === 'received' && placement.isHere(record.server) ? await judgeBriefly(record) : record,
       );
     }
     return agendaOf(hash, unsettled.filter(isUnsettled));
@@ -95,7 +109,7 @@ export function createActivities(parts: Parts): { activities: Activities; idle()
   const execute = makeExecute(parts);
   const activities = {
     advance: guarded(advance),
-    judge: activity('judge', (record) => judge(parts, record)),
+    judge: activity('judge', judgeOnce),
     execute: activity('execute', execute.run),
     confirm: activity('confirm', (record) => confirm(parts, record)),
     purge: activity('purge', (record) => purge(parts, record)),

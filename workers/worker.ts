@@ -10,7 +10,10 @@ const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.me
 
 // Slots are held while an upstream is slow, so there are enough that one slow server cannot take them all.
 const ACTIVITY_SLOTS = 2000;
-const WORKFLOW_SLOTS = 600;
+const CACHED_RUNS = 600;
+// A workflow task's timeout runs from when it is taken. A backlog must wait in Temporal's queue: taken all at
+// once, every task would time out before any had finished.
+const WORKFLOW_TASK_SLOTS = 32;
 
 export interface RunningWorker {
   healthy(): boolean;
@@ -41,9 +44,9 @@ export async function startWorker(parts: {
       ...common,
       taskQueue: config.temporal.task_queue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
-      maxConcurrentLocalActivityExecutions: WORKFLOW_SLOTS,
-      maxConcurrentWorkflowTaskExecutions: WORKFLOW_SLOTS,
-      maxCachedWorkflows: WORKFLOW_SLOTS,
+      maxConcurrentLocalActivityExecutions: CACHED_RUNS,
+      maxConcurrentWorkflowTaskExecutions: WORKFLOW_TASK_SLOTS,
+      maxCachedWorkflows: CACHED_RUNS,
       maxConcurrentWorkflowTaskPolls: 4,
       // How long a run waits for the worker that had it cached, which after a crash is gone.
       stickyQueueScheduleToStartTimeout: '1s',
