@@ -1,6 +1,5 @@
 // The agents, the approver and the killer of a chaos run, all at once.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { until } from '../../support/processes.mjs';
 import { PROBED_TOOLS } from './plan.mjs';
 
 const CALLERS = 16;
@@ -8,7 +7,14 @@ const WAIT_SECONDS = 2;
 const TRIES_MAX = 1200;
 /** How many actions later the last submission of each comes, so that it often follows a crash. */
 const ECHO_DISTANCE = 150;
-const QUIET_MS_MAX = 180_000;
+/** Callers hold back past this many requests that wait for the gateway, so a slow machine gets the same test. */
+const BACKLOG_MAX = 200;
+/** What is still open after this long with no progress is counted as stranded. */
+const STANDSTILL_MS = 90_000;
+
+const WAITING = "status in ('received', 'approved')";
+const UNFINISHED = `status in ('received', 'pending', 'approved', 'executing')
+  or (executed = 'unknown' and tool in ('${PROBED_TOOLS.join("', '")}'))`;
 
 export async function drive(world, plan, onProgress) {
   const byRef = new Map(plan.actions.map((action) => [action.ref, action]));
@@ -17,6 +23,11 @@ export async function drive(world, plan, onProgress) {
   const nodeFor = (index) => world.nodes[index % world.nodes.length];
   let next = 0;
   let finished = false;
+  let backlog = 0;
+  let movedAt = Date.now();
+  const standstill = () => Date.now() - movedAt > STANDSTILL_MS;
+  const count = async (where) =>
+    Number((await world.nodes[0].sql(`select count(*) as n from requests where ${where}`))[0].n);
 
   /** Tries until a node answers, as a client with retries does. */
   async function submit({ server, tool }, { node, agent, args }, wait) {
@@ -40,7 +51,7 @@ export async function drive(world, plan, onProgress) {
   async function caller() {
     while (next < plan.actions.length + ECHO_DISTANCE) {
       // The work never runs far ahead of the kills, so each of them lands under load.
-      if (kills.length > 1 && next > kills[1].atAction) {
+      if (next > kills[1]?.atAction || (backlog > BACKLOG_MAX && !standstill())) {
         await sleep(20);
         continue;
       }
@@ -83,17 +94,28 @@ export async function drive(world, plan, onProgress) {
     }
   }
 
-  const voting = approver();
+  async function watchBacklog() {
+    for (; !finished; await sleep(500)) {
+      const now = await count(WAITING).catch(() => backlog);
+      if (now !== backlog) movedAt = Date.now();
+      backlog = now;
+    }
+  }
+
+  async function settleDown() {
+    for (let left, before; left !== 0 && (left === undefined || !standstill()); await sleep(500)) {
+      [before, left] = [left, await count(UNFINISHED)];
+      if (left !== before) movedAt = Date.now();
+    }
+  }
+
+  const background = Promise.all([approver(), watchBacklog()]);
   try {
     await Promise.all([killer(), ...Array.from({ length: CALLERS }, caller)]);
-    const busy = `select id from requests where status in ('received', 'pending', 'approved', 'executing')
-      or (executed = 'unknown' and tool in ('${PROBED_TOOLS.join("', '")}')) limit 1`;
-    const quiet = async () => (await world.nodes[0].sql(busy)).length === 0;
-    // What is still open after this is counted as stranded.
-    await until(quiet, { timeoutMs: QUIET_MS_MAX, everyMs: 500 }).catch(() => undefined);
+    await settleDown();
   } finally {
     finished = true;
-    await voting;
+    await background;
   }
   return seen;
 }
