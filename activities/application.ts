@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../src/core/json.js';
 import type { GrantTerms, UpstreamFacts } from '../src/core/judgement.js';
 import { type Circumstances, newRequest } from '../src/core/new-request.js';
-import { factsOf } from '../src/core/record.js';
+import { factsOf, type Payload, type RequestRecord } from '../src/core/record.js';
 import type { Call } from '../src/core/request.js';
 import type { Application } from '../src/ledger/admit.js';
+import { createRedactor } from '../src/policy/redact.js';
 import { askUpstream } from './lookups.js';
 import type { Parts } from './parts.js';
 
@@ -26,6 +28,24 @@ export const factsIfUp = (
   session?: string,
 ): Promise<UpstreamFacts> =>
   askUpstream(upstreams, { server: call.server, agent: call.agent, session }, call.tool).catch(() => ({}));
+
+/** The undo or the purge of a request. What was redacted there stays so here, under whatever name it now has. */
+export function reversalOrder(
+  record: RequestRecord,
+  { sent, ended }: Payload,
+  type: 'undo' | 'purge',
+): Order | undefined {
+  const call = type === 'undo' ? ended?.undo : ended?.afterwards;
+  if (!call || !sent) return undefined;
+  const masked = createRedactor(sent.args, record.redact)(call.args);
+  const carried = Object.keys(call.args).filter((name) => !isDeepStrictEqual(masked[name], call.args[name]));
+  return {
+    call: { agent: record.agent, env: record.env, ...call },
+    origin: { type, of: record.id },
+    grants: [],
+    redact: [...record.redact, ...carried],
+  };
+}
 
 /** Hashes and classifies a call, ready for the ledger to admit. */
 export async function applicationFor(parts: Parts, order: Order): Promise<Application> {

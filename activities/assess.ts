@@ -16,6 +16,7 @@ import { messageOf } from '../src/core/result.js';
 import { shorten, visibleLine } from '../src/core/text.js';
 import { reversalKey } from '../src/ledger/reversals.js';
 import type { Assessment, Halt } from '../src/ledger/verdicts.js';
+import { createRedactor } from '../src/policy/redact.js';
 import { askUpstream, readerFor, readPins, realPath, UNREAD, watchKey } from './lookups.js';
 import type { Parts } from './parts.js';
 
@@ -207,7 +208,7 @@ export async function assess(
     summary:
       judgement.summary === undefined
         ? undefined
-        : shorten(visibleLine(judgement.summary), SUMMARY_CHARS_MAX),
+        : shorten(visibleLine(createRedactor(args, profile.redact)(judgement.summary)), SUMMARY_CHARS_MAX),
     judged: { context, detail: judgement.detail, diff: judgement.diff, plan, watches },
     halt,
   };

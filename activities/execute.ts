@@ -6,6 +6,7 @@ import { visibleLine } from '../src/core/text.js';
 import type { Report } from '../src/ledger/outcomes.js';
 import { createRedactor } from '../src/policy/redact.js';
 import { plannedOf } from './aftermath.js';
+import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
 import { recheck } from './recheck.js';
 import { send } from './send.js';
@@ -17,7 +18,6 @@ const RECORD_RETRY_MS_MAX = 2000;
 export function makeExecute(parts: Parts) {
   const { ledger, logger } = parts;
   const timing = () => parts.rules().config.timing;
-  const inFlight = new Map<string, Promise<unknown>>();
 
   /** The reply exists only in this process, so it waits out an outage of the ledger, however long. */
   async function keep(record: RequestRecord, report: Report): Promise<RequestRecord> {
@@ -70,13 +70,6 @@ export function makeExecute(parts: Parts) {
     return undefined;
   }
 
-  return {
-    run: (record: RequestRecord): Promise<unknown> => {
-      // A second attempt in the process that is still sending waits for the first, in place of calling it lost.
-      const running = inFlight.get(record.id) ?? execute(record).finally(() => inFlight.delete(record.id));
-      inFlight.set(record.id, running);
-      return running;
-    },
-    idle: () => Promise.allSettled(inFlight.values()),
-  };
+  // So a claim that this very process is still sending is never called lost.
+  return oneAtATime(execute);
 }

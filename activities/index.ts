@@ -9,6 +9,7 @@ import { confirm } from './confirm.js';
 import { makeExecute } from './execute.js';
 import { judge } from './judge.js';
 import { notify } from './notify.js';
+import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
 import { purge } from './purge.js';
 
@@ -54,16 +55,9 @@ export function createActivities(parts: Parts): { activities: Activities; idle()
     };
   }
 
-  const judging = new Map<string, Promise<RequestRecord>>();
-
-  function judgeOnce(record: RequestRecord): Promise<RequestRecord> {
-    const judged = judging.get(record.id) ?? judge(parts, record).finally(() => judging.delete(record.id));
-    judging.set(record.id, judged);
-    return judged;
-  }
-
+  const judging = oneAtATime((record) => judge(parts, record));
   const judgeBriefly = (record: RequestRecord) =>
-    Promise.race([judgeOnce(record), sleep(LOCAL_JUDGING_MS_MAX, record, { ref: false })]);
+    Promise.race([judging.run(record), sleep(LOCAL_JUDGING_MS_MAX, record, { ref: false })]);
 
   async function advance(hash: string): Promise<Agenda> {
     const unsettled: RequestRecord[] = [];
@@ -109,7 +103,7 @@ export function createActivities(parts: Parts): { activities: Activities; idle()
   const execute = makeExecute(parts);
   const activities = {
     advance: guarded(advance),
-    judge: activity('judge', judgeOnce),
+    judge: activity('judge', judging.run),
     execute: activity('execute', execute.run),
     confirm: activity('confirm', (record) => confirm(parts, record)),
     purge: activity('purge', (record) => purge(parts, record)),

@@ -49,7 +49,7 @@ export async function startWorker(parts: {
       maxCachedWorkflows: CACHED_RUNS,
       maxConcurrentWorkflowTaskPolls: 4,
       // How long a run waits for the worker that had it cached, which after a crash is gone.
-      stickyQueueScheduleToStartTimeout: '1s',
+      stickyQueueScheduleToStartTimeout: '3s',
     }),
     ...(ownQueue === undefined ? [] : [await Worker.create({ ...common, taskQueue: ownQueue })]),
   ];

@@ -28,7 +28,7 @@ const FAILURE_PAUSE_MS = 1000;
 const HISTORY_EVENTS_MAX = 2000;
 
 const { advance } = proxyLocalActivities<Activities>({
-  startToCloseTimeout: '10m',
+  startToCloseTimeout: '1m',
   // Safe to repeat, so it deliberately waits out an outage of the ledger.
   retry: { initialInterval: '250ms', maximumInterval: '5s', maximumAttempts: Infinity },
   localRetryThreshold: '1s',

@@ -5,7 +5,8 @@ import type { Logger } from 'pino';
 import { baseUrl } from '../config/listen.js';
 import type { Config } from '../config/schema.js';
 import { Fault, messageOf } from '../core/result.js';
-import { connectTemporal } from '../../workers/temporal/connect.js';
+import type { ServiceParts } from '../service/intake.js';
+import { connectTemporal, type Temporal } from '../../workers/temporal/connect.js';
 import type { Lifetime } from './lifetime.js';
 
 export interface NodeOrder {
@@ -18,6 +19,14 @@ export interface NodeOrder {
   complete: (config: Config) => Config;
   /** Runs once sent calls have been recorded, while the ledger is still open. */
   afterDrain?: () => Promise<void>;
+}
+
+export interface Node {
+  parts: ServiceParts;
+  config: () => Config;
+  temporal: Temporal;
+  reconfigure: (config: Config) => void;
+  health: () => Promise<{ ledger: boolean; temporal: boolean; worker: boolean }>;
 }
 
 const DRAIN_MARGIN_MS = 15_000;
@@ -36,7 +45,14 @@ function makeStateFolder(state: string): void {
 }
 
 /** The ledger, Temporal, the upstreams, the worker and the sweep: what `serve` and `worker` have in common. */
-export async function startNode({ config: first, role, logger, lifetime, complete, afterDrain }: NodeOrder) {
+export async function startNode({
+  config: first,
+  role,
+  logger,
+  lifetime,
+  complete,
+  afterDrain,
+}: NodeOrder): Promise<Node> {
   makeStateFolder(first.state);
   // Temporal starts while the rest of the program loads.
   const connecting = connectTemporal({ config: first, logger, attach: role === 'worker' });
@@ -140,5 +156,3 @@ export async function startNode({ config: first, role, logger, lifetime, complet
     }),
   };
 }
-
-export type Node = Awaited<ReturnType<typeof startNode>>;

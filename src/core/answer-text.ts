@@ -12,6 +12,8 @@ export interface Occasion {
   token?: string;
   /** A probe is still looking for the outcome. */
   probing: boolean;
+  /** The same call would be sent again even while the outcome is unknown. */
+  retryable: boolean;
 }
 
 const text = (words: string) => ({ type: 'text', text: words });
@@ -87,7 +89,7 @@ function linesFor(request: RequestView, occasion: Occasion): string[] {
         `The outcome of this call is UNKNOWN: it was sent at ${request.sent_at}, and may or may not have run.`,
         occasion.how === 'unknown' ? 'Nothing was sent now.' : '',
         reason,
-        request.kind === 'idempotent'
+        occasion.retryable
           ? 'Read the current state to see whether it took effect. Making exactly the same call again is safe.'
           : 'Do not repeat it, and do not try to get the same effect another way: it could happen twice.',
         occasion.probing

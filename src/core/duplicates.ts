@@ -15,7 +15,7 @@ export interface Past {
   /** The same, under any key. */
   lastOfIdentity?: RequestRecord;
   /** Whether a later write reached that request's target, or else its server. */
-  writtenSince(earlier: RequestRecord, by?: string): Promise<boolean>;
+  writtenSince: (earlier: RequestRecord, by?: string) => Promise<boolean>;
 }
 
 export interface Leeway {
@@ -39,6 +39,77 @@ export async function isWithin(
 const endedWithin = ({ ending }: RequestRecord, ms: number | undefined, now: number): boolean =>
   ending !== undefined && ms !== undefined && now < ending.at + ms;
 
+const isKeyed = (call: RequestRecord): boolean =>
+  call.key?.source === 'caller' || call.origin.type !== 'call';
+
+/** A repeat has a key of its own, yet it is a run of this action. Only a key's own outcome comes before it. */
+const isRunOf = (call: RequestRecord, past: Past, earlier: RequestRecord): boolean =>
+  earlier.hash === call.hash ||
+  (earlier.repeatsAction === call.hash && !(isKeyed(call) && past.lastOfAction));
+
+/** An earlier request that is still open, or whose caller has yet to hear how it went. */
+async function outstanding(call: RequestRecord, past: Past, now: number): Promise<Admission | undefined> {
+  const freshRead = call.kind === 'read' && !isKeyed(call);
+  const same = past.remembered.filter((earlier) =>
+    freshRead ? earlier.uncollected && earlier.key?.source !== 'caller' : isRunOf(call, past, earlier),
+  );
+  const open = same.find((earlier) => isOpen(earlier.status));
+  if (open) return { how: 'attached', earlier: open };
+
+  const waited = same.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
+  if (!waited || waited.status === 'ambiguous' || !endedWithin(waited, waited.verdict?.rule.expiresMs, now))
+    return undefined;
+  const overtaken =
+    waited.reversal?.state === 'undone' ||
+    (waited.kind === 'idempotent' && !isKeyed(call) && (await past.writtenSince(waited, call.agent)));
+  return overtaken ? undefined : { how: 'collected', earlier: waited };
+}
+
+function standingRejection(
+  call: RequestRecord,
+  past: Past,
+  leeway: Leeway,
+  now: number,
+): RequestRecord | undefined {
+  if (leeway.rejectionLifted || reversedBy(call)) return undefined;
+  // A rejection that a later, approved run has overtaken no longer speaks for the action.
+  const lastRanAt = past.lastOfIdentity?.createdAt ?? 0;
+  return past.remembered.find(
+    (earlier) =>
+      earlier.status === 'rejected' &&
+      earlier.createdAt >= lastRanAt &&
+      endedWithin(earlier, earlier.verdict?.rule.rememberMs, now),
+  );
+}
+
+/** What follows from the last request that ran, or may have. */
+async function afterLastRun(
+  call: RequestRecord,
+  past: Past,
+  leeway: Leeway,
+  now: number,
+): Promise<Admission> {
+  const keyed = isKeyed(call);
+  const sibling = past.lastOfIdentity;
+  const last = sibling && isRunOf(call, past, sibling) ? sibling : past.lastOfAction;
+  if (keyed && last?.status === 'succeeded') return { how: 'stored', earlier: last };
+
+  const { kind, window } = (leeway.kindGuessed ? sibling : undefined) ?? call;
+  if (kind === 'read') return { how: 'new' };
+  if (last?.status === 'ambiguous' && (keyed || kind === 'once')) return { how: 'unknown', earlier: last };
+  if (sibling?.status === 'ambiguous' && kind === 'once' && !reversedBy(call)) {
+    return call.origin.type === 'repeat'
+      ? { how: 'new', mustAsk: `The outcome of request ${sibling.id} is unknown` }
+      : { how: 'unknown', earlier: sibling };
+  }
+
+  if (!last || last.reversal?.state === 'undone' || (kind === 'idempotent' && !keyed)) return { how: 'new' };
+  if (!keyed && !(await isWithin(window, last, now, past.writtenSince))) return { how: 'new' };
+  return last.status === 'succeeded'
+    ? { how: 'stored', earlier: last }
+    : { how: 'new', mustAsk: `The same call failed as request ${last.id}, and may have had an effect` };
+}
+
 /** Decides what an identical call gets. The first rule that fits wins. */
 export async function admissionOf(
   call: RequestRecord,
@@ -47,51 +118,13 @@ export async function admissionOf(
   now: number,
 ): Promise<Admission> {
   if (call.observed && call.origin.type === 'call') return { how: 'new' };
-  const keyed = call.key?.source === 'caller' || call.origin.type !== 'call';
-  const freshRead = call.kind === 'read' && !keyed;
-  const same = past.remembered.filter((earlier) =>
-    freshRead ? earlier.uncollected && earlier.key?.source !== 'caller' : earlier.hash === call.hash,
-  );
-
-  const open = same.find((earlier) => isOpen(earlier.status));
-  if (open) return { how: 'attached', earlier: open };
-
-  const waited = same.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
-  if (waited && waited.status !== 'ambiguous' && endedWithin(waited, waited.verdict?.rule.expiresMs, now)) {
-    const overtaken =
-      waited.reversal?.state === 'undone' ||
-      (waited.kind === 'idempotent' && !keyed && (await past.writtenSince(waited, call.agent)));
-    if (!overtaken) return { how: 'collected', earlier: waited };
-  }
-
-  // A repeat has a key of its own, yet it is this action's latest run.
-  const last =
-    !keyed && past.lastOfIdentity?.origin.type === 'repeat' ? past.lastOfIdentity : past.lastOfAction;
-  if (keyed && last?.status === 'succeeded') return { how: 'stored', earlier: last };
-
-  const rejected = past.remembered.find(
-    (earlier) => earlier.status === 'rejected' && endedWithin(earlier, earlier.verdict?.rule.rememberMs, now),
-  );
-  // A rejection that a later, approved run has overtaken no longer speaks for the action.
-  const overruled = rejected && past.lastOfIdentity && past.lastOfIdentity.createdAt > rejected.createdAt;
-  if (rejected && !overruled && !leeway.rejectionLifted && !reversedBy(call))
-    return { how: 'rejected', earlier: rejected };
-
-  const { kind, window } = (leeway.kindGuessed ? past.lastOfIdentity : undefined) ?? call;
-  if (kind === 'read') return { how: 'new' };
-  if (last?.status === 'ambiguous' && (keyed || kind === 'once')) return { how: 'unknown', earlier: last };
-
-  const sibling = past.lastOfIdentity;
-  if (sibling?.status === 'ambiguous' && kind === 'once' && !reversedBy(call)) {
-    return call.origin.type === 'repeat'
-      ? { how: 'new', mustAsk: `The outcome of request ${sibling.id} is unknown` }
-      : { how: 'unknown', earlier: sibling };
-  }
-
-  if (!last || last.reversal?.state === 'undone' || (kind === 'idempotent' && !keyed)) return { how: 'new' };
-  if (!(await isWithin(keyed ? 'forever' : window, last, now, (...args) => past.writtenSince(...args))))
-    return { how: 'new' };
-  return last.status === 'succeeded'
-    ? { how: 'stored', earlier: last }
-    : { how: 'new', mustAsk: `The same call failed as request ${last.id}, and may have had an effect` };
+  const waiting = await outstanding(call, past, now);
+  if (waiting) return waiting;
+  const admission = await afterLastRun(call, past, leeway, now);
+  const rejected = standingRejection(call, past, leeway, now);
+  // "Rejected, and did not run" would be false of a call that has run: under this key, or before a rejected repeat.
+  const hasRun =
+    admission.how !== 'new' &&
+    (rejected?.origin.type === 'repeat' || (isKeyed(call) && admission.earlier.hash === call.hash));
+  return rejected && !hasRun ? { how: 'rejected', earlier: rejected } : admission;
 }

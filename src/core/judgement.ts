@@ -176,10 +176,13 @@ export interface Rulebook {
   profile(call: Call, upstream: UpstreamFacts): Profile;
   /** Schema, `hide`, grants, `paths`, lookups, `refuse`, risk and policy, in that order; then the plan. */
   judge(input: JudgeInput): Promise<Judgement>;
-  /** Why this caller may not have a stored result now, if so: `hide`, grants or a denial. Makes no lookup. */
+  /**
+   * Why this caller may not have a stored result now, if so: `hide`, grants or a denial. Makes no lookup. With no
+   * context, because it is erased or not yet read, rules that may need it are left out.
+   */
   forbids(
     input: Pick<JudgeInput, 'call' | 'request' | 'upstream' | 'grants'>,
-    context: JsonObject,
+    context: JsonObject | undefined,
   ): string | undefined;
   /** False when `hide`, or a grant whatever the arguments, keeps the tool out of this caller's list. */
   lists(call: Omit<Call, 'args'>, upstream: UpstreamFacts, grants: GrantTerms[]): boolean;

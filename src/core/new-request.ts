@@ -7,7 +7,10 @@ import type { Call, GrantLink, Origin } from './request.js';
 /** Keys that the gateway makes, which a caller may not use. */
 export const RESERVED_KEY = /^(repeat|undo|purge|fresh):/;
 
-export interface Circumstances extends Pick<RequestRecord, 'session' | 'traceparent' | 'mustAsk'> {
+export interface Circumstances extends Pick<
+  RequestRecord,
+  'session' | 'traceparent' | 'mustAsk' | 'repeatsAction'
+> {
   origin: Origin;
   grants: GrantLink[];
   callerKey?: string;
@@ -49,6 +52,7 @@ export function newRequest(call: Call, profile: Profile, circumstances: Circumst
     targets: hashTargets(call.server, profile.targets),
     origin,
     grants,
+    repeatsAction: circumstances.repeatsAction,
     sharedWith: [],
     session,
     traceparent,

@@ -17,6 +17,8 @@ export interface RequestRecord extends Omit<Call, 'args'>, Profile {
   identity: string;
   key: { source: 'caller' | 'gateway'; value: string } | null;
   origin: Origin;
+  /** For a repeat, the hash of the action as it was first asked for. */
+  repeatsAction?: string;
   grants: GrantLink[];
   /** Other grants whose holders made the same call, and so may read this request. */
   sharedWith: string[];

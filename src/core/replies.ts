@@ -32,9 +32,9 @@ export function meaningOf(reply: Reply, kind: Kind, hadNoEffect: (result: ToolRe
         ? failure('The tool reported an error')
         : { status: 'succeeded', executed: 'yes', reason: null };
     case 'not_sent':
-      return { status: 'failed', executed: 'no', reason: reply.cause };
+      return { status: 'failed', executed: 'no', reason: `It was not sent: ${reply.cause}` };
     case 'lost':
-      return unknown(reply.cause);
+      return unknown(`The server gave no usable answer: ${reply.cause}`);
     case 'rpc_error': {
       const reason = `The server answered with JSON-RPC error ${reply.error.code}`;
       if (NEVER_REACHED_A_TOOL.includes(reply.error.code))

@@ -12,7 +12,7 @@ export interface Viewing {
   links: Links;
   /** Hides what `redact` names. */
   mask: <T>(value: T) => T;
-  /** The agent gets its result unchanged; everyone else gets it masked. */
+  /** The agent gets its result unchanged, and nothing of other requests on its target. */
   forAgent?: boolean;
   duplicate?: boolean;
   now: number;
@@ -97,7 +97,7 @@ export function viewOf(
             escalated: asked.escalated,
           }
         : null,
-    earlier: asked?.earlier ?? [],
+    earlier: forAgent ? [] : (asked?.earlier ?? []),
     undo: undoOf(stored, now),
     evidence: evidenceOf(record),
     notice_error: record.notice?.problem ?? null,

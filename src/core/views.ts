@@ -59,7 +59,7 @@ export interface RequestView {
     channels: Channel[];
     escalated: boolean;
   } | null;
-  /** Earlier requests on the same targets, newest first, as they stood when a person was asked. */
+  /** Earlier requests on the same targets, newest first, as they stood when a person was asked. For approvers. */
   earlier: EarlierAttempt[];
   undo: { state: 'available' | 'lapsed' | 'undone' | 'purged'; until: string | null } | null;
   /** What is known of an outcome that was or is unknown. */

@@ -22,7 +22,7 @@ export interface Application {
   /** An approver asks for this repeat, so an earlier rejection does not answer it. */
   byApprover?: boolean;
   /** Why this caller may not have what an earlier request with this context got. */
-  forbids?: (context: JsonObject) => string | undefined;
+  forbids?: (context: JsonObject | undefined) => string | undefined;
 }
 
 export interface Admitted {
@@ -100,14 +100,19 @@ async function answerFrom(
   const { record, sent, forbids } = application;
   const grant = record.grants.at(-1)?.id;
   const sameCaller = grant === earlier.grants.at(-1)?.id;
-  // A caller's own open request is judged again before it is sent.
-  if (forbids && how !== 'rejected' && !(how === 'attached' && sameCaller)) {
-    const reason = forbids((await loadPayload(tx.db, earlier.id)).judged?.context ?? {});
-    if (reason)
+  // A caller's own open request is judged again before it is sent, and its own rejection holds nothing new.
+  if (forbids && !(sameCaller && (how === 'attached' || how === 'rejected'))) {
+    const denial = forbids((await loadPayload(tx.db, earlier.id)).judged?.context);
+    if (denial) {
+      const ran = sameCaller && earlier.executed !== 'no';
+      const reason = ran
+        ? `${denial.replace(/\.$/, '')}. The same call was sent earlier, as request ${earlier.id} (${earlier.status})`
+        : denial;
       return {
         how: 'new',
         record: await save(tx, undefined, stop(record, 'denied', reason, tx.now), { payload: { sent } }),
       };
+    }
   }
   if (how !== 'collected') {
     await note(tx, earlier.id, 'request.duplicate', { how });

@@ -22,7 +22,7 @@ export const startPurge = (store: Store, ref: RequestRef, purge: Application) =>
     const hopeless =
       last?.status === 'withdrawn' ||
       (last?.status === 'failed' && last.executed === 'unknown') ||
-      last?.verdict?.decision === 'deny';
+      (last?.status === 'denied' && last.verdict?.decision === 'deny');
     const overdueMs = tx.now - (reversal.until ?? tx.now);
     const purgeAt = hopeless ? null : tx.now + Math.max(PURGE_RECHECK_MS_MIN, overdueMs);
     await save(tx, original, { ...original, reversal: { ...reversal, purgeAt } });

@@ -85,16 +85,22 @@ const supersedes = (newer: RequestRecord, older: RequestRecord): boolean =>
 
 const overtakenBy = ({ id }: RequestRecord) => `A newer write to the same target, request ${id}, replaced it`;
 
-/** Otherwise a late approval would put the older write on top of the newer. */
+/** A write whose caller has moved on must not land, after an approval or an outage, on top of a newer one. */
 async function withdrawOlder(tx: Tx, record: RequestRecord): Promise<void> {
   if (record.kind !== 'idempotent') return;
   for (const status of ['pending', 'approved'] as const) {
     for (const found of await othersOnTargets(tx.db, record, status)) {
-      if (!supersedes(record, found) || !(found.asked ?? found.heldUntil)) continue;
+      if (!supersedes(record, found) || !found.uncollected) continue;
       const older = await catchUp(tx, found);
       if (isUnclaimed(older)) await save(tx, older, stop(older, 'withdrawn', overtakenBy(record), tx.now));
     }
   }
+}
+
+async function newerWrite(tx: Tx, record: RequestRecord): Promise<RequestRecord | undefined> {
+  if (record.kind !== 'idempotent') return undefined;
+  const others = await othersOnTargets(tx.db, record);
+  return others.find((other) => supersedes(other, record) && (isUnclaimed(other) || other.executed !== 'no'));
 }
 
 async function promptsSince(tx: Tx, agent: string, since: number): Promise<number> {
@@ -108,11 +114,6 @@ async function promptsSince(tx: Tx, agent: string, since: number): Promise<numbe
 }
 
 async function ask(tx: Tx, record: RequestRecord, verdict: Verdict, asking: Asking): Promise<RequestRecord> {
-  const newer = (await othersOnTargets(tx.db, record)).find(
-    (other) => supersedes(other, record) && (isUnclaimed(other) || other.executed !== 'no'),
-  );
-  if (newer) return stop(record, 'withdrawn', overtakenBy(newer), tx.now);
-
   const pending = await spendPermits(tx, { ...record, status: 'pending' }, asking.electorate);
   if (pending.status === 'approved') return pending;
 
@@ -150,11 +151,15 @@ export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessm
     const record: RequestRecord = { ...before, ...profile, verdict, expiresAt: lapses };
     const need = await needOf(tx, record, assessment);
 
+    const newer = need || record.uncollected ? await newerWrite(tx, record) : undefined;
+
     let after: RequestRecord = { ...record, status: 'approved' };
     let { judged } = assessment;
     if (need && 'halt' in need) {
       after = stop(record, need.halt.status, need.halt.reason, tx.now);
       judged = { ...judged, detail: need.halt.detail };
+    } else if (newer) {
+      after = stop(record, 'withdrawn', overtakenBy(newer), tx.now);
     } else if (need) {
       after = await ask(tx, { ...record, reason: need.ask }, verdict, asking);
       judged = { ...judged, detail: need.detail ?? judged.detail };

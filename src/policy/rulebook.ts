@@ -120,9 +120,9 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     profile: (call, upstream) => catalog.describe(call, upstream).profile,
     forbids(input, context) {
       const tool = catalog.describe(input.call, input.upstream);
-      const known = scopeOf(tool, { ...input, history: {} }, context);
+      const known = scopeOf(tool, { ...input, history: {} }, context ?? {});
       const denial = checkAccess(tool, input, known);
-      if (denial) return denial.reason;
+      if (denial || !context) return denial?.reason;
       const { ruling } = weigh(tool.rules, input.call, known);
       return ruling.decision === 'deny' ? (ruling.reason ?? 'Policy denies this call') : undefined;
     },

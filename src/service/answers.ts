@@ -33,6 +33,7 @@ export function answerOf(
     how,
     token,
     ownKey: record.key?.source === 'caller',
+    retryable: record.kind === 'idempotent' && !record.key && !record.verdict?.effectKey,
     probing: typeof record.probe?.dueAt === 'number',
   };
   return { request, toolResult: toolResultOf(request, occasion) };

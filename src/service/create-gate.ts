@@ -1,8 +1,9 @@
 import { createAuthority } from './authority.js';
-import { createCalls, type ServiceParts } from './calls.js';
+import { createCalls } from './calls.js';
 import { createDecisions } from './decisions.js';
 import type { Gate } from './gate.js';
 import { createIdentities } from './identities.js';
+import type { ServiceParts } from './intake.js';
 import { createQueries } from './queries.js';
 
 export const createGate = (parts: ServiceParts): Gate => ({

@@ -6,7 +6,7 @@ import { ok, refuse, type Result } from '../core/result.js';
 import type { RequestView } from '../core/views.js';
 import { createRedactor } from '../policy/redact.js';
 import { loadStored, viewById } from './answers.js';
-import { checkCall } from './calls.js';
+import { checkCall } from './check-call.js';
 import type { Approver, Gate } from './gate.js';
 import { agentNamed, findRequest } from './identities.js';
 

@@ -55,7 +55,12 @@ export function createQueries(parts: Parts): Queries {
         before: cursor === undefined ? undefined : Number(cursor),
       });
       const readable = items.filter(({ record }) => mayRead(who, record));
-      return ok({ items: readable.map((stored) => viewOf(stored, viewingOf(parts, stored))), next });
+      return ok({
+        items: readable.map((stored) =>
+          viewOf(stored, { ...viewingOf(parts, stored), forAgent: who.type === 'agent' }),
+        ),
+        next,
+      });
     },
 
     events: (who, id) => about(who, id, (record) => ledger.eventsOf(record.id)),

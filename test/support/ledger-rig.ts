@@ -63,8 +63,10 @@ function stepsOn(ledger, clock) {
       byApprover,
     } = options;
     const profile = { kind, window, targets, redact: [] };
+    const repeated = repeats && (await ledger.loadRecord(repeats));
     const record = newRequest({ agent, env: 'dev', server: 'pay', tool: 'refund', args }, profile, {
       origin: repeats ? { type: 'repeat', of: repeats } : { type: 'call' },
+      repeatsAction: repeated && (repeated.repeatsAction ?? repeated.hash),
       grants: [],
       callerKey: key,
       observed: false,

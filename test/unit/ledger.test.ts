@@ -82,6 +82,45 @@ describe('an identical call', () => {
   });
 });
 
+describe('a repeat', () => {
+  test.each([{}, { key: 'k' }])(
+    'of a call that never ran is joined by that call, and then answers it (%j)',
+    async (options) => {
+      const failed = await rig.run(A, { ...options, outcome: OUTCOMES.notSent });
+      const { record } = await rig.submit(A, { repeats: failed.id });
+      expect(await rig.submit(A, options)).toMatchObject({ how: 'attached', record: { id: record.id } });
+      await rig.judge(record);
+      await rig.vote(record);
+      await rig.claim(record);
+      await rig.reply(record, OUTCOMES.succeeded);
+      await rig.ledger.update(record, (ended) => ({ ...ended, uncollected: false }));
+      expect(await rig.submit(A, options)).toMatchObject({ how: 'stored', record: { id: record.id } });
+    },
+  );
+
+  test.each([
+    ['lost', 'unknown'],
+    ['succeeded', 'stored'],
+  ])(
+    'that is rejected leaves a call that %s answered as %s, and is not asked again',
+    async (outcome, expected) => {
+      const first = await rig.run(A, { outcome: OUTCOMES[outcome] });
+      const { record } = await rig.submit(A, { repeats: first.id });
+      await rig.judge(record);
+      await rig.vote(record, 'reject');
+      expect([await how(A), await how(A, { repeats: first.id })]).toEqual([expected, 'rejected']);
+    },
+  );
+});
+
+test('an allowed write whose caller was told to wait does not land on top of a newer one', async () => {
+  const options = { kind: 'idempotent', targets: ['file'] };
+  const { record } = await rig.submit(A, options);
+  await rig.ledger.update(record, (open) => ({ ...open, uncollected: true }));
+  await rig.run(B, options);
+  expect((await rig.judge(record)).status).toBe('withdrawn');
+});
+
 test('two ledgers on one database let exactly one of many claims win', async () => {
   const { record } = await rig.submit(A);
   await rig.judge(record);

@@ -1,0 +1,74 @@
+import { applicationFor, type Order } from '../../activities/application.js';
+import type { Parts } from '../../activities/parts.js';
+import type { RequestRecord } from '../core/record.js';
+import { isOpen } from '../core/request.js';
+import { ok, refuse, type Result } from '../core/result.js';
+import { answerOf, deliver, type Delivery } from './answers.js';
+import type { Callers } from './callers.js';
+import { canElicit } from './dialog.js';
+import { readDirectly } from './direct-read.js';
+import type { Answer, Patience, Principal } from './gate.js';
+import { hold, type Holding } from './hold.js';
+
+export interface ServiceParts extends Parts {
+  callers: Callers;
+}
+
+/** Takes a call from its admission to its answer. */
+export function createIntake(parts: ServiceParts) {
+  const { ledger, runs, callers, closing } = parts;
+  let inFlight = 0;
+
+  async function answerWhenReady(
+    who: Principal,
+    record: RequestRecord,
+    how: Delivery['how'],
+    holding: Omit<Holding, 'isAgent'>,
+  ) {
+    const isAgent = who.type === 'agent';
+    const leave = callers.enter(record.id, isAgent ? holding.caller : undefined);
+    const latest = await hold(parts, record, { ...holding, isAgent }).finally(leave);
+    const there = !(holding.gone ?? holding.caller?.gone)?.aborted;
+    return ok(await deliver(parts, latest, { how, toAgent: isAgent && there }));
+  }
+
+  async function place(who: Principal, order: Order, patience: Patience): Promise<Result<Answer>> {
+    if (closing.aborted)
+      return refuse(
+        'unavailable',
+        'The gateway is stopping. Nothing was sent. Make the same call again in a moment.',
+      );
+    const { in_flight } = parts.rules().config.limits;
+    if (inFlight >= in_flight) {
+      return refuse(
+        'overloaded',
+        `The gateway has ${in_flight} calls in progress, which is limits.in_flight. Nothing was sent. Try again shortly.`,
+      );
+    }
+    inFlight++;
+    let counted = true;
+    const release = () => {
+      if (counted) inFlight--;
+      counted = false;
+    };
+    try {
+      const application = await applicationFor(parts, {
+        ...order,
+        canElicit: who.type === 'agent' && canElicit(patience.caller),
+      });
+      const read = await readDirectly(parts, application, patience.caller);
+      if (read) return ok(answerOf(parts, read, { how: 'new', toAgent: true }));
+
+      const admitted = await ledger.admit({ ...application, byApprover: who.type === 'approver' });
+      if (!admitted.ok) return admitted;
+      const { how, record } = admitted.value;
+      const woken = how === 'new' && isOpen(record.status) ? runs.start(record) : undefined;
+      if (woken) parts.logger.debug({ request: record.id, hash: record.hash }, 'admitted');
+      return await answerWhenReady(who, record, how, { ...patience, woken, onPending: release });
+    } finally {
+      release();
+    }
+  }
+
+  return { place, answerWhenReady };
+}
