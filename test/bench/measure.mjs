@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 // Temporal closes a run after its caller has the answer. That work must not land in the next contender's turn.
 const SETTLE_MS = 250;
 
-export function percentile(samples, share) {
+function percentile(samples, share) {
   const sorted = samples.toSorted((a, b) => a - b);
   return sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)];
 }

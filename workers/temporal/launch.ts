@@ -43,12 +43,7 @@ export interface ServerProcess {
 
 const repeated = (flag: string, values: string[]) => values.flatMap((value) => [flag, value]);
 
-export const serverArguments = ({
-  state,
-  namespace,
-  port,
-  uiPort,
-}: Omit<Launch, 'cli' | 'logger'>): string[] => [
+const serverArguments = ({ state, namespace, port, uiPort }: Omit<Launch, 'cli' | 'logger'>): string[] => [
   ...['server', 'start-dev', '--db-filename', databaseFile(state)],
   ...['--ip', LOOPBACK, '--port', String(port), '--ui-port', String(uiPort)],
   ...['--namespace', namespace, '--log-level', 'error'],
