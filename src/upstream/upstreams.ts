@@ -12,7 +12,7 @@ const REAP_MS_MAX = 30_000;
 const REAP_MS_MIN = 50;
 const STATES_BY_WEIGHT = ['up', 'down', 'connecting'] as const;
 
-export interface ReconfigurableUpstreams extends Upstreams {
+interface ReconfigurableUpstreams extends Upstreams {
   /** Call after the config has changed: connections whose settings differ are replaced. */
   reconfigure(): void;
 }
