@@ -2,8 +2,10 @@ import type { ToolConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
 import type { Profile, UpstreamFacts } from '../core/judgement.js';
 import type { Call, Kind } from '../core/request.js';
+import { ok } from '../core/result.js';
 import { renderTexts } from '../expr/index.js';
 import { unevaluable } from './denial.js';
+import { anchorTarget, baseFolderOf } from './file-targets.js';
 import { compileGlobs, compileMatch, conditionHolds, type Names } from './match.js';
 import { callScope } from './scope.js';
 
@@ -47,6 +49,7 @@ export class ToolCatalog {
   private readonly own;
   private readonly packs;
   private readonly chosen;
+  private readonly folders;
 
   constructor(config: Config) {
     this.own = compileEntries(config.tools);
@@ -56,6 +59,7 @@ export class ToolCatalog {
       entries: compileEntries(pack.tools),
     }));
     this.chosen = new Map(config.servers.map((server) => [server.name, server.pack]));
+    this.folders = new Map(config.servers.map((server) => [server.name, baseFolderOf(server)]));
   }
 
   packOf(server: string, { serverName }: UpstreamFacts) {
@@ -76,6 +80,12 @@ export class ToolCatalog {
       .map(({ entry }) => entry);
   }
 
+  targetsOf(templates: ToolRules['target'], call: Call) {
+    const targets = renderTexts(templates ?? [], callScope(call));
+    const folder = this.folders.get(call.server);
+    return targets.ok ? ok(targets.value.map((target) => anchorTarget(target, folder))) : targets;
+  }
+
   describe(call: Call, upstream: UpstreamFacts): ToolFacts {
     const scope = callScope(call);
     let problem: string | undefined;
@@ -87,7 +97,7 @@ export class ToolCatalog {
     });
     const rules = mergeEntries(entries);
     const kind = problem === undefined ? (rules.kind ?? annotatedKind(upstream)) : 'once';
-    const targets = renderTexts(rules.target ?? [], scope);
+    const targets = this.targetsOf(rules.target, call);
     if (!targets.ok) problem ??= unevaluable("The tool's target", targets.problem);
     const profile = {
       kind,

@@ -3,7 +3,7 @@ import { canonicalJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { UpstreamFacts, Watch } from '../core/judgement.js';
 import type { Call } from '../core/request.js';
-import { expressionsIn, readsOf, renderTexts } from '../expr/index.js';
+import { expressionsIn, readsOf } from '../expr/index.js';
 import { fillLookup, type LookupRule } from './lookups.js';
 import { patternsOf } from './match.js';
 import { callScope } from './scope.js';
@@ -25,9 +25,15 @@ function targetsRead(rule: LookupRule, target: ToolRules['target']): string[] {
   return templates.filter((_template, index) => shared[index] === Math.max(...shared));
 }
 
-function watchesOf(name: string, rule: LookupRule, target: ToolRules['target'], call: Call): Watch[] {
+function watchesOf(
+  catalog: ToolCatalog,
+  name: string,
+  rule: LookupRule,
+  target: ToolRules['target'],
+  call: Call,
+): Watch[] {
   const lookup = fillLookup(name, rule, call.server, callScope(call));
-  const targets = renderTexts(targetsRead(rule, target), callScope(call));
+  const targets = catalog.targetsOf(targetsRead(rule, target), call);
   return lookup.ok && targets.ok ? targets.value.map((each) => ({ target: each, lookup: lookup.value })) : [];
 }
 
@@ -61,13 +67,16 @@ const singleReads = (read: Call): Call[] =>
       : [],
   );
 
-function shownByRead(write: ToolRules, read: Call, targets: string[]): Watch[] {
+function shownByRead(catalog: ToolCatalog, write: ToolRules, read: Call, targets: string[]): Watch[] {
   return seenLookups(write).flatMap(([name, rule]) => {
     if (rule.call.tool === read.tool && (rule.call.server ?? read.server) === read.server) {
-      return watchesOf(name, rule, write.target, { ...read, args: asWriteArguments(rule, read.args) });
+      return watchesOf(catalog, name, rule, write.target, {
+        ...read,
+        args: asWriteArguments(rule, read.args),
+      });
     }
     return [read, ...singleReads(read)]
-      .flatMap((each) => watchesOf(name, rule, write.target, each))
+      .flatMap((each) => watchesOf(catalog, name, rule, write.target, each))
       .filter((watch) => targets.includes(watch.target));
   });
 }
@@ -76,7 +85,9 @@ export function findWatches(catalog: ToolCatalog, call: Call, upstream: Upstream
   const { rules, profile } = catalog.describe(call, upstream);
   const watches =
     profile.kind === 'read'
-      ? watchedTools(catalog, call, upstream).flatMap((write) => shownByRead(write, call, profile.targets))
-      : seenLookups(rules).flatMap(([name, rule]) => watchesOf(name, rule, rules.target, call));
+      ? watchedTools(catalog, call, upstream).flatMap((write) =>
+          shownByRead(catalog, write, call, profile.targets),
+        )
+      : seenLookups(rules).flatMap(([name, rule]) => watchesOf(catalog, name, rule, rules.target, call));
   return [...new Map(watches.map((watch) => [canonicalJson(watch), watch])).values()];
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
@@ -16,7 +16,10 @@ const { call, approve, runs, asks, undo } = packRig(() => gateway, 'files');
 beforeAll(async () => {
   gateway = await startGateway({
     servers: [{ name: 'files', command: process.execPath, args: [SERVER, '.'] }],
-    tools: parse(exampleRule).tools,
+    tools: [
+      ...parse(exampleRule).tools,
+      { match: { if: "'/confined/' in str(args.path)" }, paths: { args: ['path'], allow: ['confined'] } },
+    ],
   });
 });
 afterAll(() => gateway?.stop());
@@ -55,6 +58,42 @@ test.each([
   expect(text(path)).toBe('first, and a colleague');
   await runs(tool, argsFor(path));
   await runs('write_file', { path, content: 'mine' });
+});
+
+test.each([
+  ['in full, then from the folder', (name) => [file(name), `./${name}`]],
+  ['from the folder, then in full', (name) => [name, file(name)]],
+])('a changed file is protected when it is named %s', async (name, spellings) => {
+  const [read, written] = spellings(name);
+  const path = file(name, 'first');
+  await runs('read_text_file', { path: read });
+  writeFileSync(path, 'theirs');
+  expect(await call('write_file', { path: written, content: 'mine' })).toMatchObject({ status: 'stale' });
+  expect(text(path)).toBe('theirs');
+  await runs('read_text_file', { path: read });
+  await runs('write_file', { path: written, content: 'mine' });
+});
+
+test('`paths` follows symlinks, also one that is made while the call waits', async () => {
+  const [inside, outside] = [file('confined/own.txt', 'own'), file('beyond/kept.txt', 'kept')];
+  symlinkSync(inside, file('confined/near'));
+  symlinkSync(outside, file('confined/far'));
+  await runs('write_file', { path: file('confined/near'), content: 'changed' });
+  expect(await call('write_file', { path: file('confined/far'), content: 'changed' })).toMatchObject({
+    status: 'denied',
+    reason: expect.stringContaining('outside the allowed folders'),
+  });
+  const held = await call('write_file', {
+    path: join(gateway.folder, 'confined/soon/new.txt'),
+    content: 'x',
+  });
+  symlinkSync(dirname(outside), file('confined/soon'));
+  expect(await approve(held)).toMatchObject({ status: 'denied' });
+  expect([text(inside), text(outside), existsSync(file('beyond/new.txt'))]).toEqual([
+    'changed',
+    'kept',
+    false,
+  ]);
 });
 
 test('a new file asks, since it cannot be deleted, and is stale if someone creates it meanwhile', async () => {
