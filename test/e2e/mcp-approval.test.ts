@@ -59,6 +59,7 @@ beforeAll(async () => {
       asks('brief-dialog', DIALOG),
       asks('dialog-only', { channels: ['elicitation'] }),
       asks('token', { channels: ['token'] }),
+      asks('brief-token', { channels: ['token'], expires: '3s' }),
       { id: 'never', match: { if: "args.rule == 'never'" }, effect: 'deny' },
       { id: 'all', match: {}, effect: 'allow' },
     ],
@@ -170,6 +171,21 @@ describe.each(GENERATIONS)('a %s client', (generation) => {
     expect([effects(args).length, effects(otherArgs).length]).toEqual([1, 0]);
     expect(await votesInReceipt(id)).toMatchObject([{ channel: 'token', proof_of_person: false }]);
   });
+});
+
+test('a token is worth nothing once its request has expired, not even for the next attempt', async () => {
+  const client = await validating('sessions');
+  const args = order('brief-token');
+  const preview = await call(client, 'order', args);
+  const [token] = /cst_[\w-]+/.exec(textOf(preview))!;
+  const { id } = requestOf(preview);
+  await gateway.waitForStatus(id, 'expired');
+  const late = await call(client, 'countersign_confirm', { id, token });
+  expect([late.isError, textOf(late)]).toEqual([true, expect.stringContaining('expired')]);
+  const next = requestOf(await call(client, 'order', args));
+  expect(next.id).not.toBe(id);
+  expect((await call(client, 'countersign_confirm', { id: next.id, token })).isError).toBe(true);
+  expect(effects(args)).toEqual([]);
 });
 
 describe('a dialog that stays open', () => {

@@ -13,12 +13,18 @@ const charge = async (note: string, more = {}, options = {}) =>
   (await rig.gateway.agent().submit('pay', 'charge', { amount: 1, note, ...more }, options)).body;
 const ending = (id: string) => rig.gateway.waitForStatus(id, ['succeeded', 'failed', 'stale', 'denied']);
 
-async function save(changes: object, logged = 'reloaded the config') {
+async function reloaded(cause: () => void, logged = 'reloaded the config') {
   const count = () => rig.gateway.logs().split(logged).length;
   const before = count();
-  writeFileSync(rig.gateway.configFile, stringify({ ...rig.gateway.config, ...changes }));
+  cause();
   await eventually(() => count() > before);
 }
+
+const save = (changes: object, logged?: string) =>
+  reloaded(
+    () => writeFileSync(rig.gateway.configFile, stringify({ ...rig.gateway.config, ...changes })),
+    logged,
+  );
 
 test('a pause stops new and approved writes, and not reads', async () => {
   const held = await rig.pending('charge', { amount: 1, note: 'paused', ask: true });
@@ -42,6 +48,15 @@ test('a saved config applies at once, to what is pending too, and a broken one c
   expect((await charge('reload', { amount: 14 })).status).toBe('denied');
   expect(rig.effects('reload')).toBe(0);
   expect((await charge('reload', { amount: 13 })).status).toBe('succeeded');
+});
+
+test('SIGHUP reads the config again, though no file has changed, and pending requests stay', async () => {
+  await save({});
+  const held = await rig.pending('charge', { amount: 1, note: 'hangup', ask: true });
+  await reloaded(() => process.kill(rig.gateway.pid, 'SIGHUP'));
+  await rig.gateway.approver().approve(held.id);
+  expect((await ending(held.id)).status).toBe('succeeded');
+  expect(rig.effects('hangup')).toBe(1);
 });
 
 test('observe mode records each decision, and blocks and dedupes nothing', async () => {
