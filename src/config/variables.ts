@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { parseEnv } from 'node:util';
+import { parse as parseEnv } from 'dotenv';
 import { absolute } from './paths.js';
 import { mapLeaves, type Problem, valueAt } from './problem.js';
 import { readText, type YamlFile } from './yaml-file.js';

@@ -228,6 +228,7 @@ export function parse(source: string): Node {
     enter({ type, from }) {
       if (!type.isError) return;
       const offset = Math.min(source.length, Math.max(0, from - 1));
+      if (source[offset] === '\u00a0') fail('this is a no-break space (U+00A0); type a plain space', offset);
       const rest = source.slice(offset, offset + 20).trim();
       fail(rest === '' ? 'it ends too early' : `unexpected \`${rest}\``, offset);
     },

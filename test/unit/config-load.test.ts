@@ -138,7 +138,23 @@ describe('variables', () => {
     const { servers } = load(`env_file: secrets.env\n${STDIO}    args: ["\${A}", "\${B}"]`, { B: 'shell' });
     expect(servers[0].args).toEqual(['one # two', 'shell']);
   });
+
+  test.each(['A=1\n  \nB=2\n', 'A=1\n  # note\n\tB=2', 'A=1\rB=2\r'])(
+    'none is lost from the env_file %j',
+    (text) => {
+      save('secrets.env', text);
+      const { servers } = load(`env_file: secrets.env\n${STDIO}    args: ["\${A}", "\${B:-lost}"]`);
+      expect(servers[0].args).toEqual(['1', '2']);
+    },
+  );
 });
+
+test.each(['{{\u00a0args.id }}', '{{ args.id\u00a0}}'])(
+  'a no-break space in the template %j is named',
+  (summary) => {
+    expect(() => load(`${STDIO}tools: [{ match: {}, summary: "${summary}" }]`)).toThrow('no-break space');
+  },
+);
 
 test('a BOM, CRLF, comments and empty sections read like a clean file', () => {
   const saved = load(`\ufeff# mine\r\n---\r\n${STDIO.replaceAll('\n', ' # note\r\n')}tools:\r\n`);

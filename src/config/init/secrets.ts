@@ -1,4 +1,4 @@
-import { parseEnv } from 'node:util';
+import { parse as parseEnv } from 'dotenv';
 
 const SECRET_NAME =
   /token|secret|pass|pwd|key|auth|bearer|credential|cookie|session|dsn|(^|[^a-z])(pat|pin)($|[^a-z])/i;
@@ -45,4 +45,4 @@ export function isSecretArgument(argument: string, previous = ''): boolean {
 export const envLine = (name: string, value: string): string | undefined =>
   ["'", '`', '"']
     .map((quote) => `${name}=${quote}${value}${quote}`)
-    .find((line) => (parseEnv(line) as Record<string, string>)[name] === value);
+    .find((line) => parseEnv(line)[name] === value);
