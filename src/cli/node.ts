@@ -9,7 +9,7 @@ import type { ServiceParts } from '../service/intake.js';
 import { connectTemporal, type Temporal } from '../../workers/temporal/connect.js';
 import type { Lifetime } from './lifetime.js';
 
-export interface NodeOrder {
+interface NodeOrder {
   config: Config;
   /** `front` is a gateway without a worker. */
   role: 'gateway' | 'worker' | 'front';

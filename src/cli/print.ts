@@ -6,7 +6,7 @@ const escaped = (character: string): string =>
   character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
 /** The same value to a parser, with nothing in it that a terminal would hide or obey. */
-export const plainJson = (value: unknown): string =>
+const plainJson = (value: unknown): string =>
   stringifyJson(value, 2).replace(/[^\n -~]/gu, (each) => (visible(each) === each ? each : escaped(each)));
 
 /** Prints the data under `--json`, else the lines. No line can hide text or start another. */

@@ -41,6 +41,14 @@ tests:
       context: { before: '[Authorize]' }
     expect: deny
     reason: authentication
+  - name: nor by writing the whole file
+    input:
+      server: files
+      tool: write_file
+      args: { path: /srv/project/Api.cs, content: '[AllowAnonymous]' }
+      context: { before: '[Authorize]' }
+    expect: deny
+    reason: authentication
   - name: a commit runs
     input: { server: git, tool: git_commit, args: { message: Fix the parser } }
     expect: allow
