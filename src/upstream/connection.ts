@@ -14,7 +14,7 @@ import { after, Flight, type Transport, type TransportEvents, type WireReply } f
 export const CLIENT_INFO = { name: 'countersign', version: '1' };
 
 const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
-const MAY_ASK = new Set(['tools/call', 'prompts/get', 'resources/read']);
+const MAY_ASK = new Set(['tools/call', 'prompts/get', 'resources/read', 'tasks/result']);
 /** A server may ask about a call that it was told to drop. That question must not reach the next caller. */
 const ABANDONED_MS = 30_000;
 
@@ -33,6 +33,8 @@ export interface Request extends SendOptions {
   /** For the headers of a stateless server. */
   inputSchema?: JsonObject;
   logLevel?: string;
+  /** The tool runs only as a task. */
+  asTask?: boolean;
 }
 
 /** One process or session: JSON-RPC requests with deadlines, over either transport and either generation. */

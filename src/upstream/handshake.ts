@@ -12,7 +12,11 @@ const REVISION = /^\d{4}-\d\d-\d\d$/;
 function describe(name: string, result: JsonObject, info: unknown): UpstreamDescription {
   const serverInfo = isObject(info) ? info : {};
   return {
-    serverInfo: { ...serverInfo, name: typeof serverInfo.name === 'string' ? serverInfo.name : name },
+    serverInfo: {
+      version: 'unknown',
+      ...serverInfo,
+      name: typeof serverInfo.name === 'string' ? serverInfo.name : name,
+    },
     capabilities: isObject(result.capabilities) ? result.capabilities : {},
     ...(typeof result.instructions === 'string' && { instructions: result.instructions }),
   };

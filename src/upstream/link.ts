@@ -9,8 +9,9 @@ import type { ProcessGroups } from './process-groups.js';
 import { exchangeInRounds } from './rounds.js';
 import { HEADER_MISMATCH, UNSUPPORTED_REVISION } from './stateless.js';
 import type { Target } from './target.js';
+import { exchangeAsTask, needsTask, offersTasks } from './tasks.js';
 import { ToolList } from './tool-list.js';
-import { lost, notSent, TOO_LATE, type WireReply } from './wire.js';
+import { lost, notSent, TIMER_MS_MAX, TOO_LATE, type WireReply } from './wire.js';
 
 const DONE: WireReply = { kind: 'result', result: {} };
 
@@ -117,8 +118,7 @@ export class Link {
     let line: Line;
     try {
       line = this.dialer.line ?? (await this.dialer.connect());
-      if (line.connection.stateless && request.method === 'tools/call')
-        request = { ...request, inputSchema: await this.inputSchemaOf(request.params?.name) };
+      if (request.method === 'tools/call') request = await this.fitToTool(line, request);
     } catch (error) {
       return notSent(error instanceof Unreachable ? error.reason : 'its tools could not be listed');
     }
@@ -147,6 +147,10 @@ export class Link {
       if (reply.kind !== 'result') this.audience.unsubscribe(String(params?.uri), route, caller);
       return reply;
     }
+    if (request.asTask) {
+      const listeningMs = request.timeoutMs + this.parts.config().timing.late_reply;
+      return exchangeAsTask(connection, request, Math.min(listeningMs, TIMER_MS_MAX));
+    }
     if (!connection.stateless) return connection.exchange(request);
     if (route && method === 'logging/setLevel') this.logLevels.set(route.agent, String(params?.level));
     if (method === 'logging/setLevel' || method === 'ping') return DONE;
@@ -162,9 +166,12 @@ export class Link {
     if (reply.error.code === UNSUPPORTED_REVISION) this.disconnect();
   }
 
-  private async inputSchemaOf(tool: unknown): Promise<JsonObject | undefined> {
-    if (this.target.server.transport !== 'http') return undefined;
-    return (await this.tools.get()).find(({ name }) => name === tool)?.inputSchema;
+  /** The tool's definition is read only where it can change the form of the call. */
+  private async fitToTool({ connection: { stateless }, description }: Line, call: Request): Promise<Request> {
+    if (stateless ? this.target.server.transport !== 'http' : !offersTasks(description.capabilities))
+      return call;
+    const tool = (await this.tools.get()).find(({ name }) => name === call.params?.name);
+    return stateless ? { ...call, inputSchema: tool?.inputSchema } : { ...call, asTask: needsTask(tool) };
   }
 
   private ownRequest(method: string, params: JsonObject): Request {

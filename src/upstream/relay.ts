@@ -1,3 +1,4 @@
+import { isDeeperThan } from '../core/bounds.js';
 import { isObject, type JsonObject } from '../core/json.js';
 import type { Caller, RpcError, SendOptions } from '../core/upstream.js';
 import type { Audience } from './audience.js';
@@ -12,11 +13,20 @@ export interface Origin extends Pick<SendOptions, 'caller' | 'onAnswer'> {
   over?: AbortController;
 }
 
+/** A caller that is known to be one of several calls by the same client. */
+export interface ClientCaller extends Caller {
+  client: object;
+}
+
+const clientOf = (caller: Caller | ClientCaller): object => ('client' in caller ? caller.client : caller);
+
 const CAPABILITY_FOR = new Map([
   ['elicitation/create', 'elicitation'],
   ['sampling/createMessage', 'sampling'],
   ['roots/list', 'roots'],
 ]);
+/** Far beyond any real message, and well short of where writing JSON overflows the stack. */
+const DEPTH_MAX = 1000;
 const NOT_FOUND: Answer = { error: { code: -32601, message: 'Method not found' } };
 
 function declined(method: string): Answer {
@@ -51,10 +61,16 @@ export class Relay {
   async receive(message: JsonObject, origin?: Origin): Promise<JsonObject | undefined> {
     const method = String(message.method);
     const params = isObject(message.params) ? message.params : undefined;
-    if (message.id === undefined) return void this.notice(method, params, origin);
+    if (message.id === undefined)
+      return void (isDeeperThan(params, DEPTH_MAX) || this.notice(method, params, origin));
     const withdrawn = new AbortController();
     this.questions.set(message.id, withdrawn);
-    const answer = await this.answer(method, params, origin ?? this.soleOrigin(), withdrawn.signal);
+    const answer = await this.answerAmong(
+      origin ? [origin] : this.originsOfOneClient(),
+      method,
+      params,
+      withdrawn.signal,
+    );
     this.questions.delete(message.id);
     return withdrawn.signal.aborted ? undefined : { jsonrpc: '2.0', id: message.id, ...answer };
   }
@@ -73,7 +89,7 @@ export class Relay {
       capability === 'roots' && !this.target.shared ? this.audience.newestWithRoots() : undefined;
     const caller = origin?.caller ?? standIn;
     let answer = declined(method);
-    if (caller && canAnswer(caller, capability, params)) {
+    if (caller && canAnswer(caller, capability, params) && !isDeeperThan(params, DEPTH_MAX)) {
       const over = origin && capability !== 'roots' ? (origin.over ??= new AbortController()) : undefined;
       const signal = AbortSignal.any([withdrawn, over?.signal].filter((each) => each !== undefined));
       try {
@@ -87,10 +103,31 @@ export class Relay {
     return answer;
   }
 
-  private soleOrigin(): Origin | undefined {
+  /**
+   * The question is about one of these calls, and travels with the newest. If that call ends first, it was not
+   * the one, so the next carries the question. The answer is noted on each call that it may have been for.
+   */
+  private async answerAmong(
+    origins: Origin[],
+    method: string,
+    params: JsonObject | undefined,
+    withdrawn: AbortSignal,
+  ): Promise<Answer> {
+    const carrier = origins.at(-1);
+    const answer = await this.answer(method, params, carrier, withdrawn);
+    const others = origins.slice(0, -1).filter(({ caller }) => caller);
+    if (!CAPABILITY_FOR.has(method) || withdrawn.aborted) return answer;
+    if (carrier?.over?.signal.aborted && others.length > 0)
+      return this.answerAmong(others, method, params, withdrawn);
+    for (const { onAnswer } of others) onAnswer?.(method, 'result' in answer ? answer.result : answer);
+    return answer;
+  }
+
+  /** The calls in flight, if one client made them all and still waits for each. */
+  private originsOfOneClient(): Origin[] {
     const origins = [...this.origins.values()];
-    const [first] = origins;
-    return origins.every(({ caller }) => caller === first?.caller) ? first : undefined;
+    const clients = new Set(origins.map(({ caller }) => caller && !caller.gone.aborted && clientOf(caller)));
+    return origins.length === 1 || (clients.size === 1 && [...clients].every(Boolean)) ? origins : [];
   }
 
   private notice(method: string, hopParams: JsonObject | undefined, origin?: Origin): void {
@@ -110,7 +147,7 @@ export class Relay {
   /** A log line that names no call may be about any earlier one, so only a connection's one user gets it. */
   private untiedNotice(method: string, params: JsonObject | undefined): void {
     if (this.agents.size > 1) return;
-    const caller = this.soleOrigin()?.caller;
+    const caller = this.originsOfOneClient().at(-1)?.caller;
     if (caller) return caller.notify(method, params);
     for (const [listener, { agent }] of this.audience.members)
       if (!this.target.shared || this.agents.has(agent)) listener.notify(method, params);

@@ -2,10 +2,9 @@ import { isObject, type JsonObject } from '../core/json.js';
 import type { Connection, Request } from './connection.js';
 import type { Origin } from './relay.js';
 import { plainResult } from './stateless.js';
-import { after, lost, type WireReply } from './wire.js';
+import { after, lost, saysNeverRan, type WireReply } from './wire.js';
 
 const ROUNDS_MAX = 10;
-const BEFORE_DISPATCH = new Set([-32700, -32600, -32601]);
 
 function finalReply(reply: WireReply, round: number): WireReply {
   if (reply.kind === 'lost' && reply.late)
@@ -15,9 +14,9 @@ function finalReply(reply: WireReply, round: number): WireReply {
       ? { kind: 'result', result: plainResult(reply.result) }
       : lost('it left the call unfinished');
   // The tool has already run once to ask its question, so nothing can now show that it never ran.
-  const refused =
-    reply.kind === 'not_sent' || (reply.kind === 'rpc_error' && BEFORE_DISPATCH.has(reply.error.code));
-  return refused && round > 0 ? lost('it asked a question, and the answer could not be delivered') : reply;
+  return saysNeverRan(reply) && round > 0
+    ? lost('it asked a question, and the answer could not be delivered')
+    : reply;
 }
 
 async function gatherAnswers(

@@ -14,7 +14,7 @@ export const META = {
   serverInfo: `${PREFIX}serverInfo`,
   subscriptionId: `${PREFIX}subscriptionId`,
 };
-const HOP_KEYS = new Set([...Object.values(META), 'progressToken']);
+const HOP_KEYS = new Set([...Object.values(META), 'progressToken', `${PREFIX}related-task`]);
 
 /** Leaves out the `_meta` keys that describe one hop, and so must not cross the gateway. */
 export function withoutHopMeta(holder: JsonObject): JsonObject {

@@ -81,14 +81,22 @@ export function parseMessage(text: string): JsonObject | undefined {
   }
 }
 
+/** `String` throws on JSON such as `{"toString": 0}`, and a throw in a stream's handler ends the process. */
+export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
+
+const BEFORE_DISPATCH = new Set([-32700, -32600, -32601]);
+
+export const saysNeverRan = (reply: WireReply): boolean =>
+  reply.kind === 'not_sent' || (reply.kind === 'rpc_error' && BEFORE_DISPATCH.has(reply.error.code));
+
 export function replyOf({ result, error }: JsonObject): WireReply {
   if (isObject(result) && !error) return { kind: 'result', result };
   if (isObject(error) && typeof error.code === 'number' && !result)
-    return { kind: 'rpc_error', error: { ...error, code: error.code, message: String(error.message) } };
+    return { kind: 'rpc_error', error: { ...error, code: error.code, message: textOf(error.message) } };
   return lost('the reply was neither a result nor an error');
 }
 
-const TIMER_MS_MAX = 2 ** 31 - 1;
+export const TIMER_MS_MAX = 2 ** 31 - 1;
 
 /** `setTimeout`, which on its own fires at once when given more than 24 days. */
 export const after = (ms: number, action: () => void): NodeJS.Timeout =>

@@ -20,10 +20,11 @@ const UPDATED = 'notifications/resources/updated';
 const paramsOf = (client, method) =>
   client.heard.filter((each) => each.method === method).map((each) => each.params);
 
-let gateway, mock, stateless;
+let gateway, mock, piped, stateless;
 
 beforeAll(async () => {
   mock = await startMock({ transport: 'http' });
+  piped = await startMock({ transport: 'stdio' });
   mock.control({
     tools: { get: { 'x-vendor': { a: [1] }, annotations: { readOnlyHint: true, costly: true } } },
   });
@@ -35,6 +36,8 @@ beforeAll(async () => {
       mock.server('mock', { reads: 'direct', roots: true }),
       { name: 'new-http', transport: 'http', base_url: url },
       stdio('new-stdio', 'stateless-upstream.mjs'),
+      stdio('tasks', 'scripted-upstream.mjs'),
+      piped.server('piped'),
     ],
     policies: [{ id: 'all', match: {}, effect: 'allow' }],
     tools: [{ match: { server: ['fixture', 'new-*'] }, kind: 'idempotent' }],
@@ -43,7 +46,7 @@ beforeAll(async () => {
 
 afterAll(async () => {
   stateless?.kill();
-  await Promise.all([gateway?.stop(), mock?.stop()]);
+  await Promise.all([gateway?.stop(), mock?.stop(), piped?.stop()]);
 });
 
 test('the official conformance suite passes 30 of 30 server scenarios', async () => {
@@ -245,4 +248,24 @@ test('a cancelled read is cancelled upstream', async () => {
   cancel.abort();
   await expect(reading).rejects.toThrow();
   await until(() => mock.notices('notifications/cancelled')[0]);
+});
+
+test("a stdio server's question reaches a session that has another call in flight", async () => {
+  const client = await connect(gateway, 'sessions', 'piped', { answer: async () => ({ action: 'accept' }) });
+  const held = call(client, 'echo', { fault: { after: 'go' } });
+  await until(() => piped.calls().length);
+  const question = { method: 'elicitation/create', params: { message: 'Sure?' } };
+  expect(jsonOf(await call(client, 'ask', question))).toEqual({ result: { action: 'accept' } });
+  piped.openGate('go');
+  await held;
+});
+
+test("a tool that runs only as a task works by the SDK's way of calling one", async () => {
+  const client = await connect(gateway, 'sessions', 'tasks');
+  await client.listTools();
+  const content = [{ type: 'text', text: 'Done' }];
+  const job = { name: 'job', arguments: { outcome: { result: { content } } } };
+  const messages = [];
+  for await (const message of client.experimental.tasks.callToolStream(job)) messages.push(message);
+  expect(messages).toMatchObject([{ type: 'result', result: { content } }]);
 });

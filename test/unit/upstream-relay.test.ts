@@ -124,3 +124,40 @@ test.each([false, true])(
     expect(caller.asked.length > 0).toBe(roots);
   },
 );
+
+describe('a question from a process with several calls in flight', () => {
+  const session = {};
+  const of = (client, caller = willing()) => Object.assign(caller, { client });
+
+  test.each([
+    ['one session', session, 'accept'],
+    ['two sessions', {}, 'decline'],
+  ])('from %s', async (_name, other, action) => {
+    const { call, mock } = await mockedUpstreams('stdio');
+    const held = call('echo', { fault: { after: 'go' } }, { caller: of(other) });
+    await until(() => mock.calls().length);
+    expect(jsonOf(await call('ask', ELICIT, { caller: of(session) }))).toEqual({ result: { action } });
+    mock.openGate('go');
+    await held;
+  });
+
+  test('moves on when the call that carried it ends, and its answer is noted once', async () => {
+    const { call, mock } = await mockedUpstreams('stdio');
+    const answers = [];
+    const onAnswer = (_method, answer) => answers.push(answer);
+    const silent = fakeCaller(
+      { elicitation: {} },
+      (_method, _params, signal) => new Promise((_, reject) => signal.addEventListener('abort', reject)),
+    );
+    const asking = call('ask', { ...ELICIT, fault: { before: 'ask' } }, { caller: of(session), onAnswer });
+    await until(() => mock.calls().length);
+    const held = call('echo', { fault: { after: 'go' } }, { caller: of(session, silent) });
+    await until(() => mock.calls().length === 2);
+    mock.openGate('ask');
+    await until(() => silent.asked.length);
+    mock.openGate('go');
+    await held;
+    expect(jsonOf(await asking)).toEqual({ result: { action: 'accept' } });
+    expect(answers).toEqual([{ action: 'accept' }]);
+  });
+});

@@ -5,7 +5,7 @@ import { LOG_LEVELS, passesLevel, rankOf } from './notices.js';
 import type { Relay } from './relay.js';
 import type { Resources } from './resources.js';
 import { CODES, failure, objectAt, type Outcome } from './rpc.js';
-import { type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
+import { callerIn, type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
 
 const SUBSCRIPTIONS_MAX = 1000;
 const URI_CHARS_MAX = 8192;
@@ -96,6 +96,9 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
   }
 
   function listenAt(server: string, interest: Interest, client: Caller): void {
+    // A grant shares its agent's connection, where a log line may be about anyone's call.
+    const mayHear = (method: string) =>
+      interest.scope.agent.grants.length === 0 || method.endsWith('/list_changed');
     const notify = (method: string, params: JsonObject | undefined) => {
       if (method === 'notifications/resources/updated') {
         const [asked] =
@@ -103,9 +106,10 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
             ([, each]) => each.server === server && each.uri === params?.uri,
           ) ?? [];
         client.notify(method, { ...params, uri: asked ?? params?.uri });
-      } else if (passesLevel(method, params, interest.logRank ?? 0)) client.notify(method, params);
+      } else if (mayHear(method) && passesLevel(method, params, interest.logRank ?? 0))
+        client.notify(method, params);
     };
-    const listener = { ...client, notify };
+    const listener = { ...callerIn(interest.scope, client), notify };
     interest.listeners.set(server, listener);
     upstreams.listen(routeTo(server, interest.scope), listener);
   }

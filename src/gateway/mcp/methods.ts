@@ -3,12 +3,13 @@ import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
 import type { Caller, UpstreamDescription } from '../../core/upstream.js';
+import { validTraceparent } from '../traceparent.js';
 import type { Gatherer } from './gather.js';
 import { promptName, splitName } from './names.js';
 import { READS, type Relay } from './relay.js';
 import type { Resources } from './resources.js';
 import { CODES, failure, objectAt, type Outcome, type RpcRequest } from './rpc.js';
-import { type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
+import { callerIn, type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
 import { createTools } from './tools.js';
 
 const HOP_META =
@@ -37,8 +38,8 @@ export function exchangeOf(
   return {
     scope,
     params,
-    caller,
-    traceparent: typeof meta.traceparent === 'string' ? meta.traceparent : traceHeader,
+    caller: callerIn(scope, caller),
+    traceparent: validTraceparent(meta.traceparent) ?? validTraceparent(traceHeader),
   };
 }
 

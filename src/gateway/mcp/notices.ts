@@ -3,7 +3,7 @@ import { isId, objectAt, type RpcRequest } from './rpc.js';
 
 export const LOG_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
 
-export const rankOf = (level: unknown): number => LOG_LEVELS.indexOf(String(level));
+export const rankOf = (level: unknown): number => LOG_LEVELS.findIndex((each) => each === level);
 
 /** Whether a client that asked for logs from `logRank` up wants this notice. */
 export const passesLevel = (method: string, params: JsonObject | undefined, logRank: number): boolean =>

@@ -7,11 +7,11 @@ import { type Exchange, type McpParts, routeTo } from './scope.js';
 
 const PAGES_MAX = 1000;
 
-/** Each list method, with the capability that offers it and the field that holds its items. */
+/** Each list method, with the capability that offers it, the field that holds its items, and what names one. */
 const LISTS = {
-  'prompts/list': { capability: 'prompts', field: 'prompts' },
-  'resources/list': { capability: 'resources', field: 'resources' },
-  'resources/templates/list': { capability: 'resources', field: 'resourceTemplates' },
+  'prompts/list': { capability: 'prompts', field: 'prompts', key: 'name' },
+  'resources/list': { capability: 'resources', field: 'resources', key: 'uri' },
+  'resources/templates/list': { capability: 'resources', field: 'resourceTemplates', key: 'uriTemplate' },
 };
 
 /** Methods known to have no effect. */
@@ -34,7 +34,7 @@ export function createRelay({ upstreams }: McpParts, { gather }: Gatherer) {
   }
 
   async function allPages(server: string, method: keyof typeof LISTS, { scope }: Exchange) {
-    const { capability, field } = LISTS[method];
+    const { capability, field, key } = LISTS[method];
     const route = routeTo(server, scope);
     if (!objectAt((await upstreams.describe(route)).capabilities, capability)) return [];
     const pages: JsonObject[][] = [];
@@ -43,7 +43,7 @@ export function createRelay({ upstreams }: McpParts, { gather }: Gatherer) {
     while (pages.length < PAGES_MAX) {
       const outcome = outcomeOf(server, await upstreams.request(route, method, params, { harmless: true }));
       if ('error' in outcome) throw new Fault('upstream', outcome.error.message);
-      pages.push(objectsAt(outcome.result, field));
+      pages.push(objectsAt(outcome.result, field).filter((item) => typeof item[key] === 'string'));
       const cursor = outcome.result.nextCursor;
       if (typeof cursor !== 'string' || seen.has(cursor)) break;
       seen.add(cursor);

@@ -1,5 +1,6 @@
 import { ExactNumber, isObject, type JsonObject } from '../../core/json.js';
 import type { RpcError, ToolResult } from '../../core/upstream.js';
+import { textOf } from '../../upstream/wire.js';
 
 export type RpcId = string | number | ExactNumber;
 
@@ -67,6 +68,6 @@ export function readMessage(value: unknown): Message | undefined {
   return {
     type: 'response',
     id,
-    outcome: { error: { ...error, code: error.code, message: String(error.message) } },
+    outcome: { error: { ...error, code: error.code, message: textOf(error.message) } },
   };
 }

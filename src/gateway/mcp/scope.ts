@@ -38,6 +38,12 @@ export const routeTo = (server: string, { agent, session }: Scope): Route => ({
   session,
 });
 
+/** Roots can widen what a server serves, and a grant only ever narrows. */
+export const callerIn = ({ agent }: Scope, caller: Caller): Caller =>
+  agent.grants.length === 0
+    ? caller
+    : { ...caller, capabilities: { ...caller.capabilities, roots: undefined } };
+
 /** Every grant in the chain must name the server. */
 export const reaches = (agent: Agent, server: string): boolean =>
   agent.grants.every(({ allow }) =>

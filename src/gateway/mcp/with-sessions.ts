@@ -38,8 +38,9 @@ export function createSessionGeneration(parts: McpParts, methods: Methods, inter
   async function initialize(req: Request, res: Response, scope: Scope, request: RpcRequest): Promise<void> {
     const session = admitted(res, sessions.open(scope, objectAt(request.params, 'capabilities') ?? {}));
     if (!session) return;
-    const asked = String(request.params?.protocolVersion);
-    const protocolVersion = SUPPORTED_PROTOCOL_VERSIONS.includes(asked) ? asked : LATEST_PROTOCOL_VERSION;
+    const asked = request.params?.protocolVersion;
+    const protocolVersion =
+      SUPPORTED_PROTOCOL_VERSIONS.find((each) => each === asked) ?? LATEST_PROTOCOL_VERSION;
     res.setHeader('mcp-session-id', session.interest.scope.session ?? '');
     const outlet = new Outlet(req, res);
     session.listen();
