@@ -8,7 +8,7 @@ import { checkSettings } from './check-settings.js';
 import { CTRL_SECTIONS, type CtrlPaths, ctrlSection, findCtrlFiles } from './ctrl.js';
 import { parseListen } from './listen.js';
 import { builtInPacks, packFromFile } from './packs.js';
-import { anchorPaths, isPackFile, isUrl } from './paths.js';
+import { anchorPaths, baseFolderOf, isPackFile, isUrl } from './paths.js';
 import type { Problem } from './problem.js';
 import { report } from './report.js';
 import { type Config, configSchema, type ServerConfig, type Settings } from './schema.js';
@@ -138,6 +138,7 @@ export function loadConfig(options: LoadOptions = {}): Config {
   const texts = [...parts, ...packs].map(({ source }) => source.text);
   return {
     ...settings,
+    baseFolders: Object.fromEntries(settings.servers.map((server) => [server.name, baseFolderOf(server)])),
     packs: packs.map(({ pack }) => pack),
     sha256: createHash('sha256').update(JSON.stringify(texts)).digest('hex'),
     files: [

@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { ToolConfig } from './rules-schema.js';
-import type { Settings } from './schema.js';
+import type { ServerConfig, Settings } from './schema.js';
 
 export const isUrl = (text: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(text);
 
@@ -16,6 +16,20 @@ export const absolute = (folder: string, path: string): string =>
 export function packageRoot(): string {
   const above = resolve(dirname(fileURLToPath(import.meta.url)), '..', '..');
   return existsSync(join(above, 'package.json')) ? above : dirname(above);
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+/** Where a local file server starts a relative path: at the first folder on its command line. */
+export function baseFolderOf(server: ServerConfig): string | undefined {
+  if (server.transport !== 'stdio') return undefined;
+  return server.args.map((arg) => absolute(server.cwd ?? '.', arg)).find(isFolder);
 }
 
 export function anchorToolPaths(tools: ToolConfig[], folder: string): void {

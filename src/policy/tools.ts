@@ -1,3 +1,4 @@
+import { absolute } from '../config/paths.js';
 import type { ToolConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
 import type { Profile, UpstreamFacts } from '../core/judgement.js';
@@ -5,11 +6,11 @@ import type { Call, Kind } from '../core/request.js';
 import { ok } from '../core/result.js';
 import { renderTexts } from '../expr/index.js';
 import { unevaluable } from './denial.js';
-import { anchorTarget, baseFolderOf } from './file-targets.js';
 import { compileGlobs, compileMatch, conditionHolds, type Names } from './match.js';
 import { callScope } from './scope.js';
 
 const DEFAULT_WINDOW_MS = 86_400_000;
+const FILE = 'file:';
 
 /** All the `tools` entries that match one call, merged. */
 export type ToolRules = Omit<ToolConfig, 'match'>;
@@ -41,6 +42,12 @@ export function annotatedKind({ definition }: UpstreamFacts): Kind {
   return definition?.annotations?.idempotentHint === true ? 'idempotent' : 'once';
 }
 
+/** One name for a file, whether the agent wrote its path in full, from the base folder or from `~`. */
+const anchorTarget = (target: string, folder: string | undefined): string =>
+  folder !== undefined && target.startsWith(FILE)
+    ? FILE + absolute(folder, target.slice(FILE.length))
+    : target;
+
 const compileEntries = (entries: ToolConfig[]) =>
   entries.map((entry) => ({ entry, fits: compileMatch(entry.match) }));
 
@@ -59,7 +66,7 @@ export class ToolCatalog {
       entries: compileEntries(pack.tools),
     }));
     this.chosen = new Map(config.servers.map((server) => [server.name, server.pack]));
-    this.folders = new Map(config.servers.map((server) => [server.name, baseFolderOf(server)]));
+    this.folders = new Map(Object.entries(config.baseFolders ?? {}));
   }
 
   packOf(server: string, { serverName }: UpstreamFacts) {
