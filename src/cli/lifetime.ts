@@ -2,6 +2,9 @@ import { once } from 'node:events';
 import { type Logger, pino } from 'pino';
 import { Fault, messageOf } from '../core/result.js';
 
+/** npm forwards a Ctrl-C that this process has already had from the terminal. That is not a second one. */
+const SIGNAL_ECHO_MS = 2000;
+
 export interface Lifetime {
   stopping: AbortSignal;
   /** Parts stop in the reverse of the order in which they started. */
@@ -29,8 +32,13 @@ export async function runUntilStopped(
   const stop = new AbortController();
   const stopped = once(stop.signal, 'abort');
   const stops: (() => unknown)[] = [];
-  // Later signals are absorbed: npm forwards a Ctrl-C that this process has already had from the terminal.
-  for (const name of ['SIGTERM', 'SIGINT']) process.on(name, () => stop.abort());
+  let firstSignalAt: number | undefined;
+  function onSignal(): void {
+    firstSignalAt ??= Date.now();
+    if (Date.now() - firstSignalAt > SIGNAL_ECHO_MS) process.exit(1);
+    stop.abort();
+  }
+  for (const name of ['SIGTERM', 'SIGINT']) process.on(name, onSignal);
   try {
     await start({
       stopping: stop.signal,
@@ -39,7 +47,7 @@ export async function runUntilStopped(
     });
     await stopped;
     if (stop.signal.reason instanceof Fault) throw stop.signal.reason;
-    logger.info('stopping once the calls that were sent have finished');
+    logger.info('stopping once the calls that were sent have finished; signal again to stop at once');
   } finally {
     stop.abort();
     for (const each of stops) {
