@@ -16,7 +16,7 @@ export const rolesFor = (rule: ApprovalRule, escalated: boolean): string[] =>
     : rule.roles;
 
 /** Why this vote does not count under `rule`, if it does not. */
-export function objectionTo(
+function objectionTo(
   vote: Vote,
   record: RequestRecord,
   rule: ApprovalRule,

@@ -7,7 +7,7 @@ const NEVER_REACHED_A_TOOL = [-32700, -32600, -32601];
 const INVALID_PARAMS = -32602;
 
 /** What the upstream said, in the shape that `no_effect_if` reads. */
-export function resultIn(reply: Reply): ToolResult | undefined {
+function resultIn(reply: Reply): ToolResult | undefined {
   if (reply.kind === 'result') return reply.result;
   if (reply.kind !== 'rpc_error') return undefined;
   return { isError: true, content: [{ type: 'text', text: reply.error.message }] };

@@ -21,7 +21,7 @@ export interface Viewing {
 const timeOrNull = (ms: number | null | undefined) => (typeof ms === 'number' ? isoTime(ms) : null);
 
 /** The reason, with whatever more is known while the payload is kept. */
-export function explanationOf({ record, payload }: StoredRequest, mask: Viewing['mask']): string | null {
+function explanationOf({ record, payload }: StoredRequest, mask: Viewing['mask']): string | null {
   const judgedHere =
     record.status === 'pending' || (!record.claim && !record.asked && record.status !== 'withdrawn');
   const detail = payload.ended?.detail ?? (judgedHere ? payload.judged?.detail : undefined);

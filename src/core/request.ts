@@ -1,6 +1,6 @@
 import type { JsonObject } from './json.js';
 
-export const OPEN_STATUSES = ['received', 'pending', 'approved', 'executing'] as const;
+const OPEN_STATUSES = ['received', 'pending', 'approved', 'executing'] as const;
 export const ENDED_STATUSES = [
   'succeeded',
   'failed',

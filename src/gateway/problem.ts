@@ -33,7 +33,7 @@ const MCP_PATH = /^\/mcp(?:[/?]|$)/i;
 const RPC_SERVER_ERROR = -32000;
 
 /** The id of this HTTP exchange, in its `X-Request-Id` header and its log lines. */
-export const traceIdOf = (res: Response): string => String(res.getHeader('x-request-id'));
+const traceIdOf = (res: Response): string => String(res.getHeader('x-request-id'));
 
 export function sendJson(res: Response, status: number, body: unknown, type = 'application/json'): void {
   res.statusCode = status;

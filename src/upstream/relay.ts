@@ -13,12 +13,7 @@ export interface Origin extends Pick<SendOptions, 'caller' | 'onAnswer'> {
   over?: AbortController;
 }
 
-/** A caller that is known to be one of several calls by the same client. */
-export interface ClientCaller extends Caller {
-  client: object;
-}
-
-const clientOf = (caller: Caller | ClientCaller): object => ('client' in caller ? caller.client : caller);
+const clientOf = (caller: Caller): object => caller.client ?? caller;
 
 const CAPABILITY_FOR = new Map([
   ['elicitation/create', 'elicitation'],

@@ -7,7 +7,7 @@ import { Fault } from '../../src/core/result.js';
 import { shorten } from '../../src/core/text.js';
 import { databaseFile, killServer, writeRecord } from './ownership.js';
 import { LOOPBACK } from './ports.js';
-import { SEARCH_ATTRIBUTES } from './search-attributes.js';
+import { ATTRIBUTE_NAMES } from './search-attributes.js';
 
 const START_MS_MAX = 120_000;
 
@@ -50,7 +50,7 @@ const serverArguments = ({ state, namespace, port, uiPort }: Omit<Launch, 'cli' 
   ...repeated('--sqlite-pragma', PRAGMAS),
   ...repeated(
     '--search-attribute',
-    SEARCH_ATTRIBUTES.map((name) => `${name}=Keyword`),
+    ATTRIBUTE_NAMES.map((name) => `${name}=Keyword`),
   ),
   ...repeated(
     '--dynamic-config-value',

@@ -2,13 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { NativeConnection } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { messageOf } from '../../src/core/result.js';
+import { SEARCH_ATTRIBUTES } from '../../src/core/steps.js';
 
-export const SEARCH_ATTRIBUTES = [
-  'CountersignServer',
-  'CountersignTool',
-  'CountersignAgent',
-  'CountersignStatus',
-];
+export const ATTRIBUTE_NAMES = Object.values(SEARCH_ATTRIBUTES);
 
 const KEYWORD = 2;
 const VISIBLE_MS_MAX = 20_000;
@@ -20,7 +16,7 @@ export async function ensureSearchAttributes(
   logger: Logger,
 ): Promise<boolean> {
   // A query is the test, because Temporal Cloud refuses the operator's calls even where the attributes exist.
-  const query = SEARCH_ATTRIBUTES.map((name) => `${name} = '-'`).join(' and ');
+  const query = ATTRIBUTE_NAMES.map((name) => `${name} = '-'`).join(' and ');
   const usable = () =>
     connection.workflowService.countWorkflowExecutions({ namespace, query }).then(
       () => true,
@@ -30,7 +26,7 @@ export async function ensureSearchAttributes(
 
   let cause = 'the server does not show them yet';
   try {
-    const searchAttributes = Object.fromEntries(SEARCH_ATTRIBUTES.map((name) => [name, KEYWORD]));
+    const searchAttributes = Object.fromEntries(ATTRIBUTE_NAMES.map((name) => [name, KEYWORD]));
     await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
     for (const deadline = Date.now() + VISIBLE_MS_MAX; Date.now() < deadline; await sleep(100)) {
       if (await usable()) return true;
@@ -43,7 +39,7 @@ export async function ensureSearchAttributes(
   logger.warn(
     { cause },
     `Runs will not be searchable in the Temporal UI: add the Keyword search attributes ` +
-      `${SEARCH_ATTRIBUTES.join(', ')} to the namespace ${namespace}, then restart.`,
+      `${ATTRIBUTE_NAMES.join(', ')} to the namespace ${namespace}, then restart.`,
   );
   return false;
 }

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type JsonObject, stringifyJson } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
-import type { ClientCaller } from '../../upstream/relay.js';
 import type { Interest } from './interests.js';
 import { noticeFor } from './notices.js';
 import type { Outlet } from './outlet.js';
@@ -35,11 +34,7 @@ export class Session {
   }
 
   /** Runs one request. Nothing is answered once the client has cancelled it or hung up. */
-  async run(
-    request: RpcRequest,
-    outlet: Outlet,
-    serve: (caller: ClientCaller) => Promise<Outcome>,
-  ): Promise<void> {
+  async run(request: RpcRequest, outlet: Outlet, serve: (caller: Caller) => Promise<Outcome>): Promise<void> {
     const call = new AbortController();
     const gone = new Promise<undefined>((resolve) =>
       call.signal.addEventListener('abort', () => resolve(undefined)),
