@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import { isoTime } from '../core/duration.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Status } from '../core/request.js';
@@ -116,9 +117,11 @@ function writesAfter(db: Db, earlier: RequestRecord) {
 /** Whether a write has since reached that request's targets or, if it has none, its server. */
 export async function writtenSince(db: Db, earlier: RequestRecord, by?: string): Promise<boolean> {
   const later = writesAfter(db, earlier);
+  // As a plain column, SQLite would walk all of that agent's requests in place of the few later writes.
   return (
-    (await (by === undefined ? later : later.where('agent', '=', by)).limit(1).executeTakeFirst()) !==
-    undefined
+    (await (by === undefined ? later : later.where(sql`agent || ''`, '=', by))
+      .limit(1)
+      .executeTakeFirst()) !== undefined
   );
 }
 
