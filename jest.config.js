@@ -10,6 +10,6 @@ export default {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
   reporters: ['default', '<rootDir>/test/support/skipped-reporter.mjs'],
   // A test file runs several processes of its own, yet spends much of its time waiting for them.
-  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+  maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
   testTimeout: 90_000,
 };
