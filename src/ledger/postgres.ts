@@ -7,7 +7,8 @@ import type { Change } from '../core/views.js';
 import type { Dialect } from './dialect.js';
 
 const CHANNEL = 'countersign_changes';
-const CONNECT_MS_MAX = 5000;
+/** Also bounds the wait for a free connection of the pool. */
+const CONNECT_MS_MAX = 15_000;
 const RELISTEN_MS = 1000;
 const POOL_SIZE = 10;
 

@@ -46,27 +46,38 @@ export function createStore(parts: {
   clock: () => number;
 }): Store {
   const { db, dialect, notary, feed, clock } = parts;
+  async function transact<T>(scope: string, work: (tx: Tx) => Promise<T>): Promise<T> {
+    const effects = {
+      changed: new Map<string, RequestRecord>(),
+      activity: [],
+      afterCommit: [] as Tx['afterCommit'],
+    };
+    const value = await db.transaction().execute(async (transaction) => {
+      const lock = (name: string, mode?: 'shared') => dialect.lock(transaction, name, mode);
+      await lock(scope);
+      const outcome = await work({ db: transaction, now: clock(), notary, lock, ...effects });
+      if (effects.changed.size > 0) await dialect.announce(transaction, [...effects.changed.values()]);
+      return outcome;
+    });
+    for (const callback of effects.afterCommit) callback();
+    for (const record of effects.changed.values())
+      feed.changes.emit({ id: record.id, status: record.status, record });
+    for (const activity of effects.activity) feed.activity.emit(activity);
+    return value;
+  }
+
+  // A scope's writes queue here, not on its lock: there, one agent's burst would take every connection.
+  const lastInLine = new Map<string, Promise<unknown>>();
+
   return {
     db,
     notary,
-    async write(scope, work) {
-      const effects = {
-        changed: new Map<string, RequestRecord>(),
-        activity: [],
-        afterCommit: [] as Tx['afterCommit'],
-      };
-      const value = await db.transaction().execute(async (transaction) => {
-        const lock = (name: string, mode?: 'shared') => dialect.lock(transaction, name, mode);
-        await lock(scope);
-        const outcome = await work({ db: transaction, now: clock(), notary, lock, ...effects });
-        if (effects.changed.size > 0) await dialect.announce(transaction, [...effects.changed.values()]);
-        return outcome;
-      });
-      for (const callback of effects.afterCommit) callback();
-      for (const record of effects.changed.values())
-        feed.changes.emit({ id: record.id, status: record.status, record });
-      for (const activity of effects.activity) feed.activity.emit(activity);
-      return value;
+    write(scope, work) {
+      const written = (lastInLine.get(scope) ?? Promise.resolve()).then(() => transact(scope, work));
+      const leave = () => lastInLine.get(scope) === done && lastInLine.delete(scope);
+      const done: Promise<unknown> = written.then(leave, leave);
+      lastInLine.set(scope, done);
+      return written;
     },
   };
 }

@@ -60,7 +60,7 @@ test('200 racing calls against a budget for 50 make exactly 50 effects', async (
   expect(ended.filter(({ status }) => status === 'succeeded')).toHaveLength(50);
   const { items } = (await rig.gateway.approver().get('/v1/budgets')).body;
   expect(items.find((each) => each.budget === 'race')).toMatchObject({ used: '50', left: '0' });
-}, 180_000);
+}, 400_000);
 
 test('0.1 and 0.2 do not exceed 0.3', async () => {
   expect(await statuses('exact', [0.1, 0.2, 1e-18])).toEqual(['succeeded', 'succeeded', 'denied']);

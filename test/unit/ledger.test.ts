@@ -150,6 +150,15 @@ test('a newer idempotent write withdraws the pending one on its target, whicheve
   expect(statuses).toEqual(['withdrawn', 'withdrawn', 'pending']);
 });
 
+test("one agent's burst neither fails nor keeps another agent waiting for its end", async () => {
+  const order = [];
+  const submit = (args, agent) =>
+    rig.submit(args, { agent }).then(({ how }) => order.push(`${agent} ${how}`));
+  await Promise.all([...Array.from({ length: 60 }, (_, n) => submit({ n }, 'ci-bot')), submit(A, 'ops-bot')]);
+  expect(order.filter((each) => each === 'ci-bot new')).toHaveLength(60);
+  expect(order.indexOf('ops-bot new')).toBeLessThan(40);
+});
+
 test('open requests are limited on both sides of the line', async () => {
   const { record } = await rig.submit(A, { openMax: 2 });
   expect(await how(B, { openMax: 2 })).toBe('new');
