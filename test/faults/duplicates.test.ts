@@ -171,7 +171,7 @@ describe.each(TRANSPORTS)('an identical call, over %s', (server) => {
     const timed = rig.action(server, 'append', { text: '300ms' });
     const first = await timed.submit();
     const second = await until(() => timed.submit().then((request) => !request.duplicate && request));
-    expect(Date.parse(second.created_at) - Date.parse(first.ended_at)).toBeGreaterThanOrEqual(299);
+    expect(Date.parse(second.sent_at) - Date.parse(first.ended_at)).toBeGreaterThanOrEqual(300);
     const checkout = rig.action(server, 'append', { text: 'until_next_write' });
     await checkout.submit();
     expect((await checkout.submit()).duplicate).toBe(true);
