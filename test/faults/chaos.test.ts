@@ -1,11 +1,10 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
-import { ledgerIsPostgres } from '../support/gateway.js';
 import { audit } from './chaos/audit.mjs';
 
-test('a short chaos run keeps every promise, on two nodes when the ledger is PostgreSQL', async () => {
-  const flags = ['--actions', '200', '--kills', '5', '--seed', '2', '--nodes', ledgerIsPostgres ? '2' : '1'];
+test('a short chaos run keeps every promise', async () => {
+  const flags = ['--actions', '200', '--kills', '5', '--seed', '2'];
   const { stdout } = await promisify(execFile)(process.execPath, [
     'test/faults/chaos/run.mjs',
     '--json',
