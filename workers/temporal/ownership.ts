@@ -81,7 +81,8 @@ export function lockStateFolder(state: string): () => void {
     lock.exec('pragma journal_mode = memory; begin exclusive');
     return () => void lock.close();
   } catch (cause) {
-    const busy = cause instanceof Database.SqliteError && cause.code === 'SQLITE_BUSY';
+    // By code: the addon throws the error class of whichever copy of the library loaded it first.
+    const busy = (cause as { code?: string }).code === 'SQLITE_BUSY';
     const message = busy
       ? `Another \`countersign serve\` is already using ${state}: stop it, or give this one its own \`state\` folder.`
       : `The state folder ${state} cannot be used (${messageOf(cause)}): set \`state\` to a folder you can write to.`;
