@@ -1,7 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from '../config/schema.js';
+import { newToken } from '../core/ids.js';
 import { Fault } from '../core/result.js';
 
 export const adminTokenFile = (config: Config): string => join(config.state, 'admin.token');
@@ -12,7 +12,7 @@ export function withAdmin(config: Config): Config {
   const file = adminTokenFile(config);
   if (!existsSync(file)) {
     mkdirSync(config.state, { recursive: true, mode: 0o700 });
-    writeFileSync(file, `csa_${randomBytes(32).toString('base64url')}\n`, { mode: 0o600 });
+    writeFileSync(file, `${newToken('csa')}\n`, { mode: 0o600 });
   }
   const token = readFileSync(file, 'utf8').trim();
   if (token === '') throw new Fault('config', `${file} is empty. Delete it, and a new token is made.`);

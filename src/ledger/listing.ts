@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { isId } from '../core/ids.js';
 import type { StoredRequest } from '../core/record.js';
 import type { Backlog, Page, RequestFilter } from '../core/views.js';
 import { isPaused } from './pause.js';
@@ -12,7 +13,6 @@ const SCANNED_MAX = 20_000;
 const PAGE_CHARS_MAX = 32_000_000;
 const PAYLOADS_AT_ONCE = 10;
 
-const IS_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 const IS_HASH = /^[0-9a-f]{64}$/;
 
 export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit'> {
@@ -26,7 +26,7 @@ const containing = (text: string): string => `%${text.replace(/[!%_]/g, '!$&')}%
 
 function conditionsOf({ q, unknown, status, tool, server, agent, grant }: Listing) {
   const text = q?.trim().toLowerCase() ?? '';
-  const exact = IS_ID.test(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
+  const exact = isId(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
   // The first of these leads the query, so the most telling comes first.
   const equal = Object.entries({
     ...(exact && { [exact]: text }),

@@ -2,6 +2,7 @@ import { viewingOf } from '../../activities/notify.js';
 import type { Parts } from '../../activities/parts.js';
 import { type Occasion, toolResultOf } from '../core/answer-text.js';
 import { sha256 } from '../core/hash.js';
+import { newToken } from '../core/ids.js';
 import { atTime } from '../core/lifecycle.js';
 import type { RequestRecord, StoredRequest } from '../core/record.js';
 import { isOpen } from '../core/request.js';
@@ -10,7 +11,6 @@ import { Fault } from '../core/result.js';
 import type { RequestView } from '../core/views.js';
 import type { Answer } from './gate.js';
 import { offersToken } from './hold.js';
-import { newToken } from './identities.js';
 
 const TOKENS_KEPT_MAX = 8;
 

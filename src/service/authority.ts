@@ -1,12 +1,13 @@
 import { v7 as uuid } from 'uuid';
 import type { Parts } from '../../activities/parts.js';
 import { sha256 } from '../core/hash.js';
+import { isId, newToken } from '../core/ids.js';
 import { ok, refuse } from '../core/result.js';
 import { visibleLine } from '../core/text.js';
 import { type Grant, grantView } from '../ledger/grants.js';
 import { checkGrantTerms } from '../policy/plan.js';
 import type { Gate, Principal } from './gate.js';
-import { isId, nameOf, newToken } from './identities.js';
+import { nameOf } from './identities.js';
 
 const GRANT_DEPTH_MAX = 5;
 const TERMS_CHARS_MAX = 65_536;

@@ -1,20 +1,13 @@
-import { randomBytes } from 'node:crypto';
 import type { Parts } from '../../activities/parts.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
 import { sha256 } from '../core/hash.js';
+import { isId } from '../core/ids.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import { whyEnded } from '../ledger/grants.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
 
-const TOKEN_BYTES = 32;
 const LOCAL_AGENT = 'local';
-const IS_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
-
-export const newToken = (prefix: string): string =>
-  `${prefix}_${randomBytes(TOKEN_BYTES).toString('base64url')}`;
-
-export const isId = (text: string): boolean => IS_ID.test(text);
 
 const asApprover = ({ name, roles }: ApproverConfig): Approver => ({ type: 'approver', name, roles });
 
