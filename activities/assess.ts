@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { agentsOf } from '../src/config/agents.js';
 import type { ServerConfig } from '../src/config/schema.js';
 import { hashJson } from '../src/core/hash.js';
 import type { JsonObject } from '../src/core/json.js';
@@ -51,11 +52,11 @@ function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdi
 type Reached = { facts: UpstreamFacts; halt?: Halt };
 
 async function reach({ upstreams, rules }: Parts, record: RequestRecord, fresh: boolean): Promise<Reached> {
-  const { servers, agents = [{ name: 'local' }] } = rules().config;
+  const { config } = rules();
   const denied = (reason: string, facts = {}): Reached => ({ facts, halt: { status: 'denied', reason } });
-  if (!servers.some(({ name }) => name === record.server))
+  if (!config.servers.some(({ name }) => name === record.server))
     return denied(`The server ${record.server} is no longer in the config`);
-  if (!agents.some(({ name }) => name === record.agent))
+  if (!agentsOf(config).some(({ name }) => name === record.agent))
     return denied(`The agent ${record.agent} is no longer in the config`);
   try {
     const ask = (again: boolean) => askUpstream(upstreams, routeOf(record), record.tool, again);

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { agentsOf } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { Fault } from '../core/result.js';
 import { configFrom, type ConfigOptions, withConfigOptions } from './config-options.js';
@@ -7,12 +8,13 @@ import { columns, print } from './print.js';
 
 type DoctorOptions = Omit<ConfigOptions, 'env'> & { agent?: string; env?: string; json?: boolean };
 
-function callerOf({ agents, defaults }: Config, options: DoctorOptions) {
-  const known: { name: string; env?: string }[] = agents?.length ? agents : [{ name: 'local' }];
+function callerOf(config: Config, options: DoctorOptions) {
+  // `agents: []` lets nobody call, and the servers are still worth checking.
+  const known = agentsOf({ agents: config.agents?.length ? config.agents : undefined });
   const agent = known.find(({ name }) => options.agent === undefined || name === options.agent);
   if (!agent)
     throw new Fault('usage', `--agent must be one of: ${known.map(({ name }) => name).join(', ')}.`);
-  return { agent: agent.name, env: options.env ?? agent.env ?? defaults.env };
+  return { agent: agent.name, env: options.env ?? agent.env ?? config.defaults.env };
 }
 
 const statusRow = ({ ok, name, detail }: Check) => [ok ? 'ok' : 'FAILED', name, detail];

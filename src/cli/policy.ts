@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { LOCAL_AGENT } from '../config/agents.js';
 import { withConfigOptions } from './config-options.js';
 import type { ExplainOptions } from './policy-explain.js';
 import type { PolicyOptions } from './policy-checks.js';
@@ -18,7 +19,7 @@ export function registerPolicy(program: Command): void {
     .requiredOption('--server <name>', 'the server')
     .requiredOption('--tool <name>', 'the tool')
     .option('--env <name>', "the environment (default: the agent's, else defaults.env)")
-    .option('--agent <name>', 'the agent', 'local')
+    .option('--agent <name>', 'the agent', LOCAL_AGENT)
     .option('--args <json>', "the call's arguments")
     .option('--context <json>', 'the values that lookups would give, by name')
     .option('--annotations <json>', 'the annotations that the server would give the tool')

@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { agentsOf } from '../config/agents.js';
 import { baseUrl, localUrl, parseListen } from '../config/listen.js';
 import type { LoadOptions } from '../config/load.js';
 import type { Config } from '../config/schema.js';
@@ -42,9 +43,8 @@ function welcome(config: Config, temporalUi: string | null, signIn: string | und
 
 /** So that a server which will not start is reported now, not at the first call. */
 function tryUpstreams({ parts: { upstreams, logger, placement }, config }: Node): void {
-  const { servers, agents } = config();
-  const [agent] = agents ?? [{ name: 'local' }];
-  for (const { name, connection } of servers) {
+  const [agent] = agentsOf(config());
+  for (const { name, connection } of config().servers) {
     if (!agent || connection === 'per_session' || !placement.isHere(name)) continue;
     upstreams
       .listTools({ server: name, agent: agent.name })

@@ -1,3 +1,4 @@
+import { agentsOf } from '../config/agents.js';
 import type { PolicyConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
 import type { Match } from '../core/judgement.js';
@@ -40,7 +41,7 @@ function* deadParts(policy: PolicyConfig): Generator<string> {
 }
 
 function* unknownParties({ match }: PolicyConfig, config: Config): Generator<string> {
-  const known = { server: config.servers, agent: config.agents ?? [{ name: 'local' }] };
+  const known = { server: config.servers, agent: agentsOf(config) };
   for (const field of ['server', 'agent'] as const) {
     const names = known[field].map(({ name }) => name);
     for (const glob of names.length > 0 ? patternsOf(match[field]) : []) {

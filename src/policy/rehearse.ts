@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { LOCAL_AGENT } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { actionHash } from '../core/hash.js';
 import type { Judgement, Profile, UpstreamFacts } from '../core/judgement.js';
@@ -14,7 +15,7 @@ export const rehearsalSchema = z.strictObject({
   server: z.string().default(''),
   tool: z.string().default(''),
   env: z.string().optional(),
-  agent: z.string().default('local'),
+  agent: z.string().default(LOCAL_AGENT),
   args: object.default({}),
   context: object.default({}),
   annotations: object.optional(),

@@ -1,4 +1,5 @@
 import type { Parts } from '../../activities/parts.js';
+import { agentsOf, LOCAL_AGENT } from '../config/agents.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
 import { sha256 } from '../core/hash.js';
 import { isId } from '../core/ids.js';
@@ -7,14 +8,11 @@ import { ok, refuse, type Result } from '../core/result.js';
 import { whyEnded } from '../ledger/grants.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
 
-const LOCAL_AGENT = 'local';
-
 const asApprover = ({ name, roles }: ApproverConfig): Approver => ({ type: 'approver', name, roles });
 
-export function agentNamed({ agents, defaults }: Config, name: string): Agent | undefined {
-  const known: { name: string; env?: string }[] = agents ?? [{ name: LOCAL_AGENT }];
-  const found = known.find((agent) => agent.name === name);
-  return found && { type: 'agent', name, env: found.env ?? defaults.env, grants: [] };
+export function agentNamed(config: Config, name: string): Agent | undefined {
+  const found = agentsOf(config).find((agent) => agent.name === name);
+  return found && { type: 'agent', name, env: found.env ?? config.defaults.env, grants: [] };
 }
 
 /** An agent reads its own requests and its sub-agents', never its parent's or a sibling's. */
