@@ -7,7 +7,7 @@ import { meaningOf } from '../src/core/replies.js';
 import type { Reply, ToolResult } from '../src/core/upstream.js';
 import type { Aftermath, Report } from '../src/ledger/outcomes.js';
 import { hadNoEffect, lookupValue, reversalOf } from '../src/policy/plan.js';
-import { readPins, UNREAD, watchKey } from './lookups.js';
+import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
 import type { Parts } from './parts.js';
 
 /** Past this, turning a result back into text could overflow the stack. */
@@ -37,8 +37,6 @@ export const scopeOf = ({ record, args, context }: Planned, result: ToolResult) 
   result,
 });
 
-const pinnedIn = ({ plan }: Planned) => plan.lookups.filter(({ pin }) => pin);
-
 /** The undo of a call that ran. Its pins start unread: only a look straight after the write can vouch for them. */
 function undoOf(planned: Planned, result: ToolResult | undefined): Aftermath {
   const { undo } = planned.plan;
@@ -47,7 +45,7 @@ function undoOf(planned: Planned, result: ToolResult | undefined): Aftermath {
   return {
     ended: reversalOf(planned.plan, scopeOf(planned, result ?? {})),
     undoWithinMs: undo.withinMs,
-    undoPins: Object.fromEntries(pinnedIn(planned).map(({ name }) => [name, UNREAD])),
+    undoPins: Object.fromEntries(pinnedIn(planned.plan).map(({ name }) => [name, UNREAD])),
   };
 }
 
@@ -115,7 +113,7 @@ export async function stateAfterWrite(parts: Parts, planned: Planned, undoable: 
     record,
     args,
     context,
-    pinnedIn(planned).filter(({ name }) => undoable || watched.has(name)),
+    pinnedIn(planned.plan).filter(({ name }) => undoable || watched.has(name)),
   );
   const undone =
     record.origin.type === 'undo'

@@ -18,7 +18,7 @@ import { shorten, visibleLine } from '../src/core/text.js';
 import { reversalKey } from '../src/ledger/reversals.js';
 import type { Assessment, Halt } from '../src/ledger/verdicts.js';
 import { createRedactor } from '../src/policy/redact.js';
-import { askUpstream, readerFor, readPins, realPath, UNREAD, watchKey } from './lookups.js';
+import { askUpstream, pinnedIn, readerFor, readPins, realPath, UNREAD, watchKey } from './lookups.js';
 import type { Parts } from './parts.js';
 
 const SUMMARY_CHARS_MAX = 500;
@@ -101,7 +101,7 @@ async function changedSinceWritten(parts: Parts, originalId: string): Promise<Ha
     return stale('what it would undo can no longer be undone');
   const later = await parts.ledger.overwrittenBy(original.record);
   if (later) return stale(`request ${later.id} has since written to the same target`);
-  const pinned = judged.plan?.lookups.filter(({ pin }) => pin) ?? [];
+  const pinned = pinnedIn(judged.plan);
   const now = await readPins(parts, original.record, sent.args, judged.context, pinned);
   const { pins } = original.record.reversal;
   const changed = pinned.find(({ name }) => now[name] === UNREAD || now[name] !== pins[name]);
@@ -158,8 +158,7 @@ export async function assess(
     charges: [],
   };
   const plan = record.observed ? untouched : judgement.plan;
-  const pinned = plan?.lookups.filter(({ pin }) => pin) ?? [];
-  const pins = Object.fromEntries(pinned.map(({ name }) => [name, hashJson(context[name] ?? null)]));
+  const pins = Object.fromEntries(pinnedIn(plan).map(({ name }) => [name, hashJson(context[name] ?? null)]));
   const watches = plan && !record.observed ? rulebook.watches(call, facts) : [];
   const ownKey =
     plan?.effectKey === undefined || profile.kind === 'read'

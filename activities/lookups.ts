@@ -2,7 +2,7 @@ import { realpath, readlink } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { hashJson } from '../src/core/hash.js';
 import type { JsonObject } from '../src/core/json.js';
-import type { Lookup, ReadTool, UpstreamFacts, Watch } from '../src/core/judgement.js';
+import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../src/core/judgement.js';
 import { callOf, factsOf, type RequestRecord, routeOf } from '../src/core/record.js';
 import type { Route, Upstreams } from '../src/core/upstream.js';
 import { readLookup } from '../src/policy/plan.js';
@@ -43,6 +43,8 @@ export const readerFor =
     const reply = await read();
     return reply.kind === 'lost' && !reply.late ? read() : reply;
   };
+
+export const pinnedIn = (plan: Plan | undefined): Lookup[] => plan?.lookups.filter(({ pin }) => pin) ?? [];
 
 /** The hash of each lookup's value now, by name. */
 export async function readPins(
