@@ -3,7 +3,7 @@ servers:
   - { name: records, base_url: '${RECORDS_URL}', pack: none }
 
 agents:
-  - { name: analyst-bot, token: '${ANALYST_BOT_TOKEN}', owner: dev-1, env: prod }
+  - { name: analyst-bot, token: '${ANALYST_BOT_TOKEN}', env: prod }
 approvers:
   - { name: dev-2, token: '${DEV_2_TOKEN}', roles: [privacy] }
   - { name: dev-3, token: '${DEV_3_TOKEN}', roles: [privacy] }
