@@ -69,9 +69,8 @@ async function needOf(
   const why =
     overrun?.reason ??
     record.mustAsk ??
-    (holder || irreversibleRepeat
-      ? 'It repeats a call that has not been undone'
-      : await troubleOnTarget(tx, record));
+    (holder && 'It repeats a call that has not been undone') ??
+    (irreversibleRepeat ? 'It repeats a call that cannot be undone' : await troubleOnTarget(tx, record));
   if (why) return { ask: why, detail: overrun?.detail };
   return verdict.decision === 'pending' ? { ask: reason } : undefined;
 }

@@ -229,7 +229,8 @@ describe.each(TRANSPORTS)('an identical call, over %s', (server) => {
       arguments: { id, reason: 'Two seats' },
     });
     const repeatId = asked._meta['countersign/request'].id;
-    await rig.gateway.waitForStatus(repeatId, 'pending');
+    const waiting = await rig.gateway.waitForStatus(repeatId, 'pending');
+    expect(waiting.reason).toContain('It repeats a call that cannot be undone');
     expect(charge.effects()).toBe(1);
     await rig.approve(repeatId);
     expect((await post(id, 'repeat')).body.id).toBe(repeatId);
