@@ -10,11 +10,13 @@ export interface Dialect {
   /** False where other programs may keep tables in other schemas of the same database. */
   ownsDatabase: boolean;
   serialKey: string;
+  /** A kind of table that need not outlive a crash. */
+  scratchTable: string;
   appendOnly: (table: string, key: string) => string[];
   /** Held until the transaction ends. */
   lock(tx: Kysely<Tables>, name: string, mode?: 'shared'): Promise<void>;
   /** Tells other nodes, when the transaction commits. */
   announce(tx: Kysely<Tables>, changes: Change[]): Promise<void>;
   /** Hears other nodes. Returns the way to stop. */
-  listen(onChange: (change: Change) => void): () => Promise<void>;
+  listen(onChange: (change: Change) => void, onMail: (recipient: string) => void): () => Promise<void>;
 }

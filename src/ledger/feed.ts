@@ -27,6 +27,8 @@ export function createFeed() {
   return {
     changes,
     activity: createTopic<Activity>(),
+    /** Names a node for which there is mail. */
+    mail: createTopic<string>(),
     watch(id: string, watcher: (change: LedgerChange) => void): () => void {
       const all = watchers.get(id) ?? new Set();
       watchers.set(id, all.add(watcher));

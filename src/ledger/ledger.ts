@@ -13,6 +13,7 @@ import { createFeed } from './feed.js';
 import { findGrant, listGrants, mintGrant, revokeGrant } from './grants.js';
 import { eventsOf } from './journal.js';
 import { backlogOf, listRequests } from './listing.js';
+import { discardMail, postMail, takeMail } from './mail.js';
 import { migrate, readMeta } from './migrations.js';
 import { recordDelivery } from './notices.js';
 import { abandonClaim, recordDirectRead, recordProbe, recordReply, settle } from './outcomes.js';
@@ -140,6 +141,9 @@ export async function openLedger(options: LedgerOptions) {
       trends,
       dueRequests,
       unsettledRequests,
+      postMail,
+      takeMail,
+      discardMail,
       /** The public keys that have signed, whether or not the private key is at hand. */
       recordedKeys: publicKeysIn,
     }),
@@ -148,7 +152,10 @@ export async function openLedger(options: LedgerOptions) {
       const key = notary.signer().publicKey();
       await recordKey(db, key, clock());
       recordedKeys.add(key.keyid);
-      stopListening ??= dialect.listen((change) => feed.changes.emit(change));
+      stopListening ??= dialect.listen(
+        (change) => feed.changes.emit(change),
+        (recipient) => feed.mail.emit(recipient),
+      );
     },
     healthy: () =>
       readMeta(db, 'id').then(

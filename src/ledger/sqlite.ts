@@ -44,6 +44,7 @@ export function sqliteDialect(file: string): Dialect {
     place: file,
     ownsDatabase: true,
     serialKey: 'integer primary key',
+    scratchTable: 'table',
     appendOnly: (table, key) => [
       `create trigger ${table}_no_update before update on ${table} ${refusal(table)}`,
       `create trigger ${table}_no_delete before delete on ${table} ${refusal(table)}`,

@@ -80,4 +80,5 @@ export interface Tables {
   };
   charges: { request_id: string; pool: string; amount: string; charged_at: number; returned: number };
   tallies: { hour: number; agent: string; name: string; count: number };
+  mail: { id: Generated<number>; recipient: string; body: string; posted_at: number };
 }

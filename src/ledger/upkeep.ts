@@ -79,11 +79,15 @@ interface Lease {
   until: number;
 }
 
-/** Takes or renews the lease on stateful upstreams, unless another node has it. Returns the node that does. */
+/**
+ * Takes or renews the lease on stateful upstreams, unless another node has it. Returns the node that does. One that
+ * never takes it (`afterLapseMs: Infinity`) gives the others one term to do so, and then hears that there is none.
+ */
 export const contendForHome = (store: Store, bid: { node: string; forMs: number; afterLapseMs: number }) =>
   store.write('home', async (tx): Promise<string | undefined> => {
     const lease = JSON.parse((await readMeta(tx.db, 'home')) ?? 'null') as Lease | null;
-    if (lease && lease.node !== bid.node && tx.now < lease.until + bid.afterLapseMs) return lease.node;
+    const graceMs = Math.min(bid.afterLapseMs, bid.forMs);
+    if (lease && lease.node !== bid.node && tx.now < lease.until + graceMs) return lease.node;
     if (bid.afterLapseMs === Infinity) return undefined;
     await writeMeta(tx.db, 'home', JSON.stringify({ node: bid.node, until: tx.now + bid.forMs }));
     return bid.node;
