@@ -3,6 +3,9 @@ import type { Logger } from 'pino';
 import type { Placement } from '../activities/parts.js';
 import type { Config } from '../src/config/schema.js';
 import type { Ledger } from '../src/ledger/ledger.js';
+import type { Lease } from '../src/upstream/cluster/upstreams.js';
+import { staysOnOneNode } from '../src/upstream/target.js';
+import { after, atMost } from '../src/upstream/wire.js';
 import { type Closer, repeatedly } from './repeat.js';
 
 const RENEWALS_PER_LEASE = 4;
@@ -10,6 +13,8 @@ const RENEWALS_PER_LEASE = 4;
 export interface NodePlacement extends Placement, Closer {
   /** This node's own task queue, if it has to serve one. */
   ownQueue?: string;
+  /** Absent with one machine. */
+  lease?: Lease;
 }
 
 /** With SQLite there is one machine. */
@@ -19,19 +24,14 @@ export const singleNode = (hasWorker: boolean): NodePlacement => ({
   close: () => Promise.resolve(),
 });
 
-/** Servers whose state lives in a process or a session of one node. */
-function isStateful({ servers, tools }: Config, name: string): boolean {
-  const stateful = (wanted: string | undefined) =>
-    servers.some(
-      (server) =>
-        server.name === wanted && (server.transport === 'stdio' || server.connection === 'per_session'),
-    );
-  const reachesOne = tools.some(({ context = {}, confirm, instead }) =>
+/** Whether a call to this server reaches a stateful one, itself or by a lookup. */
+function isStateful(config: Config, name: string): boolean {
+  const reachesOne = config.tools.some(({ context = {}, confirm, instead }) =>
     [...Object.values(context).map(({ call }) => call), confirm?.call, instead].some((call) =>
-      stateful(call?.server),
+      staysOnOneNode(config, call?.server),
     ),
   );
-  return stateful(name) || reachesOne;
+  return staysOnOneNode(config, name) || reachesOne;
 }
 
 /**
@@ -49,25 +49,56 @@ export async function joinCluster(parts: {
   const leaseMs = () => config().timing.heartbeat;
   // A gateway is preferred, since only there can a server's own questions reach the caller.
   const afterLapseMs = () => ({ gateway: 0, worker: leaseMs() / 2, front: Infinity })[role];
+  const watchers: (() => void)[] = [];
   let home: string | undefined;
+  let doubt: NodeJS.Timeout | undefined;
+  let contending: Promise<void> | undefined;
+  let closed = false;
 
-  async function contend(): Promise<void> {
+  function learn(holder: string | undefined): void {
+    if (holder === ownQueue && home !== ownQueue) logger.info('this node now runs the stateful upstreams');
+    if (holder !== ownQueue && home === ownQueue)
+      logger.warn('this node has lost the lease, and stops its stateful upstreams');
+    home = holder;
+    for (const watcher of watchers) watcher();
+  }
+
+  async function bid(): Promise<void> {
+    // Cut off from the ledger, a node must take it that its lease has gone to another.
+    doubt ??= after(leaseMs() - leaseMs() / RENEWALS_PER_LEASE, () => learn(undefined)).unref();
     const holder = await ledger.contendForHome({
       node: ownQueue,
       forMs: leaseMs(),
       afterLapseMs: afterLapseMs(),
     });
-    if (holder === ownQueue && home !== ownQueue) logger.info('this node now runs the stateful upstreams');
-    home = holder;
+    clearTimeout(doubt);
+    doubt = undefined;
+    learn(holder);
   }
+
+  async function contend(): Promise<void> {
+    if (!closed) await (contending ??= bid().finally(() => (contending = undefined)));
+  }
+
   await contend();
   const renewing = repeatedly('renewing the lease', () => leaseMs() / RENEWALS_PER_LEASE, logger, contend);
 
   return {
     ownQueue,
+    lease: {
+      self: ownQueue,
+      home: () => home,
+      refresh: () =>
+        atMost(
+          leaseMs(),
+          contend().catch(() => undefined),
+        ),
+      watch: (watcher) => watchers.push(watcher),
+    },
     queueFor: (server) => (isStateful(config(), server) ? (home ?? ownQueue) : undefined),
     isHere: (server) => role !== 'front' && (home === ownQueue || !isStateful(config(), server)),
     async close() {
+      closed = true;
       await renewing.close();
       if (home === ownQueue)
         await ledger.contendForHome({ node: ownQueue, forMs: 0, afterLapseMs: 0 }).catch(() => undefined);

@@ -8,4 +8,5 @@ export { isPostgres, openLedger } from '../ledger/ledger.js';
 export { startCheckpointPublisher } from '../receipts/publisher.js';
 export { createCallers } from '../service/callers.js';
 export { compileRules } from '../service/rules.js';
+export { createClusterUpstreams } from '../upstream/cluster/upstreams.js';
 export { createUpstreams } from '../upstream/upstreams.js';

@@ -82,7 +82,9 @@ export async function startNode({
     ? await modules.joinCluster({ ledger, config, role, logger })
     : modules.singleNode(role !== 'front');
   lifetime.onStop(() => placement.close());
-  const upstreams = modules.createUpstreams({ config, logger });
+  const upstreams = placement.lease
+    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger })
+    : modules.createUpstreams({ config, logger });
   lifetime.onStop(() => upstreams.close());
 
   const givingUp = new AbortController();

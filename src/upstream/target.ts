@@ -34,6 +34,13 @@ export function targetOf(config: Config, route: Route): Target | undefined {
   };
 }
 
+/** Whether the server's state lives in a process or a session, of which a cluster must have only one. */
+export const staysOnOneNode = ({ servers }: Config, wanted: string | undefined): boolean =>
+  servers.some(
+    ({ name, transport, connection }) =>
+      name === wanted && (transport === 'stdio' || connection === 'per_session'),
+  );
+
 /** Changes when a connection to this server has to be made anew. */
 export const fingerprintOf = (server: ServerConfig): string =>
   JSON.stringify({ ...server, timeout: null, pack: null, reads: null });

@@ -12,14 +12,20 @@ const REAP_MS_MAX = 30_000;
 const REAP_MS_MIN = 50;
 const STATES_BY_WEIGHT = ['up', 'down', 'connecting'] as const;
 
-interface ReconfigurableUpstreams extends Upstreams {
-  /** Call after the config has changed: connections whose settings differ are replaced. */
+export interface ReconfigurableUpstreams extends Upstreams {
+  /** Call after the config or `runsHere` has changed: connections whose settings differ are replaced. */
   reconfigure(): void;
 }
 
 /** Connects to nothing until a route is first used. */
-export function createUpstreams(parts: { config: () => Config; logger: Logger }): ReconfigurableUpstreams {
-  const { config, logger } = parts;
+export function createUpstreams(parts: {
+  config: () => Config;
+  logger: Logger;
+  /** False for a server that is another node's to start. */
+  runsHere?: (server: string) => boolean;
+}): ReconfigurableUpstreams {
+  const { config, logger, runsHere = () => true } = parts;
+  const targetHere = (route: Route) => (runsHere(route.server) ? targetOf(config(), route) : undefined);
   const groups = new ProcessGroups();
   const links = new Map<string, Link>();
   const draining = new Set<Link>();
@@ -27,7 +33,7 @@ export function createUpstreams(parts: { config: () => Config; logger: Logger })
   let closed = false;
 
   function linkOf(route: Route): Link | undefined {
-    const target = closed ? undefined : targetOf(config(), route);
+    const target = closed ? undefined : targetHere(route);
     if (!target) return undefined;
     let link = links.get(target.key);
     if (!link) links.set(target.key, (link = new Link(target, route, { config, logger, groups })));
@@ -109,7 +115,7 @@ export function createUpstreams(parts: { config: () => Config; logger: Logger })
     states: () => config().servers.map(({ name }) => stateOf(name)),
     reconfigure() {
       for (const link of [...links.values()]) {
-        const target = targetOf(config(), link.route);
+        const target = targetHere(link.route);
         if (
           target?.key === link.target.key &&
           fingerprintOf(target.server) === fingerprintOf(link.target.server)

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import {
   eventually,
+  isAlive,
   postgresBin,
   startGateway,
   startPostgres,
@@ -12,6 +13,7 @@ import {
   tempFolder,
 } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
+import { descendantsOf } from '../support/processes.mjs';
 
 const withPostgres = postgresBin ? describe : describe.skip;
 
@@ -19,7 +21,7 @@ withPostgres(
   `two gateways and a worker on one ledger${postgresBin ? '' : ' (PostgreSQL is not installed)'}`,
   () => {
     const folder = tempFolder();
-    let postgres, temporal, pay, store, nodes, config;
+    let postgres, temporal, pay, store, nodes, worker, config;
 
     beforeAll(async () => {
       [postgres, temporal, pay, store] = await Promise.all([
@@ -52,7 +54,7 @@ withPostgres(
       };
       // Together, so that both find an empty database to migrate.
       nodes = await Promise.all([startGateway(config), startGateway(config)]);
-      const worker = nodes[1].spawnWorker();
+      worker = nodes[1].spawnWorker();
       await eventually(() => worker.output.both.includes('The worker is ready'));
     }, 180_000);
 
@@ -141,23 +143,81 @@ withPostgres(
       await nodes[1].waitForStatus(body.id, 'succeeded');
     });
 
-    test('a stdio server and its lookups stay in one process, and move when its node dies', async () => {
+    const isHome = ({ pid }) => descendantsOf(pid).some((child) => store.pids().includes(child));
+    const guest = () => nodes.find((node) => !isHome(node));
+    const calledIn = async (client) => (await client.readResource({ uri: 'mock://called' })).contents[0].text;
+    const emit = (client, method, params) =>
+      client.callTool({
+        name: 'emit',
+        arguments: { method: `notifications/${method}`, params, outside: true },
+      });
+
+    /** A client of `store` that has subscribed to mock://note, with the notices that it has heard. */
+    async function subscriber(node, agent) {
+      const client = await node.mcp('store', { agent });
+      const heard = [];
+      client.fallbackNotificationHandler = async ({ method }) => void heard.push(method);
+      await client.subscribeResource({ uri: 'mock://note' });
+      return { client, heard };
+    }
+
+    test('a stdio server is one process, whose tools, lookups and resources both nodes use', async () => {
       const requests = await race(8, (index) => ({
         server: 'store',
         tool: 'put',
         args: { key: `${index}`, value: 'v' },
       }));
       expect([succeeded(requests).length, store.calls('list_keys').length]).toEqual([8, 8]);
-      const pids = new Set(store.calls().map(({ pid }) => pid));
-      expect(pids.size).toBe(1);
+      const clients = await Promise.all(nodes.map((node) => node.mcp('store')));
+      const called = store.calls().map(({ tool }) => tool);
+      expect(await Promise.all(clients.map(calledIn))).toEqual([called.join(), called.join()]);
+      const [first, second] = await Promise.all(clients.map((client) => client.listTools()));
+      expect([first.tools.some(({ name }) => name === 'put'), second]).toEqual([true, first]);
+      expect(store.pids().filter(isAlive)).toHaveLength(1);
+    });
 
-      const home = nodes.findIndex((node) => node.logs().includes('now runs the stateful upstreams'));
-      await nodes[home].kill('SIGKILL');
-      const { body } = await nodes[1 - home]
+    test("a stdio server's notices reach its agent on the other node, and no other agent", async () => {
+      const [own, other] = await Promise.all(
+        ['ci-bot', 'ops-bot'].map((agent) => subscriber(guest(), agent)),
+      );
+      store.control({ tools: { move: null } });
+      await emit(own.client, 'resources/updated', { uri: 'mock://note' });
+      await emit(own.client, 'tools/list_changed');
+      await eventually(() => own.heard.length === 2);
+      expect(own.heard).toEqual(['notifications/resources/updated', 'notifications/tools/list_changed']);
+      expect((await own.client.listTools()).tools.map(({ name }) => name)).not.toContain('move');
+
+      await emit(other.client, 'prompts/list_changed');
+      await eventually(() => other.heard.length > 0);
+      expect([other.heard, await calledIn(other.client)]).toEqual([
+        ['notifications/prompts/list_changed'],
+        'emit',
+      ]);
+    });
+
+    test('when its node dies, a read waits for the next, and calls and subscriptions move there', async () => {
+      const [survivor, home, pids] = [guest(), [...nodes, worker.child].find(isHome), store.pids()];
+      const { client, heard } = await subscriber(survivor, 'ci-bot');
+      await home.kill('SIGKILL');
+      await eventually(() => !isAlive(home.pid));
+      expect(await calledIn(client)).toBe('');
+      const { body } = await survivor
         .agent()
         .submit('store', 'put', { key: 'after', value: 'v' }, { wait: 80 });
       expect(body.status).toBe('succeeded');
-      expect(store.effects('put', { key: 'after' }).map(({ pid }) => pids.has(pid))).toEqual([false]);
+      expect(store.effects('put', { key: 'after' }).map(({ pid }) => pids.includes(pid))).toEqual([false]);
+      await emit(client, 'resources/updated', { uri: 'mock://note' });
+      await eventually(() => heard.includes('notifications/resources/updated'));
+    });
+
+    test('a node that has lost the lease stops its stdio servers', async () => {
+      expect(store.pids().some(isAlive)).toBe(true);
+      const lease = JSON.stringify({ node: 'another', until: Date.now() + 600_000 });
+      await eventually(async () => {
+        // Again each time: a renewal that was under way would overwrite it.
+        await nodes[0].sql(`update meta set value = '${lease}' where name = 'home'`);
+        return !store.pids().some(isAlive);
+      });
     });
   },
 );

@@ -17,6 +17,8 @@
 //   next/*.json    {tool?, fault}: used by one call of that tool, or else of any write
 //   gates/NAME     opens the gate NAME
 //
+// The resource mock://called names the tools that this very process has been asked to run.
+//
 // A FAULT comes from a call's `fault` argument, else next/, else control.json. It is a kind, or an object:
 //   before  milliseconds, or a gate's name, to wait for before the effect
 //   commit  false: no effect
@@ -101,8 +103,10 @@ function ask(peer, method, params) {
   return new Promise((resolve) => questions.set(id, resolve));
 }
 
+const called = [];
 async function callTool({ id, params }, peer) {
   const { name, arguments: args = {}, _meta: meta } = params;
+  called.push(name);
   record('calls.jsonl', { tool: name, args });
   const tool = tools.get(name);
   if (!tool) return peer.end({ id, error: { code: -32602, message: `Unknown tool: ${name}` } });
@@ -140,7 +144,9 @@ const METHODS = {
   'tools/list': ({ cursor }) => listTools(cursor),
   'resources/list': () => ({ resources: [{ uri: `mock://${flags.name}/note`, name: 'note' }] }),
   'resources/templates/list': () => ({ resourceTemplates: [] }),
-  'resources/read': ({ uri }) => ({ contents: [{ uri, text: `Read from ${flags.name}` }] }),
+  'resources/read': ({ uri }) => ({
+    contents: [{ uri, text: uri === 'mock://called' ? called.join() : `Read from ${flags.name}` }],
+  }),
   'resources/subscribe': () => ({}),
   'resources/unsubscribe': () => ({}),
   'logging/setLevel': () => ({}),

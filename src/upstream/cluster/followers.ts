@@ -1,0 +1,87 @@
+import type { Caller, Route, Upstreams } from '../../core/upstream.js';
+import type { Guest } from './guest.js';
+
+/** A listener, or else a session that has subscriptions. */
+interface Follower {
+  route: Route;
+  listener?: Caller;
+  uris: Set<string>;
+  attached?: { node: string; detach: AbortController };
+}
+
+const LISTS = ['tools', 'prompts', 'resources'];
+
+/** Keeps this node's listeners and subscriptions attached to whichever node runs their server. */
+export function createFollowers(parts: {
+  self: string;
+  nodeOf: (server: string) => string | undefined;
+  local: Upstreams;
+  guest: Guest;
+  request: Upstreams['request'];
+}) {
+  const { self, nodeOf, local, guest, request } = parts;
+  const followers = new Map<Caller | string, Follower>();
+  const sessionKey = ({ server, session }: Route) => JSON.stringify([server, session]);
+
+  function attach(follower: Follower, node: string | undefined): void {
+    const { route, listener } = follower;
+    follower.attached?.detach.abort();
+    const attached = (follower.attached =
+      node === undefined ? node : { node, detach: new AbortController() });
+    if (!attached) return;
+    if (node === self) return listener && local.listen(route, listener);
+    guest.attend(attached.node, route, listener, attached.detach.signal).catch(() => {
+      if (follower.attached === attached) follower.attached = undefined;
+    });
+  }
+
+  function add(key: Caller | string, route: Route, listener?: Caller): Follower {
+    const follower = { route, listener, uris: new Set<string>() };
+    followers.set(key, follower);
+    attach(follower, nodeOf(route.server));
+    return follower;
+  }
+
+  function remove(key: Caller | string): void {
+    followers.get(key)?.attached?.detach.abort();
+    followers.delete(key);
+  }
+
+  const subscriberOf = (route: Route, caller?: Caller) =>
+    (caller && followers.get(caller)) ?? followers.get(sessionKey(route));
+
+  return {
+    listen(route: Route, listener: Caller): void {
+      if (listener.gone.aborted || followers.has(listener)) return;
+      add(listener, route, listener);
+      listener.gone.addEventListener('abort', () => remove(listener), { once: true });
+    },
+
+    /** Noted before it is sent, so that a session which ends meanwhile leaves nothing behind. */
+    subscribe(uri: string, route: Route, caller?: Caller): void {
+      const follower =
+        subscriberOf(route, caller) ?? (route.session ? add(sessionKey(route), route) : undefined);
+      follower?.uris.add(uri);
+    },
+
+    unsubscribe: (uri: string, route: Route, caller?: Caller) =>
+      subscriberOf(route, caller)?.uris.delete(uri),
+
+    endSession(session: string, servers: string[]): void {
+      for (const server of servers) remove(sessionKey({ server, agent: '', session }));
+    },
+
+    /** Moves those whose server has moved, or whom the home has lost. They may have missed a change. */
+    settle(): void {
+      for (const follower of followers.values()) {
+        const { route, listener, uris } = follower;
+        const node = nodeOf(route.server);
+        if (node === follower.attached?.node) continue;
+        attach(follower, node);
+        if (node === undefined) continue;
+        for (const uri of uris) void request(route, 'resources/subscribe', { uri }, { caller: listener });
+        for (const list of LISTS) listener?.notify(`notifications/${list}/list_changed`, undefined);
+      }
+    },
+  };
+}

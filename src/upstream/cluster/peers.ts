@@ -1,0 +1,132 @@
+import { Fault, messageOf } from '../../core/result.js';
+import { after, atMost } from '../wire.js';
+import { type MailboxParts, openMailbox } from './mailbox.js';
+
+const OPEN_CALLS_MAX = 50_000;
+const FAREWELL_MS = 2000;
+
+type Ending = { value?: unknown } | { fault: string } | { unanswered: string };
+
+type Letter<Body> = { from: string } & (
+  | { type: 'call'; id: number; body: Body }
+  | { type: 'tell'; body: Body }
+  | { type: 'cancel'; id: number }
+  | { type: 'keep'; ids: number[] }
+  | { type: 'end'; id: number; ending: Ending }
+);
+
+/** The other node may or may not have acted. The message is a clause, in the gateway's own words. */
+export class Unanswered extends Error {}
+
+export interface PeerParts<Body> extends MailboxParts {
+  /** How long a call is served, and a letter kept, with no word from the node that it belongs to. */
+  silenceMsMax: () => number;
+  /** `over` is aborted once the caller has cancelled, or has gone silent. */
+  serve(body: Body, from: string, over: AbortSignal): Promise<unknown>;
+}
+
+/** Calls between nodes. One may stay open for as long as both live: `tend` finds those that either end has lost. */
+export function createPeers<Body>(parts: PeerParts<Body>) {
+  const { ledger, self: from, logger, silenceMsMax } = parts;
+  const made = new Map<number, { to: string; end(ending: Ending): void }>();
+  const served = new Map<string, { over: AbortController; heardAt: number }>();
+  const mailbox = openMailbox(parts, receive);
+  let nextId = 0;
+
+  // Whoever misses this letter learns of it at the next `tend`.
+  const post = (to: string, letter: Letter<Body>) => void mailbox.send(to, letter).catch(() => undefined);
+
+  function stopServing(key: string): void {
+    served.get(key)?.over.abort();
+    served.delete(key);
+  }
+
+  function endingOf(error: unknown): Ending {
+    if (error instanceof Unanswered) return { unanswered: error.message };
+    if (error instanceof Fault) return { fault: error.message };
+    logger.error({ err: error }, 'a request from another node failed');
+    return { unanswered: 'the node that runs it failed, and its log has the cause' };
+  }
+
+  async function answer(caller: string, id: number, body: Body): Promise<void> {
+    const over = new AbortController();
+    served.set(`${caller} ${id}`, { over, heardAt: Date.now() });
+    const ending = await parts.serve(body, caller, over.signal).then((value) => ({ value }), endingOf);
+    if (!over.signal.aborted) post(caller, { type: 'end', from, id, ending });
+    stopServing(`${caller} ${id}`);
+  }
+
+  function keep(caller: string, id: number): void {
+    const call = served.get(`${caller} ${id}`);
+    if (call) call.heardAt = Date.now();
+    // Letters keep their order, so an answer that is on its way arrives before this.
+    else post(caller, { type: 'end', from, id, ending: { unanswered: 'a message between nodes was lost' } });
+  }
+
+  function receive(letter: Letter<Body>): void {
+    if (letter.type === 'call') void answer(letter.from, letter.id, letter.body);
+    else if (letter.type === 'tell')
+      parts.serve(letter.body, letter.from, AbortSignal.abort()).catch(endingOf);
+    else if (letter.type === 'cancel') stopServing(`${letter.from} ${letter.id}`);
+    else if (letter.type === 'keep') for (const id of letter.ids) keep(letter.from, id);
+    else if (made.get(letter.id)?.to === letter.from) made.get(letter.id)?.end(letter.ending);
+  }
+
+  /** Rejects with `Unanswered`, or with the Fault that the other node threw. */
+  function call(to: string, body: Body, limits: { signal?: AbortSignal; timeoutMs?: number }) {
+    const { signal, timeoutMs } = limits;
+    return new Promise<unknown>((resolve, reject) => {
+      if (signal?.aborted) throw new Unanswered('the caller cancelled it');
+      if (made.size >= OPEN_CALLS_MAX) throw new Unanswered('too many requests are open between the nodes');
+      const id = nextId++;
+      const end = (ending: Ending) => {
+        made.delete(id);
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', onAbort);
+        if ('fault' in ending) reject(new Fault('upstream', ending.fault));
+        else if ('unanswered' in ending) reject(new Unanswered(ending.unanswered));
+        else resolve(ending.value);
+      };
+      const cancel = (unanswered: string) => {
+        post(to, { type: 'cancel', from, id });
+        end({ unanswered });
+      };
+      const onAbort = () => cancel('the caller cancelled it');
+      const timer =
+        timeoutMs === undefined
+          ? undefined
+          : after(timeoutMs, () => cancel('the node that runs it did not answer in time'));
+      signal?.addEventListener('abort', onAbort);
+      made.set(id, { to, end });
+      mailbox.send(to, { type: 'call', from, id, body }).catch((error: unknown) => {
+        logger.warn({ cause: messageOf(error) }, 'cannot reach another node');
+        end({ unanswered: 'the request could not be passed through the ledger to the node that runs it' });
+      });
+    });
+  }
+
+  return {
+    call,
+    tell: (to: string, body: Body): void => post(to, { type: 'tell', from, body }),
+    /** Gives up every call to this node. */
+    abandon(node: string | undefined, unanswered: string): void {
+      for (const open of made.values()) if (open.to === node) open.end({ unanswered });
+    },
+    /** To be called several times within `silenceMsMax`. */
+    async tend(): Promise<void> {
+      const open = new Map<string, number[]>();
+      for (const [id, { to }] of made) (open.get(to) ?? open.set(to, []).get(to))?.push(id);
+      for (const [to, ids] of open) post(to, { type: 'keep', from, ids });
+      for (const [key, { heardAt }] of served) if (Date.now() - heardAt > silenceMsMax()) stopServing(key);
+      // In case a wake-up was missed.
+      mailbox.collect();
+      await ledger.discardMail(Date.now() - silenceMsMax());
+    },
+    async close(): Promise<void> {
+      for (const open of made.values()) open.end({ unanswered: 'the gateway is shutting down' });
+      await atMost(FAREWELL_MS, mailbox.close());
+    },
+  };
+}
+
+export type Peers<Body> = ReturnType<typeof createPeers<Body>>;

@@ -1,0 +1,183 @@
+import { once } from 'node:events';
+import type { Config } from '../../config/schema.js';
+import { messageOf } from '../../core/result.js';
+import type { Route, Upstreams, UpstreamState } from '../../core/upstream.js';
+import { Unreachable } from '../dialer.js';
+import { staysOnOneNode } from '../target.js';
+import { createUpstreams, type ReconfigurableUpstreams } from '../upstreams.js';
+import { lost, notSent } from '../wire.js';
+import { type Callback, type Errand, wasNotHome } from './errands.js';
+import { createFollowers } from './followers.js';
+import { createGuest } from './guest.js';
+import { createHost } from './host.js';
+import type { MailboxParts } from './mailbox.js';
+import { createPeers, Unanswered } from './peers.js';
+
+const TRIES_MAX = 3;
+const SILENT_HEARTBEATS_MAX = 2;
+
+/** What this node knows of the lease on stateful servers. */
+export interface Lease {
+  self: string;
+  home(): string | undefined;
+  /** Asks the ledger now. Never throws. */
+  refresh(): Promise<void>;
+  /** Hears of each answer from the ledger, a few in each `timing.heartbeat`, and of its silence. */
+  watch(watcher: () => void): void;
+}
+
+/** Upstreams for one node of several: a stateful server is started by the home alone, and reached through it. */
+export function createClusterUpstreams(
+  parts: Omit<MailboxParts, 'self'> & { lease: Lease; config: () => Config },
+): ReconfigurableUpstreams {
+  const { lease, config, logger } = parts;
+  const { self } = lease;
+  const nodeOf = (server: string) => (staysOnOneNode(config(), server) ? lease.home() : self);
+  const local = createUpstreams({ config, logger, runsHere: (server) => nodeOf(server) === self });
+  const peers = createPeers<Errand | Callback>({
+    ...parts,
+    self,
+    silenceMsMax: () => config().timing.heartbeat * SILENT_HEARTBEATS_MAX,
+    serve(body, from, over) {
+      if (body.op === 'callback') return guest.hear(body, over);
+      // The asker waits, and turns to the next home when this one gives up the lease.
+      return closing ? once(over, 'abort') : host.run(body, from, over);
+    },
+  });
+  const host: ReturnType<typeof createHost> = createHost({
+    local,
+    peers,
+    config,
+    isHome: () => lease.home() === self,
+  });
+  const guest: ReturnType<typeof createGuest> = createGuest({ peers, config });
+  const followers = createFollowers({ self, nodeOf, local, guest, request: (...all) => send(...all) });
+  let home = lease.home();
+  let statesAtHome: UpstreamState[] = [];
+  let closing = false;
+
+  /** Follows a server that moves meanwhile, unless the request may have had an effect. */
+  async function atItsNode<T>(
+    { server }: Route,
+    harmless: boolean,
+    here: () => Promise<T>,
+    there: (home: string) => Promise<T>,
+  ): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      if (tries > 1 || nodeOf(server) === undefined) await lease.refresh();
+      const node = nodeOf(server);
+      if (node === self || closing) return here();
+      if (node === undefined)
+        throw new Unreachable(
+          server,
+          'no node runs it; check the ledger, and that a node with a worker is up',
+        );
+      try {
+        return await there(node);
+      } catch (error) {
+        if (!(error instanceof Unanswered)) throw error;
+        if (tries < TRIES_MAX && (wasNotHome(error) || (harmless && nodeOf(server) !== node))) continue;
+        throw wasNotHome(error) ? new Unreachable(server, error.message) : error;
+      }
+    }
+  }
+
+  const send: Upstreams['request'] = (route, method, params, options = {}) =>
+    atItsNode(
+      route,
+      options.harmless ?? false,
+      () => local.request(route, method, params, options),
+      (node) => guest.request(node, route, { ...options, method, params }),
+    ).catch((error: unknown) => {
+      if (error instanceof Unreachable) return notSent(error.reason);
+      return lost(messageOf(error));
+    });
+
+  const read = <T>(route: Route, here: () => Promise<T>, there: (home: string) => Promise<T>) =>
+    atItsNode(route, true, here, there).catch((error: unknown) => {
+      throw error instanceof Unanswered ? new Unreachable(route.server, error.message) : error;
+    });
+
+  function tellHome(errand: Errand): void {
+    if (home !== undefined && home !== self) peers.tell(home, errand);
+  }
+
+  async function tend(): Promise<void> {
+    await peers.tend();
+    if (home === undefined || home === self) return;
+    const timeoutMs = config().timing.heartbeat;
+    const states = await peers.call(home, { op: 'states' }, { timeoutMs }).catch(() => []);
+    statesAtHome = states as UpstreamState[];
+  }
+
+  lease.watch(() => {
+    if (closing) return;
+    const before = home;
+    home = lease.home();
+    if (home !== before) {
+      statesAtHome = [];
+      peers.abandon(before, 'the node that ran it has gone');
+      host.stepDown();
+      local.reconfigure();
+    }
+    followers.settle();
+    tend().catch((error: unknown) =>
+      logger.warn({ cause: messageOf(error) }, 'cannot reach the other nodes'),
+    );
+  });
+
+  return {
+    describe: (route) =>
+      read(
+        route,
+        () => local.describe(route),
+        (node) => guest.describe(node, route),
+      ),
+    listTools: (route, { fresh = false } = {}) =>
+      read(
+        route,
+        () => local.listTools(route, { fresh }),
+        (node) => guest.listTools(node, route, fresh),
+      ),
+    callTool: (route, { tool, args }, options) =>
+      send(route, 'tools/call', { name: tool, arguments: args }, options),
+    async request(route, method, params, options) {
+      const subscription = [String(params?.uri), route, options?.caller] as const;
+      if (method === 'resources/subscribe') followers.subscribe(...subscription);
+      if (method === 'resources/unsubscribe') followers.unsubscribe(...subscription);
+      const reply = await send(route, method, params, options);
+      if (method === 'resources/subscribe' && reply.kind !== 'result') followers.unsubscribe(...subscription);
+      return reply;
+    },
+    notify(route, method, params) {
+      if (nodeOf(route.server) === self) local.notify(route, method, params);
+      else tellHome({ op: 'notify', route, method, params });
+    },
+    listen: followers.listen,
+    endSession(session) {
+      const { servers } = config();
+      local.endSession(session);
+      followers.endSession(
+        session,
+        servers.map(({ name }) => name),
+      );
+      if (servers.some(({ connection }) => connection === 'per_session'))
+        tellHome({ op: 'endSession', session });
+    },
+    states: () =>
+      local
+        .states()
+        .map(
+          (own) => (nodeOf(own.name) !== self && statesAtHome.find(({ name }) => name === own.name)) || own,
+        ),
+    reconfigure() {
+      local.reconfigure();
+      followers.settle();
+    },
+    async close() {
+      closing = true;
+      await local.close();
+      await peers.close();
+    },
+  };
+}
