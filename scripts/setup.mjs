@@ -39,7 +39,7 @@ function dependenciesAreInstalled() {
 
 function fingerprintOfSources() {
   const hash = createHash('sha256').update(read('package.json'));
-  for (const folder of ['src', 'workflows', 'activities', 'workers', 'scripts'].filter(existsSync)) {
+  for (const folder of ['src', 'workflows', 'activities', 'workers', 'scripts', 'config/packs']) {
     const files = readdirSync(folder, { recursive: true }).map((file) => join(folder, file));
     for (const file of files.filter((each) => statSync(each).isFile()).sort()) {
       hash.update(file).update(readFileSync(file));

@@ -135,7 +135,7 @@ export function loadConfig(options: LoadOptions = {}): Config {
   const servers = settings.servers.map(({ name }) => name);
   const packFiles = new Set(settings.servers.flatMap(({ pack }) => (pack && isPackFile(pack) ? [pack] : [])));
   const packs = [...builtInPacks(), ...[...packFiles].map((pack) => packFromFile(pack, servers))];
-  const texts = [...parts, ...packs].map(({ source }) => source.text);
+  const texts = [...parts.map(({ source }) => source), ...packs].map(({ text }) => text);
   return {
     ...settings,
     baseFolders: Object.fromEntries(settings.servers.map((server) => [server.name, baseFolderOf(server)])),

@@ -1,15 +1,15 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { checkTexts } from './check-rules.js';
 import { anchorToolPaths, packageRoot } from './paths.js';
 import { report } from './report.js';
 import { type Pack, packSchema } from './rules-schema.js';
 import { validate } from './validate.js';
-import { readYaml, type YamlFile } from './yaml-file.js';
+import { readYaml } from './yaml-file.js';
 
 interface LoadedPack {
   pack: Pack;
-  source: YamlFile;
+  text: string;
 }
 
 const builtInFolder = () => join(packageRoot(), 'config', 'packs');
@@ -20,21 +20,29 @@ export const builtInPackNames = (): string[] =>
     .map((file) => basename(file, '.yaml'))
     .sort();
 
-function readPack(file: string): LoadedPack {
+function readPack(file: string) {
   const source = readYaml(file);
   const { value, problems } = validate(packSchema, source.data, source);
   report(source, problems);
   return { pack: value as Pack, source };
 }
 
+export const parsedPacksFile = (): string => join(packageRoot(), 'dist', 'packs.json');
+
+/** For the build, which keeps the result: parsing them took a third of the time to load a config. */
+export const parseBuiltInPacks = (): LoadedPack[] =>
+  builtInPackNames()
+    .map((name) => readPack(join(builtInFolder(), `${name}.yaml`)))
+    .map(({ pack, source }) => ({ pack, text: source.text }));
+
 /** Their expressions are checked by the test suite, not at every start. */
 export const builtInPacks = (): LoadedPack[] =>
-  builtInPackNames().map((name) => readPack(join(builtInFolder(), `${name}.yaml`)));
+  JSON.parse(readFileSync(parsedPacksFile(), 'utf8')) as LoadedPack[];
 
 /** Such a pack goes by its path, and applies only to the servers that name it. */
 export function packFromFile(file: string, servers: string[]): LoadedPack {
   const { pack, source } = readPack(file);
   report(source, checkTexts(pack, servers));
   anchorToolPaths(pack.tools, dirname(file));
-  return { pack: { ...pack, name: file, servers: [] }, source };
+  return { pack: { ...pack, name: file, servers: [] }, text: source.text };
 }

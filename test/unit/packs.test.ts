@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { checkTexts } from '../../src/config/check-rules.js';
 import { loadConfig } from '../../src/config/load.js';
+import { builtInPacks, parseBuiltInPacks } from '../../src/config/packs.js';
 import { createForecaster } from '../../src/policy/forecast.js';
 import { ToolCatalog } from '../../src/policy/tools.js';
 import { isReversible } from '../../src/policy/guards.js';
@@ -23,6 +24,10 @@ function classify(serverName, tool, args, context = {}) {
   if (rules.kind === undefined || rules.reversible === undefined) return 'unclassified';
   return isReversible(rules, false, { ...call, context }) ? 'runs' : 'asks';
 }
+
+test('the build keeps all that the packs say', () => {
+  expect(builtInPacks()).toEqual(parseBuiltInPacks());
+});
 
 test.each(config.packs.map((pack) => [pack.name, pack]))(
   'every expression in the %s pack parses',
