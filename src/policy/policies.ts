@@ -48,7 +48,7 @@ export function createPolicies(policies: PolicyConfig[] = [DEFAULT_POLICY]) {
     fits: compileMatch(policy.match),
     matched: describeMatch(policy.match),
   }));
-  return (call: Names, scope: Scope): Ruling => {
+  function decide(call: Names, scope: Scope): Ruling {
     for (const { policy, fits, matched } of compiled) {
       if (!fits(call)) continue;
       const applies = conditionHolds(policy.match.if, scope);
@@ -59,7 +59,15 @@ export function createPolicies(policies: PolicyConfig[] = [DEFAULT_POLICY]) {
       if (applies.value) return { ...applyPolicy(policy, scope), policy, matched };
     }
     return { decision: 'deny', reason: 'No policy matches this call', matched: 'none' };
-  };
+  }
+  /** Whatever its arguments turn out to be. */
+  function alwaysDenies(call: Names): boolean {
+    const decisive = compiled.find(
+      ({ policy, fits }) => fits(call) && (policy.effect !== 'deny' || policy.match.if === undefined),
+    );
+    return (decisive?.policy.effect ?? 'deny') === 'deny';
+  }
+  return { decide, alwaysDenies };
 }
 
 export function approvalRule(base: Config['approvals'], own: PolicyConfig['approvals'] = {}): ApprovalRule {

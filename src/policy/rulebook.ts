@@ -44,12 +44,13 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   const { trace } = options;
   const catalog = new ToolCatalog(config);
   const assess = createRiskEngine(config.risk, trace);
-  const decide = createPolicies(config.policies);
+  const { decide, alwaysDenies } = createPolicies(config.policies);
 
   /** All that follows from a call and its context, up to the policy's ruling. */
   function weigh(rules: ToolRules, call: Call, known: Scope, reversal = false) {
     const undo = reversal ? undefined : undoOf(rules, known);
-    const reversible = isReversible(rules, undo !== undefined, known);
+    const undoing = undo && { ...call, server: undo.call.server ?? call.server, tool: undo.call.tool };
+    const reversible = isReversible(rules, undoing !== undefined && !alwaysDenies(undoing), known);
     trace?.('reversible', reversible ? 'yes' : 'no');
     const risk = options.risk ?? assess(call, { ...known, reversible });
     const scope = withRisk({ ...known, reversible }, risk);

@@ -36,6 +36,37 @@ describe('policy', () => {
     expect((await judge(tool({ reversible: '1 / 0' }, none))).decision).toBe('pending');
   });
 
+  test.each([
+    ['no policy matches', [], false],
+    [
+      'a policy denies',
+      [
+        { match: {}, effect: 'deny' },
+        { match: {}, effect: 'allow' },
+      ],
+      false,
+    ],
+    ['a policy denies at times, and none allows', [{ match: { if: 'args.big' }, effect: 'deny' }], false],
+    [
+      'a policy denies only at times',
+      [
+        { match: { if: 'args.big' }, effect: 'deny' },
+        { match: {}, effect: 'allow' },
+      ],
+      true,
+    ],
+    ['a policy asks about', [{ match: { tool: 'cancel' }, effect: 'pending' }], true],
+  ])('with an undo that %s, the call counts as reversible or not', async (_what, others, reversible) => {
+    const policies = [
+      { id: 'own', match: { tool: 'refund' }, effect: 'allow', require_approval_if: 'not reversible' },
+      ...others.map((each, index) => ({ id: `other-${index}`, ...each })),
+    ];
+    expect(await judge(tool({ undo: { call: { tool: 'cancel' } } }, { policies }))).toMatchObject({
+      reversible,
+      decision: reversible ? 'allow' : 'pending',
+    });
+  });
+
   test("a policy's approvals override the top-level ones, key by key", async () => {
     const settings = {
       approvals: { roles: ['ops'], expires: '2h' },
