@@ -7,6 +7,8 @@ import type { Call, GrantLink, Origin } from './request.js';
 /** Keys that the gateway makes, which a caller may not use. */
 export const RESERVED_KEY = /^(repeat|undo|purge|fresh):/;
 
+export const KEY_CHARS_MAX = 255;
+
 export interface Circumstances extends Pick<
   RequestRecord,
   'session' | 'traceparent' | 'mustAsk' | 'repeatsAction'

@@ -1,14 +1,12 @@
 import type { Parts } from '../../activities/parts.js';
 import { checkArguments, isDeeperThan } from '../core/bounds.js';
-import { RESERVED_KEY } from '../core/new-request.js';
+import { KEY_CHARS_MAX, RESERVED_KEY } from '../core/new-request.js';
 import { type Refusal, refuse } from '../core/result.js';
 import { shorten, visibleLine } from '../core/text.js';
 import type { Submission } from './gate.js';
 
-const NAME_CHARS_MAX = 256;
-
 const isPlainName = (text: string) =>
-  text.length > 0 && text.length <= NAME_CHARS_MAX && !/[\p{Cc}\p{Surrogate}]/u.test(text);
+  text.length > 0 && text.length <= KEY_CHARS_MAX && !/[\p{Cc}\p{Surrogate}]/u.test(text);
 
 /** Refuses what cannot become a request at all. */
 export function checkCall(
@@ -23,7 +21,7 @@ export function checkCall(
       `There is no server named ${shorten(visibleLine(server), 100)}. The servers are: ${known}.`,
     );
   }
-  const plain = `must be 1 to ${NAME_CHARS_MAX} characters of valid Unicode, with no control character`;
+  const plain = `must be 1 to ${KEY_CHARS_MAX} characters of valid Unicode, with no control character`;
   if (!isPlainName(tool)) return refuse('invalid_request', `A tool's name ${plain}.`);
   if (key !== undefined && !isPlainName(key))
     return refuse('invalid_request', `An idempotency key ${plain}.`);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isOpen, STATUSES } from '../../core/request.js';
+import { KEY_CHARS_MAX } from '../../core/new-request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import type { RequestView } from '../../core/views.js';
 import type { Answer, Patience } from '../../service/gate.js';
@@ -9,7 +10,6 @@ import { asItems, mapResult, route } from './route.js';
 import { component, envelopeList, eventList, requestPage, requestView } from './views.js';
 
 const PAGE_ITEMS_MAX = 500;
-const KEY_CHARS_MAX = 255;
 
 const requestOf = (result: Result<Answer>) => mapResult(result, ({ request }) => request);
 
