@@ -14,6 +14,7 @@ const jest = [...flags, join(root, 'node_modules/jest/bin/jest.js'), ...process.
 const { status } = spawnSync(process.execPath, jest, {
   cwd: root,
   stdio: 'inherit',
-  env: { ...process.env, TEMPORAL_CLI },
+  // Tests stay on loopback, and extra certificates would be parsed anew by each of their hundreds of processes.
+  env: { ...process.env, TEMPORAL_CLI, NODE_EXTRA_CA_CERTS: undefined },
 });
 process.exit(status ?? 1);
