@@ -17,6 +17,8 @@ interface NodeOrder {
   lifetime: Lifetime;
   /** Fills in what each version of the config leaves to the state folder. */
   complete: (config: Config) => Config;
+  /** The worker builds its sandbox on a thread of its own, which leaves this one free for a while. */
+  whileWorkerStarts?: () => void;
   /** Runs once sent calls have been recorded, while the ledger is still open. */
   afterDrain?: () => Promise<void>;
 }
@@ -51,6 +53,7 @@ export async function startNode({
   logger,
   lifetime,
   complete,
+  whileWorkerStarts,
   afterDrain,
 }: NodeOrder): Promise<Node> {
   makeStateFolder(first.state);
@@ -114,16 +117,18 @@ export async function startNode({
   };
 
   const steps = modules.createActivities(parts);
-  const worker =
+  const startingWorker =
     role === 'front'
       ? undefined
-      : await modules.startWorker({
+      : modules.startWorker({
           temporal,
           config: first,
           activities: steps.activities,
           ownQueue: placement.ownQueue,
           logger,
         });
+  whileWorkerStarts?.();
+  const worker = await startingWorker;
   void worker?.crashed.then((cause) =>
     lifetime.fail(new Fault('temporal', `The Temporal worker stopped: ${cause}`)),
   );

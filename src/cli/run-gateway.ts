@@ -20,7 +20,12 @@ export interface ServeOptions extends LoadOptions {
   worker: boolean;
 }
 
-function welcome(config: Config, temporalUi: string | null, signIn: string | undefined): string {
+interface SignIn {
+  link?: string;
+  tokenFile?: string;
+}
+
+function welcome(config: Config, temporalUi: string | null, { link, tokenFile }: SignIn): string {
   const url = baseUrl(config);
   const servers = config.servers.map(({ name }) => `  ${url}/mcp/${encodeURIComponent(name)}`);
   return [
@@ -32,9 +37,10 @@ function welcome(config: Config, temporalUi: string | null, signIn: string | und
           'No servers are configured. Run `countersign init`, or `countersign serve -- <command of an MCP server>`.',
         ]),
     '',
-    ...(signIn
-      ? ['Approve calls in the dashboard. This link signs you in once:', `  ${signIn}`]
+    ...(link
+      ? ['Approve calls in the dashboard. This link signs you in once:', `  ${link}`]
       : [`Approve calls in the dashboard at ${url}/`]),
+    ...(tokenFile ? [`  The token to sign in with is in ${tokenFile}`] : []),
     'Or in a terminal: countersign list, then countersign approve <id>',
     ...(temporalUi ? ['', `Temporal UI: ${temporalUi}`] : []),
     '',
@@ -52,6 +58,8 @@ function tryUpstreams({ parts: { upstreams, logger, placement }, config }: Node)
   }
 }
 
+const loadGateway = () => Promise.all([import('../gateway/app.js'), import('../service/create-gate.js')]);
+
 export async function runGateway(options: ServeOptions): Promise<never> {
   const loaded = await configFrom(options);
   const logger = createLogger();
@@ -67,7 +75,7 @@ export async function runGateway(options: ServeOptions): Promise<never> {
   return runUntilStopped(logger, async (lifetime) => {
     const server = await listen(host, options.port ?? configured.port);
     const opened: { app?: App } = {};
-    const gatewayModules = Promise.all([import('../gateway/app.js'), import('../service/create-gate.js')]);
+
     const config = { ...loaded, listen: server.address };
     const node = await startNode({
       config,
@@ -75,9 +83,10 @@ export async function runGateway(options: ServeOptions): Promise<never> {
       logger,
       lifetime,
       complete: withAdmin,
+      whileWorkerStarts: () => void loadGateway().catch(() => undefined),
       afterDrain: () => server.close(() => opened.app?.close()),
     });
-    const [{ createApp }, { createGate }] = await gatewayModules;
+    const [{ createApp }, { createGate }] = await loadGateway();
 
     const gate = createGate(node.parts);
     const app = (opened.app = createApp({
@@ -103,11 +112,11 @@ export async function runGateway(options: ServeOptions): Promise<never> {
     await writeWhole(announcement, JSON.stringify({ url: localUrl(config), pid: process.pid }));
     lifetime.onStop(() => rmSync(announcement, { force: true }));
     // Output that is not a terminal is often kept as a log, so there the link is printed at the first start only.
-    const signIn =
-      !loaded.approvers && (firstStart || process.stdout.isTTY) ? app.signInLink('admin') : undefined;
-    process.stdout.write(welcome(node.config(), node.temporal.uiUrl, signIn));
-    if (!loaded.approvers && !signIn)
-      process.stdout.write(`The token to sign in with is in ${adminTokenFile(config)}\n`);
+    const asAdmin = (): SignIn =>
+      firstStart || process.stdout.isTTY
+        ? { link: app.signInLink('admin') }
+        : { tokenFile: adminTokenFile(config) };
+    process.stdout.write(welcome(node.config(), node.temporal.uiUrl, loaded.approvers ? {} : asAdmin()));
     if (firstStart) await writeWhole(join(config.state, 'welcomed'), '');
     tryUpstreams(node);
   });
