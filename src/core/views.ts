@@ -169,4 +169,5 @@ export interface Change {
 /** What this node did, for metrics. */
 export type Activity =
   | { type: 'ended'; server: string; status: string; executed: string; durationMs: number }
-  | { type: 'duplicate'; server: string; how: string };
+  | { type: 'duplicate'; server: string; how: string }
+  | { type: 'overload'; limit: 'in_flight' | 'open_per_agent' };

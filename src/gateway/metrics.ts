@@ -36,6 +36,11 @@ export function createMetrics(parts: { gate: Gate; upstreams: Upstreams; config:
   const duplicates = new Counter(
     metric('duplicates_prevented_total', 'Calls answered from an earlier request.', ['server', 'how']),
   );
+  const overloads = new Counter(
+    metric('overload_refusals_total', 'Calls refused because a limit on load was reached.', ['limit']),
+  );
+  // From zero, or `rate` would miss the first refusal.
+  for (const limit of ['in_flight', 'open_per_agent']) overloads.inc({ limit }, 0);
   const pending = new Gauge(metric('pending_requests', 'Requests that wait for a person, on all nodes.'));
   const oldest = new Gauge(metric('oldest_pending_seconds', 'How long the oldest of them has waited.'));
   const unknown = new Gauge(metric('unknown_outcomes', 'Writes whose outcome nobody has settled.'));
@@ -46,6 +51,7 @@ export function createMetrics(parts: { gate: Gate; upstreams: Upstreams; config:
   );
 
   const close = gate.onActivity((activity) => {
+    if (activity.type === 'overload') return overloads.inc({ limit: activity.limit });
     const server = config().servers.some(({ name }) => name === activity.server) ? activity.server : '';
     if (activity.type === 'duplicate') {
       duplicates.inc({ server, how: activity.how });

@@ -147,6 +147,7 @@ export async function admitIn(tx: Tx, application: Application): Promise<Result<
   if (admission.how !== 'new') return ok(await answerFrom(tx, admission.earlier, admission.how, application));
 
   if ((await openCount(tx.db, record.agent)) >= openMax) {
+    tx.activity.push({ type: 'overload', limit: 'open_per_agent' });
     return refuse(
       'too_many_open',
       `${record.agent} has ${openMax} open requests, which is limits.open_per_agent. Nothing was sent. Wait for some to end, or withdraw them.`,

@@ -40,6 +40,7 @@ export function createIntake(parts: ServiceParts) {
       );
     const { in_flight } = parts.rules().config.limits;
     if (inFlight >= in_flight) {
+      ledger.feed.activity.emit({ type: 'overload', limit: 'in_flight' });
       return refuse(
         'overloaded',
         `The gateway has ${in_flight} calls in progress, which is limits.in_flight. Nothing was sent. Try again shortly.`,

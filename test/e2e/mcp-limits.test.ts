@@ -126,4 +126,7 @@ test('open_per_agent: one more open request is refused by name', async () => {
   for (let amount = 1; amount <= 4; amount++)
     expect(requestOf(await call(client, 'refund', { charge: 'c2', amount })).executed).toBe('no');
   expect(textOf(await call(client, 'refund', { charge: 'c2', amount: 5 }))).toContain('open_per_agent');
+  expect((await gateway.as().get('/metrics')).text).toContain(
+    'countersign_overload_refusals_total{limit="open_per_agent"} 1\n',
+  );
 });

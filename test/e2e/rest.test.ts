@@ -104,6 +104,9 @@ describe('actions', () => {
     await Promise.all(held);
     expect([...codeOf(refused), refused.headers.get('retry-after')]).toEqual([503, 'overloaded', '1']);
     expect(rig.effects('one more')).toBe(0);
+    expect((await rig.gateway.as().get('/metrics')).text).toContain(
+      'countersign_overload_refusals_total{limit="in_flight"} 1\n',
+    );
     expect((await charge('one more')).body).toMatchObject({ status: 'succeeded', duplicate: false });
   });
 });
