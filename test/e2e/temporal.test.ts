@@ -2,14 +2,15 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
-import { WorkflowNotFoundError } from '@temporalio/client';
+import { Client, WorkflowNotFoundError } from '@temporalio/client';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import pino from 'pino';
 import { configSchema } from '../../src/config/schema.js';
 import { connectTemporal, type Temporal } from '../../workers/temporal/connect.js';
 import { findTemporalCli } from '../../workers/temporal/find-cli.js';
 import { readRecord, stopLeftover } from '../../workers/temporal/ownership.js';
-import { eventually, freePort, isAlive, tempFolder, withBusyPort } from '../support/gateway.js';
+import { eventually, freePort, isAlive, startGateway, tempFolder, withBusyPort } from '../support/gateway.js';
+import { startMock } from '../support/mock-upstream.js';
 import { startTlsFront } from '../support/tls-front.mjs';
 
 const logger = pino({ level: 'silent' });
@@ -114,11 +115,29 @@ describe('the embedded server', () => {
 
 describe('an existing server', () => {
   const state = join(folder, 'unused');
+  const [cert, key] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
+  const tls = { ca: cert, cert, key, server_name: 'temporal.test' };
   let server: TestWorkflowEnvironment;
 
   beforeAll(async () => {
     const executable = { type: 'existing-path', path: await findTemporalCli(logger) } as const;
-    server = await TestWorkflowEnvironment.createLocal({ server: { executable } });
+    server = await TestWorkflowEnvironment.createLocal({
+      server: { executable, extraArgs: ['--namespace', 'locked'] },
+    });
+    const request = 'req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=temporal.test';
+    const extensions = ['subjectAltName=DNS:temporal.test', 'basicConstraints=critical,CA:FALSE'];
+    execFileSync(
+      'openssl',
+      [
+        ...request.split(' '),
+        ...extensions.flatMap((each) => ['-addext', each]),
+        '-keyout',
+        key,
+        '-out',
+        cert,
+      ],
+      { stdio: 'ignore' },
+    );
   });
   afterAll(() => server.teardown());
 
@@ -141,23 +160,8 @@ describe('an existing server', () => {
   });
 
   test('is reached over mutual TLS, with the API key', async () => {
-    const [cert, key] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
-    const request = 'req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=temporal.test';
-    const extensions = ['subjectAltName=DNS:temporal.test', 'basicConstraints=critical,CA:FALSE'];
-    execFileSync(
-      'openssl',
-      [
-        ...request.split(' '),
-        ...extensions.flatMap((each) => ['-addext', each]),
-        '-keyout',
-        key,
-        '-out',
-        cert,
-      ],
-      { stdio: 'ignore' },
-    );
     const front = await startTlsFront({ target: server.address, cert, key, apiKey: 'right' });
-    const settings = { address: front.address, tls: { ca: cert, cert, key, server_name: 'temporal.test' } };
+    const settings = { address: front.address, tls };
     try {
       const temporal = await connect(state, { ...settings, api_key: 'right' });
       await startsAndFindsARun(temporal, 'secured');
@@ -172,6 +176,35 @@ describe('an existing server', () => {
       };
       await expect(connect(state, untrusted)).rejects.toThrow(/cannot be used/);
     } finally {
+      front.close();
+    }
+  });
+
+  test('that will not take the search attributes gets a warning, and runs without them', async () => {
+    const front = await startTlsFront({
+      target: server.address,
+      cert,
+      key,
+      apiKey: 'right',
+      operator: false,
+    });
+    const mock = await startMock();
+    const temporal = { address: front.address, namespace: 'locked', tls, api_key: 'right' };
+    const gateway = await startGateway({ temporal, servers: [mock.server('pay')] });
+    try {
+      expect(gateway.logs()).toMatch(
+        /no operator.*add the Keyword search attributes .* to the namespace locked/,
+      );
+      const { body } = await gateway.agent().submit('pay', 'charge', { amount: 1 }, { wait: 0 });
+      await gateway.waitForStatus(body.id, 'pending');
+      await gateway.approver().approve(body.id);
+      const run = new Client({ connection: server.connection, namespace: 'locked' }).workflow.getHandle(
+        body.hash,
+      );
+      expect(await run.result()).toEqual({ requestId: body.id, status: 'succeeded' });
+      expect(mock.effects('charge')).toHaveLength(1);
+    } finally {
+      await Promise.all([gateway.stop(), mock.stop()]);
       front.close();
     }
   });

@@ -2,20 +2,26 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createSecureServer } from 'node:http2';
 
+const PERMISSION_DENIED = 7;
 const UNAUTHENTICATED = 16;
 
-/** Stands where a secured Temporal's front door would: ends mutual TLS, checks the API key, and relays gRPC. */
-export async function startTlsFront({ target, cert, key, apiKey }) {
+/**
+ * Stands where a secured Temporal's front door would: ends mutual TLS, checks the API key, and relays gRPC.
+ * With `operator: false` it refuses the operator service, which is what adds search attributes.
+ */
+export async function startTlsFront({ target, cert, key, apiKey, operator = true }) {
   const back = connect(`http://${target}`);
   const pem = readFileSync(cert);
   const server = createSecureServer({ cert: pem, ca: pem, key: readFileSync(key), requestCert: true });
   server.on('stream', (stream, headers) => {
     stream.on('error', () => {});
-    if (headers.authorization !== `Bearer ${apiKey}`) {
-      const refusal = { 'grpc-status': UNAUTHENTICATED, 'grpc-message': 'bad key' };
+    const refuse = (status, message) => {
+      const refusal = { 'grpc-status': status, 'grpc-message': message };
       stream.resume().respond({ 'content-type': 'application/grpc', ...refusal }, { endStream: true });
-      return;
-    }
+    };
+    if (headers.authorization !== `Bearer ${apiKey}`) return refuse(UNAUTHENTICATED, 'bad key');
+    if (!operator && headers[':path'].includes('.OperatorService/'))
+      return refuse(PERMISSION_DENIED, 'no operator');
     const relayed = back.request({ ...headers, ':scheme': 'http' }).on('error', () => stream.close());
     let trailers = {};
     relayed.on('trailers', (received) => (trailers = received));
