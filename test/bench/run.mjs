@@ -39,7 +39,9 @@ for (const suite of options.only) {
   try {
     const { [suite]: run } = await import(`./suites/${suite}.mjs`);
     results.push({ suite, ...(await run(context)) });
-    console.error(`${suite}: ${Math.round((Date.now() - began) / 1000)} s`);
+    // A run is long, and may be stopped before its end.
+    const seconds = Math.round((Date.now() - began) / 1000);
+    console.error([`${suite}: ${seconds} s`, ...targetsTable(results.at(-1).targets).slice(1)].join('\n  '));
   } catch (error) {
     // The other suites' figures are still worth having.
     console.error(`${suite} failed:`, error);

@@ -37,12 +37,19 @@ export function restClient(baseUrl, token) {
   };
 }
 
+// The SDK gives every request one signal, on which fetch piles up listeners until a long run drowns in warnings.
+const fetchWithOwnSignal = (url, init) =>
+  fetch(url, { ...init, signal: init?.signal && AbortSignal.any([init.signal]) });
+
 /** `prepare` may set request handlers before the handshake. */
 export async function mcpClient(url, { token, capabilities = {}, prepare } = {}) {
   const client = new Client({ name: 'countersign-test', version: '1.0.0' }, { capabilities });
   prepare?.(client);
   await client.connect(
-    new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: bearer(token) } }),
+    new StreamableHTTPClientTransport(new URL(url), {
+      requestInit: { headers: bearer(token) },
+      fetch: fetchWithOwnSignal,
+    }),
   );
   return client;
 }

@@ -12,7 +12,10 @@ import { AGENTS, FAULTS, PROBED_TOOLS, TIMEOUT_MS } from './plan.mjs';
 const FAULT_RATE = 0.06;
 
 const configFor = (mocks) => ({
-  servers: Object.entries(mocks).map(([name, mock]) => mock.server(name, { timeout: `${TIMEOUT_MS}ms` })),
+  servers: Object.entries(mocks).map(([name, mock]) =>
+    // Each node has a folder of its own, and a server in another folder would be another server.
+    mock.server(name, { timeout: `${TIMEOUT_MS}ms`, ...(name === 'stdio' && { cwd: mock.dir }) }),
+  ),
   agents: AGENTS.map((name) => ({ name, token: `token-of-${name}-0123456789` })),
   approvers: [{ name: 'dev-1', token: 'token-of-dev-1-0123456789' }],
   approvals: { max_prompts: { count: 1_000_000, per: '1s' } },
