@@ -3,7 +3,7 @@ import { agentsOf } from '../src/config/agents.js';
 import type { ServerConfig } from '../src/config/schema.js';
 import { hashJson } from '../src/core/hash.js';
 import type { JsonObject } from '../src/core/json.js';
-import type { Judgement, Plan, ServerCall, UpstreamFacts, Watch } from '../src/core/judgement.js';
+import type { Judgement, Plan, ServerCall, UpstreamFacts } from '../src/core/judgement.js';
 import { hashTargets } from '../src/core/new-request.js';
 import {
   callOf,
@@ -18,8 +18,9 @@ import { shorten, visibleLine } from '../src/core/text.js';
 import { reversalKey } from '../src/ledger/reversals.js';
 import type { Assessment, Halt } from '../src/ledger/verdicts.js';
 import { createRedactor } from '../src/policy/redact.js';
-import { askUpstream, pinnedIn, readerFor, readPins, realPath, UNREAD, watchKey } from './lookups.js';
+import { askUpstream, pinnedIn, readerFor, realPath } from './lookups.js';
 import type { Parts } from './parts.js';
+import { changedSinceSeen, changedSinceWritten } from './staleness.js';
 
 const SUMMARY_CHARS_MAX = 500;
 
@@ -68,44 +69,6 @@ async function reach({ upstreams, rules }: Parts, record: RequestRecord, fresh: 
   } catch (error) {
     return { facts: {}, halt: { status: 'failed', reason: messageOf(error) } };
   }
-}
-
-async function changedSinceSeen(
-  { ledger }: Parts,
-  record: RequestRecord,
-  watches: Watch[],
-  pins: Record<string, string>,
-): Promise<Halt | undefined> {
-  const seen = await ledger.loadSeen(watches.map((watch) => watchKey(record.agent, watch)));
-  const changed = watches.find((watch) => {
-    const last = seen.get(watchKey(record.agent, watch));
-    return last !== undefined && last !== pins[watch.lookup.name];
-  });
-  return (
-    changed && {
-      status: 'stale',
-      reason: `State changed, read it again: ${changed.lookup.name} is not what this agent last saw`,
-      detail: `${changed.target} has changed since you last read or wrote it.`,
-    }
-  );
-}
-
-async function changedSinceWritten(parts: Parts, originalId: string): Promise<Halt | undefined> {
-  const stale = (reason: string): Halt => ({
-    status: 'stale',
-    reason: `State changed, read it again: ${reason}`,
-  });
-  const original = await parts.ledger.loadRequest(originalId);
-  const { sent, judged } = original?.payload ?? {};
-  if (!original?.record.reversal || !sent || !judged)
-    return stale('what it would undo can no longer be undone');
-  const later = await parts.ledger.overwrittenBy(original.record);
-  if (later) return stale(`request ${later.id} has since written to the same target`);
-  const pinned = pinnedIn(judged.plan);
-  const now = await readPins(parts, original.record, sent.args, judged.context, pinned);
-  const { pins } = original.record.reversal;
-  const changed = pinned.find(({ name }) => now[name] === UNREAD || now[name] !== pins[name]);
-  return changed && stale(`${changed.name} is not what the call to undo left behind`);
 }
 
 function haltOf({ halt }: Reached, judgement: Judgement, record: RequestRecord): Halt | undefined {

@@ -1,14 +1,8 @@
-import type { RequestRecord, StoredRequest } from '../src/core/record.js';
-import { viewOf, type Viewing } from '../src/core/request-view.js';
+import type { RequestRecord } from '../src/core/record.js';
+import { viewOf } from '../src/core/request-view.js';
 import { cardState } from '../src/core/schedule.js';
-import { createRedactor } from '../src/policy/redact.js';
 import type { Parts } from './parts.js';
-
-export const viewingOf = ({ links }: Parts, { record, payload }: StoredRequest): Viewing => ({
-  links,
-  mask: createRedactor(payload.sent?.args ?? {}, record.redact),
-  now: Date.now(),
-});
+import { viewingOf } from './viewing.js';
 
 /** Brings the request's Slack card up to date. */
 export async function notify(parts: Parts, { id }: RequestRecord): Promise<void> {

@@ -1,4 +1,4 @@
-import { viewingOf } from '../../activities/notify.js';
+import { viewingOf } from '../../activities/viewing.js';
 import type { Parts } from '../../activities/parts.js';
 import { type Occasion, toolResultOf } from '../core/answer-text.js';
 import { sha256 } from '../core/hash.js';

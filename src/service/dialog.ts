@@ -1,4 +1,4 @@
-import { viewingOf } from '../../activities/notify.js';
+import { viewingOf } from '../../activities/viewing.js';
 import type { Parts } from '../../activities/parts.js';
 import { isObject, stringifyJson } from '../core/json.js';
 import type { RequestRecord } from '../core/record.js';

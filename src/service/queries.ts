@@ -1,4 +1,4 @@
-import { viewingOf } from '../../activities/notify.js';
+import { viewingOf } from '../../activities/viewing.js';
 import type { Parts } from '../../activities/parts.js';
 import type { RequestRecord } from '../core/record.js';
 import { viewOf } from '../core/request-view.js';
