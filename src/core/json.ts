@@ -51,6 +51,15 @@ export function parseJson(text: string): unknown {
   );
 }
 
+/** Undefined for text that is not JSON. */
+export function tryParseJson(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Puts the digits back into text that a library made with `JSON.stringify`. */
 export const restoreExactNumbers = (text: string): string =>
   text.includes(MARK) ? text.replace(MARKED, '$1') : text;

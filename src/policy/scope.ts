@@ -1,4 +1,4 @@
-import { isObject, parseJson } from '../core/json.js';
+import { isObject, tryParseJson } from '../core/json.js';
 import type { JudgeInput, PlanScope } from '../core/judgement.js';
 import { type Call, STATUSES } from '../core/request.js';
 import type { ToolResult } from '../core/upstream.js';
@@ -35,12 +35,9 @@ const textOfResult = (result: ToolResult): string =>
     .join('\n');
 
 function jsonOf(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    // None here would let a garbled reply pass for "no such thing".
-    return fail('the result is not JSON');
-  }
+  const json = tryParseJson(text);
+  // None here would let a garbled reply pass for "no such thing".
+  return json === undefined ? fail('the result is not JSON') : json;
 }
 
 export function resultScope({ call, request, context, result }: PlanScope): Scope {

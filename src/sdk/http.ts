@@ -1,7 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text as readText } from 'node:stream/consumers';
-import { isObject, parseJson, stringifyJson } from '../core/json.js';
+import { isObject, stringifyJson, tryParseJson } from '../core/json.js';
 import { messageOf, type RefusalCode } from '../core/result.js';
 
 /**
@@ -48,14 +48,6 @@ export function baseOf(url: string): URL {
     throw new TypeError("The gateway's URL must start with http:// or https://.");
   }
   return new URL(base.origin + base.pathname.replace(/\/*$/, '/'));
-}
-
-function parsed(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** On `node:http`, since `fetch` sends a POST again after a 421 and gives up on any answer after 5 minutes. */
@@ -111,7 +103,7 @@ export function createHttp({ url, token }: Connection) {
   async function text(method: string, path: string, call: HttpCall = {}): Promise<string> {
     const { status, text: answer } = await send(method, path, call);
     if (status < 300) return answer;
-    const problem = parsed(answer);
+    const problem = tryParseJson(answer);
     if (isObject(problem) && typeof problem.code === 'string' && typeof problem.detail === 'string') {
       throw new CountersignError(problem.code as RefusalCode, problem.detail, status);
     }
@@ -119,7 +111,7 @@ export function createHttp({ url, token }: Connection) {
   }
 
   async function json<Answer>(method: string, path: string, call?: HttpCall): Promise<Answer> {
-    const answer = parsed(await text(method, path, call));
+    const answer = tryParseJson(await text(method, path, call));
     if (!isObject(answer)) throw noAnswer('it is not JSON');
     return answer as Answer;
   }

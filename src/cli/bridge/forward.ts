@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isObject, parseJson, stringifyJson } from '../../core/json.js';
+import { isObject, stringifyJson, tryParseJson } from '../../core/json.js';
 import {
   CODES,
   errorResult,
@@ -18,18 +18,10 @@ import { Line, type LineParts } from './line.js';
 
 const RELISTEN_MS = 1000;
 
-function tryJson(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
-}
-
 const messagesIn = (value: unknown): Message[] => [value].flat().flatMap((each) => readMessage(each) ?? []);
 
 function explain({ method }: RpcRequest, delivery: Delivery): Outcome {
-  const body = delivery.kind === 'refused' ? tryJson(delivery.body) : undefined;
+  const body = delivery.kind === 'refused' ? tryParseJson(delivery.body) : undefined;
   const refusal = isObject(body) ? objectAt(body, 'error') : undefined;
   const said = typeof refusal?.message === 'string' ? refusal.message : undefined;
   let message = `The connection to the gateway broke before it answered. The call may be waiting or may have run, and was not sent again. ${SAME_ARGUMENTS}`;
@@ -48,7 +40,7 @@ function explain({ method }: RpcRequest, delivery: Delivery): Outcome {
 /** Carries a client's messages to the gateway as they were written, and sees that each request gets one answer. */
 export function createForwarder(parts: LineParts) {
   const print = (text: string) => {
-    if (messagesIn(tryJson(text)).length > 0) parts.print(text);
+    if (messagesIn(tryParseJson(text)).length > 0) parts.print(text);
   };
   const line = new Line({ ...parts, print });
   const inFlight = new Map<string, AbortController>();
@@ -61,7 +53,7 @@ export function createForwarder(parts: LineParts) {
     const signal = AbortSignal.any([closing.signal, parcel.signal ?? closing.signal]);
     let acknowledged = false;
     const onMessage = (text: string) => {
-      const [message] = messagesIn(tryJson(text));
+      const [message] = messagesIn(tryParseJson(text));
       const first = message?.type === 'notification' && message.method.endsWith('/acknowledged');
       if (!acknowledged || (message?.type === 'notification' && !first)) parcel.onMessage?.(text);
       acknowledged ||= first;
@@ -88,7 +80,7 @@ export function createForwarder(parts: LineParts) {
       body,
       signal: cancel.signal,
       onMessage(text) {
-        const messages = messagesIn(tryJson(text));
+        const messages = messagesIn(tryParseJson(text));
         for (const message of messages) {
           const key = message.type === 'response' ? stringifyJson(message.id) : '';
           const request = unanswered.get(key);
@@ -111,7 +103,7 @@ export function createForwarder(parts: LineParts) {
   }
 
   async function forward(text: string): Promise<void> {
-    const value = tryJson(text);
+    const value = tryParseJson(text);
     const messages = messagesIn(value);
     const [first] = messages;
     if (value === undefined) return answer(null, failure(CODES.parse, 'The line is not JSON.'));
