@@ -1,8 +1,7 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
 import { text as readText } from 'node:stream/consumers';
 import { isObject, stringifyJson, tryParseJson } from '../core/json.js';
 import { messageOf, type RefusalCode } from '../core/result.js';
+import { startExchange } from './exchange.js';
 
 /**
  * A refusal's code, or `unreachable`: no connection was made, so nothing was sent; or `no_answer`: the call may
@@ -50,13 +49,11 @@ export function baseOf(url: string): URL {
   return new URL(base.origin + base.pathname.replace(/\/*$/, '/'));
 }
 
-/** On `node:http`, since `fetch` sends a POST again after a 421 and gives up on any answer after 5 minutes. */
 export function createHttp({ url, token }: Connection) {
   const base = baseOf(url);
   if (token !== undefined && /[^ -~]/.test(token)) {
     throw new TypeError('The token holds a line break or another character that a header cannot carry.');
   }
-  const tls = base.protocol === 'https:';
 
   const noAnswer = (cause: string, status?: number) =>
     new CountersignError(
@@ -76,26 +73,15 @@ export function createHttp({ url, token }: Connection) {
       ...(token !== undefined && { authorization: `Bearer ${token}` }),
       ...(body !== undefined && { 'content-type': 'application/json' }),
     };
-    let connected = false;
+    const silenceMsMax = Math.round((call.wait ?? 0) * 1000) + ANSWER_MS_MAX;
+    const exchange = startExchange(target, { method, headers, body, signal: call.signal, silenceMsMax });
     try {
-      const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        // A connection of its own: on a reused one, "never sent" cannot be told from "answer lost".
-        const options = { method, headers, signal: call.signal, agent: false };
-        const timeout = Math.round((call.wait ?? 0) * 1000) + ANSWER_MS_MAX;
-        const request = (tls ? httpsRequest : httpRequest)(target, { ...options, timeout }, resolve);
-        request
-          .on('socket', (socket) => socket.once(tls ? 'secureConnect' : 'connect', () => (connected = true)))
-          .on('timeout', () => request.destroy(new Error('timed out')))
-          .on('error', reject)
-          // The gateway reads to the end of an upload that it refuses, unless it is asked to close.
-          .setHeader('connection', 'keep-alive')
-          .end(body);
-      });
+      const response = await exchange.response;
       return { status: response.statusCode ?? 0, text: await readText(response) };
     } catch (error) {
       call.signal?.throwIfAborted();
       const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
-      if (connected) throw noAnswer(cause);
+      if (exchange.mayHaveArrived()) throw noAnswer(cause);
       throw new CountersignError('unreachable', `Cannot reach ${base.href} (${cause}). Nothing was sent.`);
     }
   }

@@ -44,6 +44,7 @@ beforeAll(async () => {
   mock = await startMock({ transport: 'http' });
   gateway = await startGateway({
     agents: AGENTS,
+    limits: { request_bytes: 100_000 },
     servers: [mock.server('mock'), mock.server('own', { connection: 'per_session' })],
     policies: [{ id: 'all', match: {}, effect: 'allow' }],
   });
@@ -85,6 +86,17 @@ test("without a token it asks for one, and does not take the approver's from the
   expect(messagesOf(stdout)).toMatchObject([
     { id: 1, error: { message: expect.stringMatching(/401.*COUNTERSIGN_TOKEN/) } },
   ]);
+});
+
+test('a call past request_bytes is refused by name, though the refusal comes in mid-upload', async () => {
+  const params = { name: 'append', arguments: { text: 'x'.repeat(20_000_000) } };
+  const { stdout } = await runCli(['connect', 'mock'], {
+    env: { COUNTERSIGN_URL: gateway.url, COUNTERSIGN_TOKEN: gateway.agentToken() },
+    input: [1, 2, 3].map((id) => line(id, 'tools/call', params)).join('\n'),
+  });
+  expect(messagesOf(stdout).map(({ result }) => textOf(result))).toEqual(
+    Array(3).fill(expect.stringMatching(/413.*request_bytes/)),
+  );
 });
 
 test('an address that is no URL is bad usage', async () => {

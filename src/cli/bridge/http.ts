@@ -1,9 +1,8 @@
-import { once } from 'node:events';
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { createParser } from 'eventsource-parser';
 import { messageOf } from '../../core/result.js';
+import { startExchange } from '../../sdk/exchange.js';
 
 // The gateway writes a keep-alive every 15 s, so this much silence is a dead connection.
 const SILENCE_MS_MAX = 60_000;
@@ -24,19 +23,11 @@ export type Delivery =
   /** The response is over, whole or cut. */
   | { kind: 'ended' };
 
-/** One request on a connection of its own. `fetch` may repeat a POST, and cannot say whether one left. */
 export async function deliver(url: URL, parcel: Parcel): Promise<Delivery> {
-  const { method, headers, signal, onMessage = () => {} } = parcel;
-  const secure = url.protocol === 'https:';
-  const request = (secure ? https : http).request(url, { method, headers, signal, agent: false });
-  let connected = false;
-  request.once('socket', (socket) =>
-    socket.once(secure ? 'secureConnect' : 'connect', () => (connected = true)),
-  );
-  request.setTimeout(SILENCE_MS_MAX, () => request.destroy(new Error('it went silent')));
-  request.on('error', () => {}).end(parcel.body);
+  const { method, headers, body, signal, onMessage = () => {} } = parcel;
+  const exchange = startExchange(url, { method, headers, body, signal, silenceMsMax: SILENCE_MS_MAX });
   try {
-    const [response] = (await once(request, 'response')) as [IncomingMessage];
+    const response = await exchange.response;
     const { statusCode: status = 0 } = response;
     if (status >= 300) return { kind: 'refused', status, body: await text(response) };
     parcel.onAccepted?.(response);
@@ -48,7 +39,7 @@ export async function deliver(url: URL, parcel: Parcel): Promise<Delivery> {
     }
     return { kind: 'ended' };
   } catch (error) {
-    return connected
+    return exchange.mayHaveArrived()
       ? { kind: 'ended' }
       : { kind: 'unreached', cause: messageOf(error) || 'connection refused' };
   }
