@@ -1,10 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { formatDuration } from '../core/duration.js';
-import { isObject, type JsonObject, parseJson } from '../core/json.js';
 import type { GrantRule } from '../core/judgement.js';
-import { messageOf } from '../core/result.js';
 import type { BudgetView, GrantView } from '../core/views.js';
 import type { Client, GrantOrder } from '../sdk/client.js';
+import { jsonObject, repeatable } from './option-values.js';
 import { columns, fromNow, print } from './print.js';
 import { remoteCommand, type RemoteOptions, withGateway } from './remote.js';
 
@@ -15,26 +14,11 @@ interface GrantOptions extends RemoteOptions, Omit<GrantOrder, 'budgets'> {
   budget?: GrantOrder['budgets'];
 }
 
-function jsonObject(text: string): JsonObject {
-  let value: unknown;
-  try {
-    value = parseJson(text);
-  } catch (error) {
-    throw new InvalidArgumentError(`It is not JSON: ${messageOf(error)}.`);
-  }
-  if (!isObject(value)) throw new InvalidArgumentError('Expected a JSON object.');
-  return value;
-}
-
 function rule(text: string): GrantRule {
   const [, server, tool] = /^([^/]+)\/(.+)$/.exec(text) ?? [];
   if (!server || !tool) throw new InvalidArgumentError("Expected SERVER/TOOL, such as 'github/get_*'.");
   return { server, tool };
 }
-
-const repeatable =
-  <T>(read: (text: string) => T) =>
-  (text: string, earlier: T[] = []): T[] => [...earlier, read(text)];
 
 async function permit(options: PermitOptions): Promise<void> {
   const { agent, server, tool, args, expires } = options;

@@ -2,8 +2,9 @@ import { type Command, Option } from 'commander';
 import { isOpen } from '../core/request.js';
 import type { RequestView } from '../core/views.js';
 import type { Client } from '../sdk/client.js';
+import { milliseconds } from './option-values.js';
 import { print } from './print.js';
-import { milliseconds, remoteCommand, type RemoteOptions, withGateway } from './remote.js';
+import { remoteCommand, type RemoteOptions, withGateway } from './remote.js';
 import { outcomeLines } from './request-text.js';
 
 interface Options extends RemoteOptions {

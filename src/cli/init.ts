@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import type { InitPlan } from '../config/init/plan.js';
 import { Fault, messageOf } from '../core/result.js';
 import { visible } from '../core/text.js';
+import { printJson } from './print.js';
 
 interface InitOptions {
   from?: string;
@@ -48,10 +49,7 @@ async function init({ from, project = '.', out, json }: InitOptions): Promise<vo
   const found = from === undefined ? usualClientFiles().filter((file) => existsSync(file)) : [];
   if (found.length)
     notes.push(`To start from a client's servers, remove it and use --from with: ${found.join(', ')}`);
-  if (json) {
-    console.log(JSON.stringify({ config, secrets: secrets ?? null, servers, client, notes }, null, 2));
-    return;
-  }
+  if (json) return printJson({ config, secrets: secrets ?? null, servers, client, notes });
   const flag = config === resolve('countersign.yaml') ? '' : ` --config ${out}`;
   const paragraphs = [
     `Wrote ${config}${servers.length ? ` with ${servers.join(', ')}.` : '. Add your servers to it.'}`,

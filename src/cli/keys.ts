@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { Fault, messageOf } from '../core/result.js';
 import type { PublicKeyView } from '../core/views.js';
 import { type ConfigOptions, configFrom, withConfigOptions } from './config-options.js';
+import { print } from './print.js';
 
 type Options = ConfigOptions & { json?: boolean };
 
@@ -11,16 +12,15 @@ async function rotate(options: Options): Promise<void> {
   const { rotateKey } = await import('../receipts/keyring.js');
   const config = await configFrom(options);
   const rotation = rotateKey({ stateDir: config.state, signingKey: config.signing_key });
-  if (options.json) return console.log(JSON.stringify(rotation));
   const { path, current, previous } = rotation;
-  console.log(`The new signing key ${current.keyid} is in ${path}.`);
-  console.log(
+  print(options, rotation, [
+    `The new signing key ${current.keyid} is in ${path}.`,
     previous
       ? `It replaces ${previous.keyid}, whose private half is gone.`
       : 'There was no key there before.',
-  );
-  console.log('A gateway that reads this file signs with it from now on, and old receipts still verify.');
-  console.log('Give auditors the new public key: `countersign keys export --out DIR`.');
+    'A gateway that reads this file signs with it from now on, and old receipts still verify.',
+    'Give auditors the new public key: `countersign keys export --out DIR`.',
+  ]);
 }
 
 /** Names come from the keys themselves, never from what a gateway calls them. */
@@ -43,8 +43,7 @@ async function exportKeys(options: Options & { out?: string }): Promise<void> {
   const { withLogSource } = await import('./log-source.js');
   const items = await withLogSource(options, (source) => source.keys());
   const files = options.out === undefined ? undefined : await writeKeys(options.out, items);
-  if (options.json) console.log(JSON.stringify({ items, files }));
-  else console.log((files ?? items.map(({ pem }) => pem.trim())).join('\n'));
+  print(options, { items, files }, files ?? items.flatMap(({ pem }) => pem.trim().split('\n')));
 }
 
 export function registerKeys(program: Command): void {

@@ -1,8 +1,7 @@
 import type { Config } from '../config/schema.js';
 import { formatDuration } from '../core/duration.js';
-import { isObject, type JsonObject, parseJson, stringifyJson } from '../core/json.js';
+import { type JsonObject, stringifyJson } from '../core/json.js';
 import type { ApprovalRule, Plan } from '../core/judgement.js';
-import { Fault, messageOf } from '../core/result.js';
 import { createRedactor } from '../policy/redact.js';
 import { type Rehearsal, rehearse } from '../policy/rehearse.js';
 import { configFrom, type ConfigOptions } from './config-options.js';
@@ -10,18 +9,8 @@ import { columns, print } from './print.js';
 
 export type ExplainOptions = Omit<ConfigOptions, 'env'> &
   Record<'server' | 'tool' | 'agent', string> &
-  Partial<Record<'env' | 'args' | 'context' | 'annotations' | 'pack', string>> & { json?: boolean };
-
-function objectOption(flag: string, text = '{}'): JsonObject {
-  let value: unknown;
-  try {
-    value = parseJson(text);
-  } catch (cause) {
-    throw new Fault('usage', `${flag} is not JSON: ${messageOf(cause)}`);
-  }
-  if (isObject(value)) return value;
-  throw new Fault('usage', `${flag} must be a JSON object, such as '{"name": 1}'.`);
-}
+  Partial<Record<'env' | 'pack', string>> &
+  Partial<Record<'args' | 'context' | 'annotations', JsonObject>> & { json?: boolean };
 
 function describeRule({ quorum, roles, notOwner, channels, expiresMs }: ApprovalRule): string {
   const who = `${roles.join(' or ') || 'any approver'}${notOwner ? ", not the agent's owner" : ''}`;
@@ -63,14 +52,19 @@ function caveats(config: Config, options: ExplainOptions): string[] {
 }
 
 export async function explainPolicy(options: ExplainOptions): Promise<void> {
-  const { server, tool, env, agent, pack } = options;
-  const given = {
-    args: objectOption('--args', options.args),
-    context: objectOption('--context', options.context),
-    annotations: objectOption('--annotations', options.annotations),
-  };
+  const { server, tool, env, agent, pack, args = {}, context = {}, annotations } = options;
   const config = await configFrom(options);
-  const rehearsal = await rehearse(config, { server, tool, env, agent, pack, history: {}, ...given });
+  const rehearsal = await rehearse(config, {
+    server,
+    tool,
+    env,
+    agent,
+    pack,
+    args,
+    context,
+    annotations,
+    history: {},
+  });
   const { decision, policyId, reason, detail, risk, matched } = rehearsal.judgement;
   const steps = stepsOf(rehearsal);
   const notes = caveats(config, options);

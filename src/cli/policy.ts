@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { LOCAL_AGENT } from '../config/agents.js';
 import { withConfigOptions } from './config-options.js';
+import { jsonObject } from './option-values.js';
 import type { ExplainOptions } from './policy-explain.js';
 import type { PolicyOptions } from './policy-checks.js';
 
@@ -20,9 +21,9 @@ export function registerPolicy(program: Command): void {
     .requiredOption('--tool <name>', 'the tool')
     .option('--env <name>', "the environment (default: the agent's, else defaults.env)")
     .option('--agent <name>', 'the agent', LOCAL_AGENT)
-    .option('--args <json>', "the call's arguments")
-    .option('--context <json>', 'the values that lookups would give, by name')
-    .option('--annotations <json>', 'the annotations that the server would give the tool')
+    .option('--args <json>', "the call's arguments", jsonObject)
+    .option('--context <json>', 'the values that lookups would give, by name', jsonObject)
+    .option('--annotations <json>', 'the annotations that the server would give the tool', jsonObject)
     .option('--pack <name>', "the pack that the server's handshake would choose")
     .action(async (options: ExplainOptions) => (await import('./policy-explain.js')).explainPolicy(options));
 

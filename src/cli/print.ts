@@ -9,9 +9,12 @@ const escaped = (character: string): string =>
 const plainJson = (value: unknown): string =>
   stringifyJson(value, 2).replace(/[^\n -~]/gu, (each) => (visible(each) === each ? each : escaped(each)));
 
+export const printJson = (data: unknown): void => console.log(plainJson(data));
+
 /** Prints the data under `--json`, else the lines. No line can hide text or start another. */
 export function print(options: { json?: boolean }, data: unknown, lines: string[]): void {
-  console.log(options.json ? plainJson(data) : lines.map(visibleLine).join('\n'));
+  if (options.json) printJson(data);
+  else console.log(lines.map(visibleLine).join('\n'));
 }
 
 /** Rows as lines, in columns. The last cell of a row is not padded, so free text goes there. */
@@ -29,3 +32,5 @@ export function fromNow(time: string): string {
   if (ms === 0) return 'now';
   return ms > 0 ? `in ${formatDuration(ms)}` : `${formatDuration(-ms)} ago`;
 }
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

@@ -1,11 +1,15 @@
 import type { Command } from 'commander';
 import { visibleLine } from '../core/text.js';
 import type { ExportSummary, Verdict } from '../receipts/verify.js';
+import { repeatable } from './option-values.js';
+import { counted, print, printJson } from './print.js';
 import { progressBar } from './progress.js';
 
-export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+interface Options {
+  key: string[];
+  checkpoint?: string[];
+  json?: boolean;
+}
 
 function describe({ receipts, checkpoint, earlier_checkpoints: earlier, request }: ExportSummary): string[] {
   const history =
@@ -36,33 +40,31 @@ async function verify(
   return verifyFile(file, { keys, earlier: earlier.value }, bar.update).finally(bar.clear);
 }
 
+async function report(file: string, moreKeys: string[], options: Options): Promise<void> {
+  const verdict = await verify(file, [...options.key, ...moreKeys], options.checkpoint ?? []);
+  if (verdict.ok) return print(options, { ok: true, ...verdict.value }, describe(verdict.value));
+  process.exitCode = 1;
+  if (options.json) return printJson(verdict);
+  const place = verdict.line === undefined ? file : `${file}, line ${verdict.line}`;
+  console.error(visibleLine(`FAILED (${verdict.code}): ${place}: ${verdict.message}`));
+}
+
 export function registerReceiptsVerify(receipts: Command): void {
   receipts
     .command('verify')
     .description('check an export offline, and name the first thing that is wrong')
     .argument('<file>', 'the export')
     .argument('[pem...]', 'more trusted keys, as `--key keys/*.pem` gives')
-    .requiredOption('--key <pem>', 'a trusted public key, or a folder of them; may repeat', collect)
+    .requiredOption(
+      '--key <pem>',
+      'a trusted public key, or a folder of them; may repeat',
+      repeatable(String),
+    )
     .option(
       '--checkpoint <file>',
       'an earlier checkpoint that the log must extend, or a folder of them; may repeat',
-      collect,
+      repeatable(String),
     )
     .option('--json', 'print the verdict as JSON')
-    .action(
-      async (
-        file: string,
-        moreKeys: string[],
-        options: { key: string[]; checkpoint?: string[]; json?: boolean },
-      ) => {
-        const verdict = await verify(file, [...options.key, ...moreKeys], options.checkpoint ?? []);
-        if (!verdict.ok) process.exitCode = 1;
-        if (options.json) console.log(JSON.stringify(verdict.ok ? { ok: true, ...verdict.value } : verdict));
-        else if (verdict.ok) console.log(describe(verdict.value).map(visibleLine).join('\n'));
-        else {
-          const place = verdict.line === undefined ? file : `${file}, line ${verdict.line}`;
-          console.error(visibleLine(`FAILED (${verdict.code}): ${place}: ${verdict.message}`));
-        }
-      },
-    );
+    .action(report);
 }

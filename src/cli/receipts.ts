@@ -6,8 +6,10 @@ import { Fault } from '../core/result.js';
 import type { Export } from '../receipts/export.js';
 import { writeWhole } from '../receipts/write-whole.js';
 import { type ConfigOptions, withConfigOptions } from './config-options.js';
+import { repeatable } from './option-values.js';
+import { counted, print } from './print.js';
 import { progressBar } from './progress.js';
-import { collect, counted, registerReceiptsVerify } from './receipts-verify.js';
+import { registerReceiptsVerify } from './receipts-verify.js';
 
 interface Options extends ConfigOptions {
   out: string;
@@ -54,9 +56,9 @@ async function exportReceipts(options: Options): Promise<void> {
   }).finally(bar.clear);
 
   if (out === '-') return;
-  if (options.json)
-    console.log(JSON.stringify({ out, receipts: done.receipts, checkpoint: done.checkpoint }));
-  else console.log(`Wrote ${counted(done.receipts, 'receipt')} and a checkpoint to ${out}.`);
+  print(options, { out, receipts: done.receipts, checkpoint: done.checkpoint }, [
+    `Wrote ${counted(done.receipts, 'receipt')} and a checkpoint to ${out}.`,
+  ]);
 }
 
 export function registerReceipts(program: Command): void {
@@ -68,7 +70,7 @@ export function registerReceipts(program: Command): void {
     .option(
       '--checkpoint <file>',
       'with --request: add the proof that the log extends this one; may repeat',
-      collect,
+      repeatable(String),
     )
     .option('--json', 'print what was written as JSON')
     .action(exportReceipts);

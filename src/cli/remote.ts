@@ -1,5 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import { parseDuration } from '../core/duration.js';
+import type { Command } from 'commander';
 import { Fault, messageOf } from '../core/result.js';
 import type { Client } from '../sdk/client.js';
 import type { GatewayOptions } from './find-gateway.js';
@@ -8,17 +7,23 @@ export interface RemoteOptions extends GatewayOptions {
   json?: boolean;
 }
 
+export const withGatewayOptions = (command: Command): Command =>
+  command
+    .option(
+      '--url <url>',
+      "the gateway's address (default: COUNTERSIGN_URL, else the one in the state folder)",
+    )
+    .option('-c, --config <file>', 'the config file that names its state folder')
+    .option('--state <folder>', 'its state folder (default: COUNTERSIGN_STATE, else as in countersign.yaml)');
+
 /** Adds a command that calls a running gateway. */
-export const remoteCommand = (program: Command, usage: string, description: string): Command =>
-  program
+export function remoteCommand(program: Command, usage: string, description: string): Command {
+  const command = program
     .command(usage)
     .description(description)
-    .optionsGroup('Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else the state folder):')
-    .option('--url <url>', 'its address (default: COUNTERSIGN_URL, else the one in the state folder)')
-    .option('-c, --config <file>', 'the config file that names its state folder')
-    .option('--state <folder>', 'its state folder (default: COUNTERSIGN_STATE, else as in countersign.yaml)')
-    .optionsGroup('Options:')
-    .option('--json', 'print JSON');
+    .optionsGroup('Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else the state folder):');
+  return withGatewayOptions(command).optionsGroup('Options:').option('--json', 'print JSON');
+}
 
 /** Runs `use` against the gateway, and turns what goes wrong into one sentence. */
 export async function withGateway<T>(
@@ -44,10 +49,4 @@ export async function withGateway<T>(
       cause,
     });
   }
-}
-
-export function milliseconds(text: string): number {
-  const ms = parseDuration(text);
-  if (ms === undefined) throw new InvalidArgumentError('Expected a duration such as 30s, 10m or 24h.');
-  return ms;
 }

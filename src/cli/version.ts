@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Command } from 'commander';
+import { print } from './print.js';
 
 export function packageVersion(): string {
   return (createRequire(import.meta.url)('countersign/package.json') as { version: string }).version;
@@ -10,8 +11,8 @@ export function registerVersion(program: Command): void {
     .command('version')
     .description('print the version')
     .option('--json', 'print JSON')
-    .action(({ json }: { json?: boolean }) => {
+    .action((options: { json?: boolean }) => {
       const version = packageVersion();
-      console.log(json ? JSON.stringify({ version }) : version);
+      print(options, { version }, [version]);
     });
 }

@@ -96,6 +96,14 @@ describe('an export', () => {
     });
   });
 
+  test('cannot put control characters on the terminal, under --json either', async () => {
+    const forged = { ...JSON.parse(linesOf('receipts.jsonl')[0]), signatures: [{ keyid: '\u009b2J\u202e' }] };
+    writeFileSync(at('forged.jsonl'), JSON.stringify(forged));
+    const { stdout } = await local('receipts verify forged.jsonl --key keys --json');
+    expect(stdout).toMatch(/^[\n -~]+$/);
+    expect(JSON.parse(stdout).message).toContain('\u009b2J\u202e');
+  });
+
   test('of one request has its action and proofs, from the ledger as over REST', async () => {
     await call('charge', { amount: 5 });
     const command = `receipts export --request ${refund.id} --checkpoint receipts.jsonl --out`;
