@@ -4,7 +4,7 @@ import type { Config } from '../config/schema.js';
 import { newToken } from '../core/ids.js';
 import { Fault } from '../core/result.js';
 
-export const adminTokenFile = (config: Config): string => join(config.state, 'admin.token');
+export const adminTokenFile = ({ state }: Pick<Config, 'state'>): string => join(state, 'admin.token');
 
 /** With no `approvers` in the config there is one, `admin`, whose token is made at the first start. */
 export function withAdmin(config: Config): Config {

@@ -1,21 +1,19 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { absolute } from '../config/paths.js';
+import { absolute, CONFIG_FILE, STATE_FOLDER } from '../config/paths.js';
 import { report } from '../config/report.js';
 import { fillVariables } from '../config/variables.js';
 import { readText, readYaml } from '../config/yaml-file.js';
 import { isObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { Connection } from '../sdk/http.js';
+import { adminTokenFile } from './admin.js';
 
 export interface GatewayOptions {
   url?: string;
   config?: string;
   state?: string;
 }
-
-const CONFIG_FILE = 'countersign.yaml';
-const STATE_FOLDER = '.countersign';
 
 /** An empty variable counts as one that is not set. */
 const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
@@ -78,6 +76,6 @@ export function findGateway(options: GatewayOptions, as: 'agent' | 'approver'): 
     );
   }
   if (token !== undefined || as === 'agent') return { url, token };
-  const tokenFile = join(folder, 'admin.token');
+  const tokenFile = adminTokenFile({ state: folder });
   return { url, token: existsSync(tokenFile) ? readText(tokenFile).trim() : undefined };
 }

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { InitPlan } from '../config/init/plan.js';
+import { CONFIG_FILE } from '../config/paths.js';
 import { Fault, messageOf } from '../core/result.js';
 import { visible } from '../core/text.js';
 import { printJson } from './print.js';
@@ -50,7 +51,7 @@ async function init({ from, project = '.', out, json }: InitOptions): Promise<vo
   if (found.length)
     notes.push(`To start from a client's servers, remove it and use --from with: ${found.join(', ')}`);
   if (json) return printJson({ config, secrets: secrets ?? null, servers, client, notes });
-  const flag = config === resolve('countersign.yaml') ? '' : ` --config ${out}`;
+  const flag = config === resolve(CONFIG_FILE) ? '' : ` --config ${out}`;
   const paragraphs = [
     `Wrote ${config}${servers.length ? ` with ${servers.join(', ')}.` : '. Add your servers to it.'}`,
     secrets && `Its secrets belong in ${secrets}, which only you can read.`,
@@ -73,7 +74,7 @@ export function registerInit(program: Command): void {
       'take the servers from the MCP config of Claude Code, Claude Desktop, Cursor or VS Code',
     )
     .option('--project <folder>', 'which project of ~/.claude.json to take (default: the working folder)')
-    .option('--out <file>', 'the file to write', 'countersign.yaml')
+    .option('--out <file>', 'the file to write', CONFIG_FILE)
     .option('--json', 'print JSON')
     .action(init);
 }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatListen } from '../config/listen.js';
 import { Fault, messageOf } from '../core/result.js';
 
 /** Longer than the idle time of common load balancers and clients, so that they are the ones to hang up. */
@@ -17,7 +18,6 @@ const REMEDIES: Record<string, string> = {
 
 /** Binds the port before anything slow starts. Requests wait until `serve` is called with the app. */
 export async function listen(host: string, port: number) {
-  const address = (bound: number) => `${host.includes(':') ? `[${host}]` : host}:${bound}`;
   const early: Parameters<RequestListener>[] = [];
   let handle: RequestListener = (...exchange) => early.push(exchange);
   let open = 0;
@@ -29,13 +29,13 @@ export async function listen(host: string, port: number) {
   await once(server.listen(port, host), 'listening').catch((cause: NodeJS.ErrnoException) => {
     throw new Fault(
       'listen',
-      `Cannot listen on ${address(port)}: ${REMEDIES[cause.code ?? ''] ?? messageOf(cause)}.`,
+      `Cannot listen on ${formatListen({ host, port })}: ${REMEDIES[cause.code ?? ''] ?? messageOf(cause)}.`,
       { cause },
     );
   });
 
   return {
-    address: address((server.address() as AddressInfo).port),
+    address: formatListen({ host, port: (server.address() as AddressInfo).port }),
     serve(app: RequestListener): void {
       handle = app;
       for (const exchange of early.splice(0)) app(...exchange);

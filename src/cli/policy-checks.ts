@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { CONFIG_FILE } from '../config/load.js';
+import { CONFIG_FILE } from '../config/paths.js';
 import { report } from '../config/report.js';
 import type { Config } from '../config/schema.js';
 import { validate } from '../config/validate.js';

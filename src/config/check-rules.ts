@@ -1,5 +1,5 @@
 import { ExactNumber } from '../core/json.js';
-import { checkExpression, checkTemplate, type SourceProblem } from '../expr/index.js';
+import { checkExpression, checkTemplate, isLiteralGlob, type SourceProblem } from '../expr/index.js';
 import { mapLeaves, type Path, type Problem, suggest } from './problem.js';
 import type { RiskConfig, ToolConfig } from './rules-schema.js';
 import type { Settings } from './schema.js';
@@ -43,7 +43,7 @@ export function checkTexts(rules: Partial<Settings> | { tools: ToolConfig[] }, s
         level: 'lenient',
       });
 
-    const namesServer = part === 'server' || (MATCHED_SERVER.test(place) && !/[*?[]/.test(text));
+    const namesServer = part === 'server' || (MATCHED_SERVER.test(place) && isLiteralGlob(text));
     if (!namesServer || servers.length === 0 || servers.includes(text)) return;
     const message = `unknown server "${text}"${suggest(text, servers)}`;
     problems.push({ path, message, ...(part === undefined && { level: 'warning' }) });

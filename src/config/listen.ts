@@ -14,11 +14,14 @@ export function parseListen(text: string): { host: string; port: number } {
   return { host: ipv6 ?? (host === undefined || host === '' ? '127.0.0.1' : host), port: Number(port) };
 }
 
+export const formatListen = ({ host, port }: { host: string; port: number }): string =>
+  `${host.includes(':') ? `[${host}]` : host}:${port}`;
+
 /** Where a program on this machine reaches the gateway. */
 export const localUrl = ({ listen }: { listen: string }): string => {
   const { host, port } = parseListen(listen);
   const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
-  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
+  return `http://${formatListen({ host: reachable, port })}`;
 };
 
 /** What links to the gateway begin with. */

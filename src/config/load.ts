@@ -1,14 +1,14 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { sha256 } from '../core/hash.js';
 import { isObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import { checkRisk, checkTexts } from './check-rules.js';
 import { checkSettings } from './check-settings.js';
 import { CTRL_SECTIONS, type CtrlPaths, ctrlSection, findCtrlFiles } from './ctrl.js';
-import { parseListen } from './listen.js';
+import { formatListen, parseListen } from './listen.js';
 import { builtInPacks, packFromFile } from './packs.js';
-import { anchorPaths, baseFolderOf, isPackFile, isUrl } from './paths.js';
+import { anchorPaths, baseFolderOf, CONFIG_FILE, isPackFile, isUrl } from './paths.js';
 import type { Problem } from './problem.js';
 import { report } from './report.js';
 import { type Config, configSchema, type ServerConfig, type Settings } from './schema.js';
@@ -22,8 +22,6 @@ export interface LoadOptions extends CtrlPaths {
   command?: string[];
   env?: NodeJS.ProcessEnv;
 }
-
-export const CONFIG_FILE = 'countersign.yaml';
 
 /** Left empty, these would quietly turn into their defaults, which let more through. */
 const NEVER_EMPTY = ['agents', 'approvers', 'policies'];
@@ -128,8 +126,7 @@ export function loadConfig(options: LoadOptions = {}): Config {
     warnings.push(
       `${CONFIG_FILE} is not read when a command is given; add --config ${CONFIG_FILE} to use it.`,
     );
-  const { host, port } = parseListen(settings.listen);
-  settings.listen = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  settings.listen = formatListen(parseListen(settings.listen));
   if (ctrl.db !== undefined) settings.ledger = isUrl(ctrl.db) ? ctrl.db : resolve(ctrl.db);
 
   const servers = settings.servers.map(({ name }) => name);
@@ -140,7 +137,7 @@ export function loadConfig(options: LoadOptions = {}): Config {
     ...settings,
     baseFolders: Object.fromEntries(settings.servers.map((server) => [server.name, baseFolderOf(server)])),
     packs: packs.map(({ pack }) => pack),
-    sha256: createHash('sha256').update(JSON.stringify(texts)).digest('hex'),
+    sha256: sha256(JSON.stringify(texts)),
     files: [
       ...parts.map(({ source }) => source.file),
       ...packFiles,

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { agentSchema, approverSchema, serverSchema } from './parties-schema.js';
+import { STATE_FOLDER } from './paths.js';
 import {
   approvalsSchema,
   budgetSchema,
@@ -77,7 +78,7 @@ export const configSchema = z.strictObject({
   listen: z.string().default('127.0.0.1:8788').describe('host:port. Port 0 takes a free one.'),
   public_url: httpUrl.optional().describe('The address that people use, for links in Slack and in answers.'),
   allowed_hosts: z.array(text).default([]).describe('More names that a Host header may carry.'),
-  state: text.default('.countersign').describe('The folder for keys, first tokens, ledger.db and temporal/.'),
+  state: text.default(STATE_FOLDER).describe('The folder for keys, first tokens, ledger.db and temporal/.'),
   ledger: text.optional().describe('A postgres:// URL or a SQLite file. Absent: in the state folder.'),
   signing_key: text.optional().describe('An Ed25519 key in PEM. Absent: made in the state folder.'),
   temporal: temporal.prefault({}).describe('The Temporal server that keeps time and recovers runs.'),

@@ -7,7 +7,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
+import { CONFIG_FILE, STATE_FOLDER } from '../../config/paths.js';
 import { Fault } from '../../core/result.js';
+import { adminTokenFile } from '../admin.js';
 
 export const CLI = fileURLToPath(new URL('../main.js', import.meta.url));
 
@@ -59,9 +61,9 @@ export async function onStage(play: (stage: Stage) => Promise<void>): Promise<vo
   const [pricesFile, reportFile] = [join(site, 'prices.csv'), join(site, 'market-report.md')];
   mkdirSync(site);
   writeFileSync(pricesFile, PRICES);
-  writeFileSync(join(folder, 'countersign.yaml'), stringify(configFor(site)));
+  writeFileSync(join(folder, CONFIG_FILE), stringify(configFor(site)));
 
-  const gateway = spawn(process.execPath, [CLI, 'serve', '--config', join(folder, 'countersign.yaml')], {
+  const gateway = spawn(process.execPath, [CLI, 'serve', '--config', join(folder, CONFIG_FILE)], {
     // Its own process group, so that Ctrl-C stops it once, from here.
     detached: process.platform !== 'win32',
     stdio: ['ignore', 'pipe', 'inherit'],
@@ -77,7 +79,7 @@ export async function onStage(play: (stage: Stage) => Promise<void>): Promise<vo
   async function perform(): Promise<void> {
     const signInLink = await readSignInLink(gateway.stdout);
     gateway.stdout.resume();
-    const approverToken = readFileSync(join(folder, '.countersign', 'admin.token'), 'utf8').trim();
+    const approverToken = readFileSync(adminTokenFile({ state: join(folder, STATE_FOLDER) }), 'utf8').trim();
     await play({
       folder,
       pricesFile,
