@@ -53,6 +53,12 @@ export const evaluateText = (source: string, scope: Scope): Outcome<string> =>
 export const holds = (source: string, scope: Scope): Outcome<boolean> =>
   attempt((meter) => truthy(run(source, scope, meter)));
 
+/** For where a condition that cannot be evaluated counts as a no. */
+export function surelyHolds(source: string, scope: Scope): boolean {
+  const outcome = holds(source, scope);
+  return outcome.ok && outcome.value;
+}
+
 export function checkExpression(source: string): SourceProblem | undefined {
   const program = programOf(source);
   return program instanceof ExpressionError

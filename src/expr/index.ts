@@ -7,6 +7,7 @@ export {
   type Outcome,
   readsOf,
   type SourceProblem,
+  surelyHolds,
 } from './expression.js';
 export { compileGlob, isLiteralGlob } from './glob.js';
 export { fail } from './limits.js';

@@ -1,9 +1,9 @@
 import type { PolicyConfig, ToolConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
-import { isObject } from '../core/json.js';
 import type { Decision, UpstreamFacts } from '../core/judgement.js';
 import type { Kind } from '../core/request.js';
-import { fail, holds, readsOf, type Scope } from '../expr/index.js';
+import { fail, holds, readsOf, type Scope, surelyHolds } from '../expr/index.js';
+import { argumentsOf } from './input-schema.js';
 import { compileMatch, type Names } from './match.js';
 import { DEFAULT_POLICY } from './policies.js';
 import { createRiskEngine, withRisk } from './risk.js';
@@ -20,11 +20,6 @@ export interface Forecast {
 }
 
 const UNKNOWABLE = /^(?:(?:args|context|history)\.|risk)/;
-
-function surely(source: string, scope: Scope): boolean {
-  const outcome = holds(source, scope);
-  return outcome.ok && outcome.value;
-}
 
 /** Evaluates with only the names that are known. Reaching any other leaves both answers possible. */
 class Possibilities {
@@ -62,12 +57,6 @@ class Possibilities {
   }
 }
 
-/** The arguments that a tool takes; undefined if its schema does not say. */
-function argumentsOf({ definition }: UpstreamFacts): string[] | undefined {
-  const properties = definition?.inputSchema?.properties;
-  return isObject(properties) ? Object.keys(properties) : undefined;
-}
-
 /** An `args` in which the tool's own arguments cannot be read, and any other is None. */
 function unknownArguments(names: string[] | undefined): Scope {
   const unknown = { enumerable: true, get: () => fail('not known yet') };
@@ -79,7 +68,7 @@ function unknownArguments(names: string[] | undefined): Scope {
 /** The entries that a call with no arguments gets, then the other sets that arguments could bring about. */
 function variantsOf(entries: ToolConfig[], scope: Scope) {
   const varies = ({ match }: ToolConfig) => !holds(match.if ?? 'True', scope).ok;
-  const plain = entries.filter(({ match }) => surely(match.if ?? 'True', { ...scope, args: {} }));
+  const plain = entries.filter(({ match }) => surelyHolds(match.if ?? 'True', { ...scope, args: {} }));
   const others = entries
     .filter(varies)
     .filter(({ kind, reversible, undo, hide }) => (kind ?? reversible ?? undo ?? hide) !== undefined)
@@ -105,7 +94,7 @@ export function createForecaster(config: Config) {
   function forecast(call: Names, upstream: UpstreamFacts): Forecast {
     const entries = catalog.candidates(call, upstream);
     const policies = (config.policies ?? [DEFAULT_POLICY]).filter(({ match }) => compileMatch(match)(call));
-    const takes = argumentsOf(upstream);
+    const takes = argumentsOf(upstream.definition);
     const scope = { ...call, ...unknownArguments(takes) };
     const possible = new Possibilities();
     const kinds = new Set<Kind>();
@@ -114,7 +103,7 @@ export function createForecaster(config: Config) {
       const { rules } = variant;
       const kind = rules.kind ?? annotatedKind(upstream);
       const known = { ...scope, kind };
-      const isRefused = rules.hide === true || rules.refuse?.some((rule) => surely(rule.if, known));
+      const isRefused = rules.hide === true || rules.refuse?.some((rule) => surelyHolds(rule.if, known));
       const found = isRefused
         ? (['deny'] as const)
         : possible

@@ -1,5 +1,5 @@
-import type { GrantRule, GrantTerms } from '../core/judgement.js';
-import type { Scope } from '../expr/index.js';
+import type { Budget, GrantRule, GrantTerms } from '../core/judgement.js';
+import { checkExpression, type Scope } from '../expr/index.js';
 import type { Denial } from './denial.js';
 import { compileMatch, conditionHolds, type Names } from './match.js';
 
@@ -20,6 +20,23 @@ export function checkGrants(grants: GrantTerms[], call: Names, scope: Scope): De
       reason: `The grant ${grant.name} does not allow this call`,
       detail: outcomes.length === 0 ? 'It does not cover this tool.' : `Its condition ${unmet}.`,
     };
+  }
+  return undefined;
+}
+
+/** Names the first expression in a new grant that does not parse. */
+export function checkGrantTerms(allow: GrantRule[], budgets: Budget[]): string | undefined {
+  const sources = [
+    ...allow.map((rule, index) => [`allow[${index}].if`, rule.if]),
+    ...budgets.flatMap((budget, index) => [
+      [`budgets[${index}].match.if`, budget.match.if],
+      [`budgets[${index}].sum`, budget.sum],
+      [`budgets[${index}].each`, budget.each],
+    ]),
+  ];
+  for (const [place, source] of sources) {
+    const problem = checkExpression(source ?? '');
+    if (problem) return `${place} does not parse at character ${problem.offset + 1}: ${problem.message}.`;
   }
   return undefined;
 }

@@ -1,6 +1,6 @@
 import type { JudgeInput } from '../core/judgement.js';
 import { ok } from '../core/result.js';
-import { holds, type Scope } from '../expr/index.js';
+import { holds, type Scope, surelyHolds } from '../expr/index.js';
 import { type Checked, type Denial, deny, type Trace, unevaluable } from './denial.js';
 import { checkGrants } from './grants.js';
 import { checkInputSchema } from './input-schema.js';
@@ -49,7 +49,5 @@ export function checkRefusals({ refuse = [] }: ToolRules, scope: Scope, trace?: 
 
 /** A `reversible` that cannot be evaluated is a no. */
 export function isReversible({ reversible }: ToolRules, undoApplies: boolean, scope: Scope): boolean {
-  if (typeof reversible !== 'string') return reversible ?? undoApplies;
-  const outcome = holds(reversible, scope);
-  return outcome.ok && outcome.value;
+  return typeof reversible === 'string' ? surelyHolds(reversible, scope) : (reversible ?? undoApplies);
 }

@@ -92,7 +92,8 @@ export function checkInputSchema(definition: ToolDefinition | undefined, args: J
   return { kind: 'misfit', detail: shorten(detail, DETAIL_CHARS_MAX) };
 }
 
-export function takesArgument(definition: ToolDefinition | undefined, name: string): boolean {
+/** The arguments that a tool takes; undefined if its schema does not say. */
+export function argumentsOf(definition: ToolDefinition | undefined): string[] | undefined {
   const properties = definition?.inputSchema?.properties;
-  return isObject(properties) && Object.hasOwn(properties, name);
+  return isObject(properties) ? Object.keys(properties) : undefined;
 }

@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { suggest } from '../config/problem.js';
 import type { RiskConfig, ToolConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
 import { STATUSES } from '../core/request.js';
@@ -17,9 +17,6 @@ const FIELDS = {
 };
 /** In `risk`, any other name may be one of the call's arguments. */
 const NEVER_ARGUMENTS = ['true', 'false', 'null', 'none', 'risk', 'risk_mode', 'risk_score'];
-
-export const didYouMean = (word: string, valid: string[]): string =>
-  valid.length > 0 ? `; did you mean ${closest(word, valid)}?` : '';
 
 function toolSites(entry: ToolConfig, at: string): Site[] {
   const { context = {}, refuse = [], confirm, undo, diff } = entry;
@@ -87,7 +84,7 @@ function problemsOf(source: string, names: string[], fields: Map<string, string[
         : `${unknownName(name)}; known here: ${names.join(', ')}`;
     }
     const known = fields.get(name);
-    return !known || known.includes(field) ? [] : `\`${read}\` is always None${didYouMean(field, known)}`;
+    return !known || known.includes(field) ? [] : `\`${read}\` is always None${suggest(field, known)}`;
   });
 }
 

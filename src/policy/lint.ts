@@ -1,9 +1,10 @@
 import { agentsOf } from '../config/agents.js';
+import { suggest } from '../config/problem.js';
 import type { PolicyConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
 import type { Match } from '../core/judgement.js';
 import { compileGlob, evaluate, isLiteralGlob, truthy } from '../expr/index.js';
-import { didYouMean, lintExpressions } from './lint-expressions.js';
+import { lintExpressions } from './lint-expressions.js';
 import { MATCH_FIELDS, patternsOf } from './match.js';
 
 /** True only where it is certain that `wide` takes every name that `narrow` does. */
@@ -45,7 +46,7 @@ function* unknownParties({ match }: PolicyConfig, config: Config): Generator<str
   for (const field of ['server', 'agent'] as const) {
     const names = known[field].map(({ name }) => name);
     for (const glob of names.length > 0 ? patternsOf(match[field]) : []) {
-      if (!names.some(compileGlob(glob))) yield `no ${field} is named ${glob}${didYouMean(glob, names)}`;
+      if (!names.some(compileGlob(glob))) yield `no ${field} is named ${glob}${suggest(glob, names)}`;
     }
   }
 }

@@ -1,10 +1,10 @@
 import type { JsonObject } from '../core/json.js';
 import type { Budget, JudgeInput, Lookup, Plan, ServerCall } from '../core/judgement.js';
 import { ok } from '../core/result.js';
-import { holds, readsOf, renderTexts, type Scope } from '../expr/index.js';
+import { readsOf, renderTexts, type Scope, surelyHolds } from '../expr/index.js';
 import { chargesOf } from './charges.js';
 import { type Checked, deny, unevaluable } from './denial.js';
-import { takesArgument } from './input-schema.js';
+import { argumentsOf } from './input-schema.js';
 import { fillCall } from './plan.js';
 import type { ToolRules } from './tools.js';
 
@@ -20,10 +20,7 @@ interface Findings {
 export function undoOf({ undo }: ToolRules, scope: Scope): Plan['undo'] {
   if (!undo) return undefined;
   const isLater = undo.if !== undefined && readsOf(undo.if).has('result');
-  if (undo.if !== undefined && !isLater) {
-    const applies = holds(undo.if, scope);
-    if (!applies.ok || !applies.value) return undefined;
-  }
+  if (undo.if !== undefined && !isLater && !surelyHolds(undo.if, scope)) return undefined;
   return {
     call: undo.call,
     if: isLater ? undo.if : undefined,
@@ -34,7 +31,7 @@ export function undoOf({ undo }: ToolRules, scope: Scope): Plan['undo'] {
 
 function preconditions({ rules, context }: Findings, { upstream }: JudgeInput, args: JsonObject): JsonObject {
   const added = Object.entries(rules.context ?? {}).flatMap(([name, { send_as }]): [string, unknown][] => {
-    if (send_as === undefined || !takesArgument(upstream.definition, send_as)) return [];
+    if (send_as === undefined || !argumentsOf(upstream.definition)?.includes(send_as)) return [];
     const isGiven = Object.hasOwn(args, send_as) && args[send_as] !== null;
     return isGiven || context[name] === null ? [] : [[send_as, context[name]]];
   });

@@ -1,16 +1,7 @@
 import type { JsonObject } from '../core/json.js';
-import type {
-  Budget,
-  CallTemplate,
-  GrantRule,
-  Lookup,
-  Plan,
-  PlanScope,
-  ReadTool,
-  ServerCall,
-} from '../core/judgement.js';
+import type { CallTemplate, Lookup, Plan, PlanScope, ReadTool, ServerCall } from '../core/judgement.js';
 import { ok } from '../core/result.js';
-import { checkExpression, evaluate, holds, type Outcome, render, type Scope, truthy } from '../expr/index.js';
+import { evaluate, type Outcome, render, type Scope, surelyHolds, truthy } from '../expr/index.js';
 import { conditionHolds } from './match.js';
 import { resultScope } from './scope.js';
 
@@ -42,10 +33,8 @@ export async function readLookup(
   }
 }
 
-export function hadNoEffect(plan: Plan, scope: PlanScope): boolean {
-  const outcome = holds(plan.noEffectIf ?? '', resultScope(scope));
-  return outcome.ok && outcome.value;
-}
+export const hadNoEffect = (plan: Plan, scope: PlanScope): boolean =>
+  surelyHolds(plan.noEffectIf ?? '', resultScope(scope));
 
 /** None is unclear: a field that has gone missing from the probe's answer is no evidence of absence. */
 export function probeFinding(plan: Plan, scope: PlanScope): 'happened' | 'absent' | 'unclear' {
@@ -67,21 +56,4 @@ export function reversalOf(
   if (!applies.ok || !applies.value || !call.ok) return undefined;
   const afterwards = undo.afterwards && fillCall(undo.afterwards, scope.call.server, names);
   return { undo: call.value, ...(afterwards?.ok && { afterwards: afterwards.value }) };
-}
-
-/** Names the first expression in a new grant that does not parse. */
-export function checkGrantTerms(allow: GrantRule[], budgets: Budget[]): string | undefined {
-  const sources = [
-    ...allow.map((rule, index) => [`allow[${index}].if`, rule.if]),
-    ...budgets.flatMap((budget, index) => [
-      [`budgets[${index}].match.if`, budget.match.if],
-      [`budgets[${index}].sum`, budget.sum],
-      [`budgets[${index}].each`, budget.each],
-    ]),
-  ];
-  for (const [place, source] of sources) {
-    const problem = checkExpression(source ?? '');
-    if (problem) return `${place} does not parse at character ${problem.offset + 1}: ${problem.message}.`;
-  }
-  return undefined;
 }

@@ -5,7 +5,7 @@ import { isId, newToken } from '../core/ids.js';
 import { ok, refuse } from '../core/result.js';
 import { visibleLine } from '../core/text.js';
 import { type Grant, grantView } from '../ledger/grants.js';
-import { checkGrantTerms } from '../policy/plan.js';
+import { checkGrantTerms } from '../policy/grants.js';
 import type { Gate, Principal } from './gate.js';
 import { nameOf } from './identities.js';
 
