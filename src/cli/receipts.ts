@@ -41,10 +41,9 @@ async function exportReceipts(options: Options): Promise<void> {
       '--checkpoint goes with --request. A whole log needs no proof: give it to `receipts verify`.',
     );
   const { exportLog, exportRequest } = await import('../receipts/export.js');
-  const { readNotes } = await import('../receipts/files.js');
-  const { sizeInNote } = await import('../receipts/format.js');
+  const { readCheckpointSizes } = await import('../receipts/files.js');
   const { withLogSource } = await import('./log-source.js');
-  const earlierSizes = readNotes(checkpoint).map(({ note }) => sizeInNote(note));
+  const earlierSizes = readCheckpointSizes(checkpoint);
 
   const bar = progressBar('Exporting');
   const done = await withLogSource(options, async (source) => {

@@ -50,7 +50,7 @@ function hashesTo(action: unknown, hash: string): boolean {
   try {
     return hashJson(action) === hash;
   } catch {
-    // What RFC 8785 cannot write, such as half a surrogate pair, was never an action.
+    // What is nested too deep to be written out was never an action.
     return false;
   }
 }

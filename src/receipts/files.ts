@@ -2,7 +2,7 @@ import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { Fault, messageOf } from '../core/result.js';
 import { type ExportSummary, ExportVerifier, type Trust } from './check-export.js';
-import type { Checkpoint } from './format.js';
+import { type Checkpoint, sizeInNote } from './format.js';
 import { type TrustedKeys, trustKeys, type Verdict, verifyCheckpoint } from './signatures.js';
 
 const unreadable = (path: string, cause: unknown): Fault =>
@@ -36,8 +36,17 @@ function noteIn(text: string): string {
   return String((JSON.parse(lastLine) as { checkpoint?: unknown }).checkpoint);
 }
 
-export const readNotes = (paths: string[]): { path: string; note: string }[] =>
+const readNotes = (paths: string[]): { path: string; note: string }[] =>
   readEach(paths, '.txt', (text, path) => ({ path, note: noteIn(text) }));
+
+/** With no key at hand, nothing is verified. */
+export const readCheckpointSizes = (paths: string[]): number[] =>
+  readNotes(paths).map(({ path, note }) => {
+    const size = sizeInNote(note);
+    if (!Number.isSafeInteger(size))
+      throw new Fault('usage', `${path} is neither a checkpoint nor an export.`);
+    return size;
+  });
 
 export function readCheckpoints(paths: string[], keys: TrustedKeys): Verdict<Checkpoint[]> {
   const checkpoints: Checkpoint[] = [];

@@ -1,4 +1,5 @@
 import { createHash, type KeyObject } from 'node:crypto';
+import { sha256 } from '../core/hash.js';
 import type { ReceiptPredicate } from '../core/receipt.js';
 import type { PublicKeyView } from '../core/views.js';
 
@@ -24,9 +25,7 @@ export const signedBytes = (payload: Buffer): Buffer =>
   Buffer.concat([Buffer.from(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${payload.length} `), payload]);
 
 export const keyIdOf = (publicKey: KeyObject): string =>
-  createHash('sha256')
-    .update(publicKey.export({ type: 'spki', format: 'der' }))
-    .digest('hex');
+  sha256(publicKey.export({ type: 'spki', format: 'der' }));
 
 export const describeKey = (publicKey: KeyObject): PublicKeyView => ({
   keyid: keyIdOf(publicKey),

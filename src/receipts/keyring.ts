@@ -139,7 +139,7 @@ export function openKeyring(options: KeyPlace & { ledgerHasKeys: boolean }): Sig
   return createSigner(followKey(path));
 }
 
-export interface Rotation {
+interface Rotation {
   path: string;
   current: PublicKeyView;
   /** Null if there was no key to replace. */

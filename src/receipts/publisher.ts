@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { unescape } from 'node:querystring';
 import type { Logger } from 'pino';
 import { sha256 } from '../core/hash.js';
 import { messageOf } from '../core/result.js';
@@ -8,8 +9,6 @@ import { sizeInNote } from './format.js';
 import { writeWhole } from './write-whole.js';
 
 const POST_TIMEOUT_MS = 10_000;
-/** Past this, Node's timers fire at once. */
-const TIMER_MS_MAX = 2 ** 31 - 1;
 
 /** The name holds the note's hash, so a rewritten log of the same size cannot replace the evidence against it. */
 async function writeToFolder(folder: string, note: string): Promise<void> {
@@ -25,7 +24,7 @@ async function post(to: string, note: string): Promise<void> {
   const headers = new Headers({ 'content-type': 'text/plain; charset=utf-8' });
   // fetch refuses a URL with credentials, and its error would put them in the log.
   if (url.username || url.password) {
-    const credentials = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`));
+    const credentials = Buffer.from(unescape(`${url.username}:${url.password}`));
     headers.set('authorization', `Basic ${credentials.toString('base64')}`);
     url.username = url.password = '';
   }
@@ -64,7 +63,7 @@ export function startCheckpointPublisher(options: {
     running ??= publish().finally(() => (running = undefined));
   }
 
-  const timer = setInterval(tick, Math.min(every, TIMER_MS_MAX));
+  const timer = setInterval(tick, every);
   tick();
   return {
     async close() {

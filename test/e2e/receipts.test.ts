@@ -119,6 +119,13 @@ describe('an export', () => {
     });
   });
 
+  test('of one request is refused when --checkpoint names something else', async () => {
+    expect(await local(`receipts export --request ${refund.id} --checkpoint key.pem --out -`)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('key.pem is neither'),
+    });
+  });
+
   test('of an unknown or open request fails, and leaves the older file alone', async () => {
     const open = await call('put', { key: 'k', value: 'v' }, { wait: 0 });
     const before = read('receipts.jsonl');

@@ -15,13 +15,13 @@ test('a folder gets each new checkpoint, the last at close, and none replaces an
   const notes = [noteOf(1), noteOf(1, 'rewritten'), noteOf(2)];
   const due = [...notes];
   await startCheckpointPublisher({
-    every: 2 ** 40,
+    every: 86_400_000,
     to,
     checkpoint: async () => due.shift(),
     logger: console,
   }).close();
   await startCheckpointPublisher({
-    every: 2 ** 40,
+    every: 86_400_000,
     to,
     checkpoint: async () => notes[2],
     logger: console,
@@ -47,13 +47,13 @@ test('a URL is tried until it takes the checkpoint, then left alone; its credent
   await new Promise((resolve) => {
     publisher = startCheckpointPublisher({
       every: 5,
-      to: `http://audit:s%40cret@127.0.0.1:${server.address().port}/notes?key=s3cret`,
+      to: `http://audit:s%40cret%@127.0.0.1:${server.address().port}/notes?key=s3cret`,
       checkpoint: async () => (++turns === 8 && resolve(undefined), noteOf(4)),
       logger: { error: (fields) => logged.push(fields.error) },
     });
   });
   await publisher.close();
   server.close();
-  expect(posts).toEqual(Array(3).fill([`Basic ${btoa('audit:s@cret')}`, noteOf(4)]));
+  expect(posts).toEqual(Array(3).fill([`Basic ${btoa('audit:s@cret%')}`, noteOf(4)]));
   expect(logged).toEqual(Array(2).fill(expect.stringMatching(/^http:\/\/127.0.0.1:\d+ answered HTTP 503$/)));
 });
