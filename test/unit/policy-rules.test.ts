@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { checkGrantTerms, hadNoEffect, probeFinding, reversalOf } from '../../src/policy/plan.js';
+import { checkGrantTerms } from '../../src/policy/grants.js';
+import { hadNoEffect, probeFinding, reversalOf } from '../../src/policy/plan.js';
 import { callOf, judge, REQUEST, rulebookOf, textReply, textResult, tool } from '../support/rulebook.js';
 
 const policy = (terms) => ({ policies: [{ id: 'p', match: {}, effect: 'allow', ...terms }] });
