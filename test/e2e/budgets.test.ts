@@ -55,7 +55,11 @@ async function mint(parent, budgets: object[] = []) {
 test('200 racing calls against a budget for 50 make exactly 50 effects', async () => {
   const answers = await Promise.all(Array.from({ length: 200 }, () => spend('race')));
   const ended = [];
-  for (const { id } of answers) ended.push(await rig.gateway.waitForStatus(id, ['succeeded', 'denied']));
+  const endings = ['succeeded', 'denied'];
+  for (const answer of answers)
+    ended.push(
+      endings.includes(answer.status) ? answer : await rig.gateway.waitForStatus(answer.id, endings),
+    );
   expect(rig.effects('race')).toBe(50);
   expect(ended.filter(({ status }) => status === 'succeeded')).toHaveLength(50);
   const { items } = (await rig.gateway.approver().get('/v1/budgets')).body;

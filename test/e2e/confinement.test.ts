@@ -97,9 +97,7 @@ test('a redacted value stays hidden in the undo, under its new name', async () =
 test('a call whose context retention has erased is still answered as a duplicate', async () => {
   const retry = () => call(gateway.agent(), 'refund', { charge: 'c', amount: 1 }, { idempotency_key: 'k' });
   const { id } = await retry();
-  await gateway.restart({
-    config: { ...gateway.config, retention: { payloads: '1ms' }, timing: { sweep: '200ms' } },
-  });
+  await gateway.reload({ ...gateway.config, retention: { payloads: '1ms' }, timing: { sweep: '200ms' } });
   await eventually(async () => (await gateway.approver().get(`/v1/actions/${id}`)).body.args === null);
   expect(await retry()).toMatchObject({ id, status: 'succeeded', executed: 'yes', duplicate: true });
   expect(mock.effects('refund')).toHaveLength(1);

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import type { Browser, Page } from 'playwright-core';
-import { chromiumPath, launchChromium, signedInPage } from '../support/browser.mjs';
+import { chromiumPath, launchChromium, newPage, signedInPage } from '../support/browser.mjs';
 import { DEPLOYMENT, hold, sceneConfig } from '../support/dashboard-scene.mjs';
 import { eventually, type Gateway, startGateway, until } from '../support/gateway.js';
 import { type Mock, startMock } from '../support/mock-upstream.js';
@@ -13,38 +13,62 @@ import { startSlack } from '../support/slack.js';
 if (!chromiumPath)
   console.warn('Skipping the dashboard: no chromium on PATH or in COUNTERSIGN_TEST_CHROMIUM.');
 
-(chromiumPath ? describe : describe.skip)('the dashboard in Chromium', () => {
-  let pay: Mock;
-  let slack: Awaited<ReturnType<typeof startSlack>>;
-  let gateway: Gateway;
-  let browser: Browser;
+const inChromium = chromiumPath ? describe : describe.skip;
+
+let pay: Mock;
+let slack: Awaited<ReturnType<typeof startSlack>>;
+let gateway: Gateway;
+let scene: ReturnType<typeof sceneConfig>;
+let browser: Browser;
+
+beforeAll(async () => {
+  [pay, slack] = await Promise.all([startMock({ transport: 'http' }), startSlack()]);
+  // The approvers are added later, since only a gateway without any prints a sign-in link.
+  gateway = await startGateway((folder) => {
+    scene = sceneConfig(folder, pay.server('pay'));
+    return { ...scene, approvers: undefined, slack: slack.config };
+  });
+  browser = await launchChromium();
+}, 180_000);
+
+afterAll(async () => {
+  await browser?.close();
+  await gateway?.stop();
+  await Promise.all([pay?.stop(), slack?.stop()]);
+});
+
+inChromium('a gateway with no approvers', () => {
+  test('the link printed at first start survives a preview, and signs in once', async () => {
+    const [link] = await until(() => /http\S+#\/sign-in\/[\w-]+/.exec(gateway.logs()));
+    const [preview, page] = [await newPage(browser), await newPage(browser)];
+    await preview.goto(link);
+    await preview.getByText('signs in one browser').waitFor();
+
+    await page.goto(link);
+    await page.getByRole('button', { name: 'Sign in' }).click();
+    await page.locator('header', { hasText: 'admin' }).waitFor();
+    expect(page.url()).not.toContain('sign-in');
+    await preview.getByRole('button').click();
+    await preview.getByText('That link was used').waitFor();
+    await Promise.all([preview.close(), page.close()]);
+  });
+});
+
+inChromium('the dashboard in Chromium', () => {
   let page: Page;
   const mishaps: string[] = [];
 
   beforeAll(async () => {
-    pay = await startMock({ transport: 'http' });
-    slack = await startSlack();
-    gateway = await startGateway((folder) => ({
-      ...sceneConfig(folder, pay.server('pay')),
-      slack: slack.config,
-    }));
-    browser = await launchChromium();
+    await gateway.reload({ ...gateway.config, approvers: scene.approvers });
     page = await signedInPage(browser, gateway.url, gateway.approverToken());
     page.on('pageerror', (error) => mishaps.push(error.message));
     page.on('request', (request) => request.url().includes(gateway.url) || mishaps.push(request.url()));
-  }, 180_000);
+  });
 
   afterEach(async () => {
     const { body } = await gateway.approver().get('/v1/actions?status=pending');
     for (const { id } of body.items) await gateway.approver().post(`/v1/actions/${id}/withdraw`);
     expect(mishaps.splice(0)).toEqual([]);
-  });
-
-  afterAll(async () => {
-    await browser?.close();
-    await gateway?.stop();
-    await pay?.stop();
-    await slack?.stop();
   });
 
   const refund = (charge: string, more = {}) =>
@@ -55,9 +79,11 @@ if (!chromiumPath)
     page.locator(within, { hasText: text }).first().waitFor();
   const armed = () => button('Approve').click({ trial: true });
 
+  /** By way of another page, so that this one starts afresh. */
   async function visit(route: string) {
+    await page.goto(`${gateway.url}/#/nowhere`);
+    await see('There is no such page');
     await page.goto(`${gateway.url}/#/${route}`);
-    await page.reload();
   }
 
   async function confirm(opener: string, text?: string) {
@@ -231,6 +257,7 @@ if (!chromiumPath)
     const { id } = await refund('undone');
     await gateway.approver().approve(id);
     await visit(`requests/${id}`);
+    await page.reload();
     const download = page.waitForEvent('download');
     await button('Download').click();
     const { body } = await gateway.approver().get(`/v1/actions/${id}/receipts`);
@@ -335,21 +362,5 @@ if (!chromiumPath)
     await button('Sign in').click();
     await see("an agent's token");
     expect(await page.context().cookies()).toEqual([]);
-  });
-
-  test('the link printed at first start survives a preview, and signs in once', async () => {
-    await gateway.stop();
-    gateway = await startGateway({ servers: [pay.server('pay')] });
-    const [link] = await until(() => /http\S+#\/sign-in\/[\w-]+/.exec(gateway.logs()));
-    const preview = await browser.newPage();
-    await preview.goto(link);
-    await preview.getByText('signs in one browser').waitFor();
-
-    await page.goto(link);
-    await button('Sign in').click();
-    await see('admin', 'header');
-    expect(page.url()).not.toContain('sign-in');
-    await preview.getByRole('button').click();
-    await preview.getByText('That link was used').waitFor();
   });
 });

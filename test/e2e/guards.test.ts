@@ -27,7 +27,6 @@ const rig = gatedMock({
   agents: [member('ci-bot'), member('other-bot')],
   approvers: [member('dev-1')],
   approvals: { max_prompts: { count: 1000, per: '1m' } },
-  timing: { send_by: '2s' },
   policies: [
     { id: 'closed', match: { if: "args.case == 'closed'" }, effect: 'deny' },
     { id: 'all', match: {}, effect: 'allow', require_approval_if: 'args.ask' },

@@ -2,7 +2,6 @@ import { writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { gatedMock } from '../support/gated-mock.js';
-import { eventually } from '../support/gateway.js';
 
 const policies = (deny: string) => [
   { id: 'p', match: {}, effect: 'allow', deny, require_approval_if: 'args.ask' },
@@ -13,17 +12,11 @@ const charge = async (note: string, more = {}, options = {}) =>
   (await rig.gateway.agent().submit('pay', 'charge', { amount: 1, note, ...more }, options)).body;
 const ending = (id: string) => rig.gateway.waitForStatus(id, ['succeeded', 'failed', 'stale', 'denied']);
 
-async function reloaded(cause: () => void, logged = 'reloaded the config') {
-  const count = () => rig.gateway.logs().split(logged).length;
-  const before = count();
-  cause();
-  await eventually(() => count() > before);
-}
+const RELOADED = 'reloaded the config';
 
-const save = (changes: object, logged?: string) =>
-  reloaded(
-    () => writeFileSync(rig.gateway.configFile, stringify({ ...rig.gateway.config, ...changes })),
-    logged,
+const save = (changes: object, logged = RELOADED) =>
+  rig.gateway.logsAfter(logged, () =>
+    writeFileSync(rig.gateway.configFile, stringify({ ...rig.gateway.config, ...changes })),
   );
 
 test('a pause stops new and approved writes, and not reads', async () => {
@@ -53,7 +46,7 @@ test('a saved config applies at once, to what is pending too, and a broken one c
 test('SIGHUP reads the config again, though no file has changed, and pending requests stay', async () => {
   await save({});
   const held = await rig.pending('charge', { amount: 1, note: 'hangup', ask: true });
-  await reloaded(() => process.kill(rig.gateway.pid, 'SIGHUP'));
+  await rig.gateway.logsAfter(RELOADED, () => process.kill(rig.gateway.pid, 'SIGHUP'));
   await rig.gateway.approver().approve(held.id);
   expect((await ending(held.id)).status).toBe('succeeded');
   expect(rig.effects('hangup')).toBe(1);

@@ -17,6 +17,8 @@ const call = async (tool, args, more = {}) =>
 
 /** With no COUNTERSIGN_URL, so against the ledger that countersign.yaml names. */
 const local = (command) => runCli(command.split(' '), { cwd: gateway.folder });
+/** Over REST, which spares the command loading the config and the ledger. */
+const remote = (command) => gateway.cli(command.split(' '));
 const verdictOf = async (command) => JSON.parse((await local(`receipts verify ${command} --json`)).stdout);
 
 beforeAll(async () => {
@@ -35,7 +37,7 @@ beforeAll(async () => {
   await Promise.all([1, 2, 3, 4].map((amount) => call('charge', { amount })));
   expect(await local('keys export --out keys')).toMatchObject({ code: 0 });
   expect(await local('receipts export --out receipts.jsonl')).toMatchObject({ code: 0 });
-});
+}, 180_000);
 afterAll(() => Promise.all([gateway?.stop(), mock.stop()]));
 
 describe('an export', () => {
@@ -56,7 +58,7 @@ describe('an export', () => {
       policy_id: 'no-moves',
       sent_sha256: null,
     });
-    expect((await gateway.cli(['receipts', 'export', '--out', '-'])).stdout).toBe(read('receipts.jsonl'));
+    expect((await remote('receipts export --out -')).stdout).toBe(read('receipts.jsonl'));
   });
 
   test('passes the OpenSSL steps in the docs, and fails them once edited', async () => {
@@ -108,7 +110,7 @@ describe('an export', () => {
     await call('charge', { amount: 5 });
     const command = `receipts export --request ${refund.id} --checkpoint receipts.jsonl --out`;
     await local(`${command} one.jsonl`);
-    expect((await gateway.cli(`${command} -`.split(' '))).stdout).toBe(read('one.jsonl'));
+    expect((await remote(`${command} -`)).stdout).toBe(read('one.jsonl'));
     expect(JSON.parse(linesOf('one.jsonl')[1]).action).toMatchObject({
       args: { charge: 'ch_é' },
       idempotency_key: 'k1',
@@ -146,7 +148,7 @@ describe('an export', () => {
     await until(() =>
       readdirSync(at('audit')).some((name) => name.endsWith('.txt') && read(`audit/${name}`) === note),
     );
-    await local('receipts export --out now.jsonl');
+    await remote('receipts export --out now.jsonl');
     expect((await verdictOf('now.jsonl --key keys --checkpoint audit')).ok).toBe(true);
     expect((await verdictOf('receipts.jsonl --key keys --checkpoint audit')).code).toBe('truncated');
   });
@@ -166,10 +168,10 @@ describe('keys', () => {
     const { current } = JSON.parse((await local('keys rotate --json')).stdout);
     expect((await gateway.as().get('/v1/keys')).body.items).toContainEqual(current);
     await call('charge', { amount: 7 });
-    await local('receipts export --out rotated.jsonl');
+    await remote('receipts export --out rotated.jsonl');
     expect(JSON.parse(linesOf('rotated.jsonl').at(-2)).signatures[0].keyid).toBe(current.keyid);
     expect((await verdictOf('rotated.jsonl --key key.pem')).code).toBe('unknown_key');
-    await gateway.cli(['keys', 'export', '--out', 'keys']);
+    await remote('keys export --out keys');
     const both = readdirSync(at('keys')).map((name) => `keys/${name}`);
     expect(both).toHaveLength(2);
     expect((await verdictOf(`rotated.jsonl --key ${both.join(' ')} --checkpoint receipts.jsonl`)).ok).toBe(
@@ -189,7 +191,7 @@ describe('keys', () => {
       config: { ...gateway.config, retention: { payloads: '1s' }, timing: { sweep: '200ms' } },
     });
     await call('charge', { amount: 8 });
-    await Promise.all([local('keys export --out keys'), local('receipts export --out recovered.jsonl')]);
+    await Promise.all([remote('keys export --out keys'), remote('receipts export --out recovered.jsonl')]);
     expect((await verdictOf('recovered.jsonl --key keys --checkpoint rotated.jsonl')).ok).toBe(true);
   });
 });

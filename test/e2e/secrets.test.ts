@@ -65,6 +65,8 @@ beforeAll(async () => {
         },
       ],
       approvers: [{ name: 'dev-1', token: secret('approver'), slack: 'U1' }],
+      // The call over MCP follows an unknown outcome on its target, so it waits for a person.
+      approvals: { hold: '0s' },
       slack: slack.config,
       tools: [
         {
@@ -84,7 +86,7 @@ beforeAll(async () => {
     { env: { PAY_TOKEN: secret('upstream-header'), LOG_LEVEL: 'trace' } },
   );
   await exercise();
-});
+}, 180_000);
 afterAll(() => Promise.all([gateway?.stop(), slack.stop(), http.stop(), stdio.stop()]));
 
 /** Every string and byte array in a value, as text. */

@@ -25,10 +25,18 @@ export async function launchChromium() {
   return chromium.launch({ executablePath: chromiumPath, args: QUIET });
 }
 
-/** A new browser profile, signed in through the form. `options` are Playwright's, for a context. */
-export async function signedInPage(browser, url, token, options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: 'en-US', ...options });
+/** A new browser profile. `options` are Playwright's, for a context. */
+export async function newPage(browser, options = {}) {
+  // With no GPU, every frame of an animation is drawn by the processor.
+  const usual = { viewport: { width: 1280, height: 800 }, locale: 'en-US', reducedMotion: 'reduce' };
+  const page = await browser.newPage({ ...usual, ...options });
   page.setDefaultTimeout(60_000);
+  return page;
+}
+
+/** A new profile, signed in through the form. */
+export async function signedInPage(browser, url, token, options) {
+  const page = await newPage(browser, options);
   await page.goto(url);
   await page.getByLabel('Approver token').fill(token);
   await page.getByRole('button', { name: 'Sign in' }).click();

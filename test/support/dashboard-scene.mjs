@@ -18,7 +18,6 @@ export function sceneConfig(folder, pay) {
   const filesystem = join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js');
   return {
     defaults: { env: 'prod' },
-    timing: { send_by: '3s' },
     servers: [
       pay,
       { name: 'files', transport: 'stdio', command: process.execPath, args: [filesystem, site] },

@@ -1,6 +1,3 @@
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-
 const bearer = (token) => (token ? { authorization: `Bearer ${token}` } : {});
 
 /** REST as one caller. Each call gives `{status, headers, text, body}`; a string body is sent as it is. */
@@ -43,6 +40,10 @@ const fetchWithOwnSignal = (url, init) =>
 
 /** `prepare` may set request handlers before the handshake. */
 export async function mcpClient(url, { token, capabilities = {}, prepare } = {}) {
+  // Loaded here, since most test files never speak MCP.
+  const { Client } = await import('@modelcontextprotocol/sdk/client/index.js');
+  const { StreamableHTTPClientTransport } =
+    await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
   const client = new Client({ name: 'countersign-test', version: '1.0.0' }, { capabilities });
   prepare?.(client);
   await client.connect(

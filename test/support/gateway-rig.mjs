@@ -133,6 +133,19 @@ export class Gateway {
     await this.start(options);
   }
 
+  /** Runs `cause`, and waits until `text` is logged once more. */
+  async logsAfter(text, cause) {
+    const count = () => this.logs().split(text).length;
+    const before = count();
+    await cause();
+    await eventually(() => count() > before);
+  }
+
+  /** Saves a new config, and waits until it is in force. */
+  reload(config) {
+    return this.logsAfter('reloaded the config', () => this.#writeConfig(config));
+  }
+
   /** Starts `countersign worker` on the same config; `stop` ends it. */
   spawnWorker({ args = [], ...options } = {}) {
     return this.#spawn(['worker', ...args], { ...this.#options, ...options });

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { childEnv } from './processes.mjs';
 
 export const MOCK_UPSTREAM = fileURLToPath(new URL('mock-upstream.mjs', import.meta.url));
 
@@ -34,6 +35,7 @@ export async function startMock({ transport = 'stdio', flags = [] } = {}) {
     const port = url ? new URL(url).port : '0';
     const started = spawn(process.execPath, [...args, '--http', '--port', port], {
       stdio: ['ignore', 'pipe', 'inherit'],
+      env: childEnv(),
     });
     child = started.once('exit', () => (child = undefined));
     [url] = await once(createInterface({ input: started.stdout }), 'line');

@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { chownSync, existsSync, readdirSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
-import pg from 'pg';
 import { eventually, freePort, tempFolder } from './processes.mjs';
 
 const DEBIAN = '/usr/lib/postgresql';
@@ -26,6 +25,7 @@ function unprivileged() {
 }
 
 export async function query(url, text, values) {
+  const { default: pg } = await import('pg');
   const client = new pg.Client(url);
   client.on('error', () => {});
   await client.connect();

@@ -29,8 +29,11 @@ export const freePort = () => withBusyPort((port) => port);
  * Calls `check` until it neither throws nor gives `false` or `null`, and returns what it gave. So it may be a
  * condition or a block of `expect`s. `undefined` passes: to wait for a value, use `until`.
  */
-export async function eventually(check, { timeoutMs = 60_000, everyMs = 50 } = {}) {
-  for (const deadline = Date.now() + timeoutMs; ; await sleep(everyMs)) {
+export async function eventually(check, { timeoutMs = 60_000, everyMs } = {}) {
+  const began = Date.now();
+  // Asking ever less often leaves a busy machine to the work that is awaited.
+  const pauseMs = () => everyMs ?? Math.min(400, 50 + (Date.now() - began) / 5);
+  for (const deadline = began + timeoutMs; ; await sleep(pauseMs())) {
     try {
       const value = await check();
       if (value !== false && value !== null) return value;
@@ -74,14 +77,19 @@ export function signal(pid, name) {
   }
 }
 
+/** Without the developer's own gateway, or certificates that every process would spend time loading. */
+export function childEnv() {
+  const { COUNTERSIGN_URL: _url, COUNTERSIGN_TOKEN: _token, NODE_EXTRA_CA_CERTS: _ca, ...env } = process.env;
+  return env;
+}
+
 /** Starts `countersign ARGS` from dist/. `exited` gives `{code, signal, stdout, stderr}`. */
 export function spawnCli(args, { env = {}, nodeFlags = [], cwd, input, detached = false } = {}) {
   const orphanGuard = new URL('orphan-guard.mjs', import.meta.url).href;
-  const { COUNTERSIGN_URL: _url, COUNTERSIGN_TOKEN: _token, ...inherited } = process.env;
   const child = spawn(process.execPath, ['--import', orphanGuard, ...nodeFlags, CLI, ...args], {
     cwd,
     detached,
-    env: { ...inherited, NODE_OPTIONS: '', COUNTERSIGN_NO_DOWNLOAD: '1', ...env },
+    env: { ...childEnv(), NODE_OPTIONS: '', COUNTERSIGN_NO_DOWNLOAD: '1', ...env },
   });
   const output = { stdout: '', stderr: '', both: '' };
   for (const name of ['stdout', 'stderr']) {
