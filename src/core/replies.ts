@@ -3,7 +3,7 @@ import type { Kind } from './request.js';
 import type { Reply, ToolResult } from './upstream.js';
 
 /** Parse error, invalid request and no such method: all come before any tool runs. */
-const NEVER_REACHED_A_TOOL = [-32700, -32600, -32601];
+export const NEVER_REACHED_A_TOOL = [-32700, -32600, -32601];
 const INVALID_PARAMS = -32602;
 
 /** What the upstream said, in the shape that `no_effect_if` reads. */

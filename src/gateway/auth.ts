@@ -14,6 +14,9 @@ export function principalOf(res: Response): Principal {
   return principal;
 }
 
+export const bearerOf = (req: Request): string | undefined =>
+  /^bearer +(.+)$/i.exec(req.headers.authorization ?? '')?.[1];
+
 export interface AuthParts {
   gate: Gate;
   config: () => Config;
@@ -25,7 +28,7 @@ async function identify(req: Request, { gate, config, approverOf }: AuthParts): 
   const from = { loopback: isLoopback(req, config()) };
   const { authorization } = req.headers;
   if (authorization === undefined) return approverOf?.(req) ?? gate.authenticate(undefined, from);
-  const token = /^bearer +(.+)$/i.exec(authorization)?.[1];
+  const token = bearerOf(req);
   if (token === undefined)
     return refuse('unauthenticated', 'Send the token as "Authorization: Bearer TOKEN".');
   return gate.authenticate(token, from);

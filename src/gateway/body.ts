@@ -3,12 +3,11 @@ import readBytes from 'raw-body';
 import type { Config } from '../config/schema.js';
 import { parseJson } from '../core/json.js';
 import { messageOf, ok, refuse, type Result } from '../core/result.js';
+import { CODES } from '../upstream/codes.js';
 import { sendRefusal } from './problem.js';
 
 /** Arguments sit a few levels down in a message. The service holds them to the exact limit. */
 const ENVELOPE_DEPTH = 8;
-const RPC_PARSE_ERROR = -32700;
-const RPC_INVALID_REQUEST = -32600;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -67,7 +66,7 @@ export const readJsonBody =
       next();
     } else {
       sendRefusal(res, body, {
-        rpcCode: body.code === 'invalid_request' ? RPC_PARSE_ERROR : RPC_INVALID_REQUEST,
+        rpcCode: body.code === 'invalid_request' ? CODES.parse : CODES.invalidRequest,
       });
     }
   };

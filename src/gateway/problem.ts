@@ -3,6 +3,7 @@ import type { ErrorRequestHandler, Response } from 'express';
 import type { Logger } from 'pino';
 import { stringifyJson } from '../core/json.js';
 import { Fault, refuse, type Refusal, type RefusalCode } from '../core/result.js';
+import { CODES } from '../upstream/codes.js';
 
 const HTTP_STATUS: Record<RefusalCode, number> = {
   invalid_request: 400,
@@ -30,7 +31,6 @@ const HTTP_STATUS: Record<RefusalCode, number> = {
 };
 
 const MCP_PATH = /^\/mcp(?:[/?]|$)/i;
-const RPC_SERVER_ERROR = -32000;
 
 /** The id of this HTTP exchange, in its `X-Request-Id` header and its log lines. */
 const traceIdOf = (res: Response): string => String(res.getHeader('x-request-id'));
@@ -45,7 +45,7 @@ export function sendJson(res: Response, status: number, body: unknown, type = 'a
 export function sendRefusal(
   res: Response,
   { code, message }: Refusal,
-  { status = HTTP_STATUS[code], rpcCode = RPC_SERVER_ERROR } = {},
+  { status = HTTP_STATUS[code], rpcCode = CODES.transport } = {},
 ): void {
   if (status === 401) res.setHeader('www-authenticate', 'Bearer realm="countersign"');
   if (status === 429 || status === 503) res.setHeader('retry-after', '1');

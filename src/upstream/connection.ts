@@ -9,11 +9,11 @@ import { type Origin, Relay } from './relay.js';
 import { META, STATELESS_REVISION, statelessHeaders, withoutHopMeta } from './stateless.js';
 import { StdioTransport } from './stdio.js';
 import type { Target } from './target.js';
+import { validTraceparent } from './traceparent.js';
 import { after, Flight, type Transport, type TransportEvents, type WireReply } from './wire.js';
 
 export const CLIENT_INFO = { name: 'countersign', version: '1' };
 
-const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
 const MAY_ASK = new Set(['tools/call', 'prompts/get', 'resources/read', 'tasks/result']);
 /** A server may ask about a call that it was told to drop. That question must not reach the next caller. */
 const ABANDONED_MS = 30_000;
@@ -107,7 +107,7 @@ export class Connection {
   launch(request: Omit<Request, 'timeoutMs'>, origin?: Origin): Flight {
     const { method, harmless, sendBy } = request;
     const id = this.nextId++;
-    const traceparent = TRACEPARENT.exec(request.traceparent ?? '')?.[0];
+    const traceparent = validTraceparent(request.traceparent);
     const params = this.paramsOf(request, id, traceparent);
     const flight = new Flight({
       id,

@@ -33,7 +33,7 @@ export class Unreachable extends Fault {
   }
 }
 
-export interface DialerParts extends Omit<ConnectionParts, 'onBroken'> {
+interface DialerParts extends Omit<ConnectionParts, 'onBroken'> {
   logger: Logger;
   /** Restores what the last connection knew, before anyone else uses the new one. */
   onConnected(line: Line): Promise<void>;

@@ -3,11 +3,11 @@ import type { Config } from '../config/schema.js';
 import type { JsonObject } from '../core/json.js';
 import type { Caller, Route } from '../core/upstream.js';
 import { Audience } from './audience.js';
+import { CODES } from './codes.js';
 import type { Connection, Request } from './connection.js';
 import { Dialer, type Line, Unreachable } from './dialer.js';
 import type { ProcessGroups } from './process-groups.js';
 import { exchangeInRounds } from './rounds.js';
-import { HEADER_MISMATCH, UNSUPPORTED_REVISION } from './stateless.js';
 import type { Target } from './target.js';
 import { exchangeAsTask, needsTask, offersTasks } from './tasks.js';
 import { ToolList } from './tool-list.js';
@@ -15,7 +15,7 @@ import { lost, notSent, TIMER_MS_MAX, TOO_LATE, type WireReply } from './wire.js
 
 const DONE: WireReply = { kind: 'result', result: {} };
 
-export interface LinkParts {
+interface LinkParts {
   config: () => Config;
   logger: Logger;
   groups: ProcessGroups;
@@ -162,8 +162,8 @@ export class Link {
     const unreachable = reply.kind === 'not_sent' && reply.cause !== TOO_LATE;
     this.dialer.problem = unreachable ? new Unreachable(this.target.server.name, reply.cause) : undefined;
     if (reply.kind !== 'rpc_error' || !connection.stateless) return;
-    if (reply.error.code === HEADER_MISMATCH) this.tools.invalidate();
-    if (reply.error.code === UNSUPPORTED_REVISION) this.disconnect();
+    if (reply.error.code === CODES.headerMismatch) this.tools.invalidate();
+    if (reply.error.code === CODES.unsupportedRevision) this.disconnect();
   }
 
   /** The tool's definition is read only where it can change the form of the call. */

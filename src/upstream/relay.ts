@@ -2,6 +2,7 @@ import { isDeeperThan } from '../core/bounds.js';
 import { isObject, type JsonObject } from '../core/json.js';
 import type { Caller, RpcError, SendOptions } from '../core/upstream.js';
 import type { Audience } from './audience.js';
+import { CODES } from './codes.js';
 import { withoutHopMeta } from './stateless.js';
 import type { Target } from './target.js';
 
@@ -22,13 +23,19 @@ const CAPABILITY_FOR = new Map([
 ]);
 /** Far beyond any real message, and well short of where writing JSON overflows the stack. */
 const DEPTH_MAX = 1000;
-const NOT_FOUND: Answer = { error: { code: -32601, message: 'Method not found' } };
+const NOT_FOUND: Answer = { error: { code: CODES.methodNotFound, message: 'Method not found' } };
 
 function declined(method: string): Answer {
   if (method === 'elicitation/create') return { result: { action: 'decline' } };
   if (method === 'roots/list') return { result: { roots: [] } };
   return { error: { code: -1, message: 'No client is there to answer this request' } };
 }
+
+/** What `Caller.ask` rejected with, if that was the client's own answer. */
+export const errorAnswerOf = (error: unknown): { error: RpcError } | undefined =>
+  isObject(error) && typeof error.code === 'number'
+    ? { error: { code: error.code, message: String(error.message) } }
+    : undefined;
 
 function canAnswer({ gone, capabilities }: Caller, name: string, params: JsonObject | undefined): boolean {
   const capability = capabilities[name];
@@ -90,8 +97,7 @@ export class Relay {
       try {
         answer = { result: await caller.ask(method, params, signal) };
       } catch (error) {
-        if (isObject(error) && typeof error.code === 'number' && !caller.gone.aborted)
-          answer = { error: { code: error.code, message: String(error.message) } };
+        if (!caller.gone.aborted) answer = errorAnswerOf(error) ?? answer;
       }
     }
     origin?.onAnswer?.(method, 'result' in answer ? answer.result : answer);

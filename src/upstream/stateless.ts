@@ -1,9 +1,8 @@
 // What revision 2026-07-28 adds to each request and result, so that nothing else has to know.
 import { isObject, type JsonObject } from '../core/json.js';
+import { LISTS } from './wire.js';
 
 export const STATELESS_REVISION = '2026-07-28';
-export const HEADER_MISMATCH = -32020;
-export const UNSUPPORTED_REVISION = -32022;
 
 const PREFIX = 'io.modelcontextprotocol/';
 export const META = {
@@ -30,7 +29,8 @@ export function plainResult(result: JsonObject): JsonObject {
   return plain;
 }
 
-const NAME_FIELD = new Map([
+/** The methods whose requests carry an `Mcp-Name` header, and the parameter that it repeats. */
+export const NAME_FIELD = new Map([
   ['tools/call', 'name'],
   ['prompts/get', 'name'],
   ['resources/read', 'uri'],
@@ -71,7 +71,7 @@ export function statelessHeaders(
 /** What to ask of `subscriptions/listen`, or nothing if the server has nothing to tell. */
 export function listenFilter(capabilities: JsonObject, uris: string[]): JsonObject | undefined {
   const filter: JsonObject = uris.length > 0 ? { resourceSubscriptions: uris } : {};
-  for (const list of ['tools', 'prompts', 'resources']) {
+  for (const list of LISTS) {
     const capability = capabilities[list];
     if (isObject(capability) && capability.listChanged) filter[`${list}ListChanged`] = true;
   }

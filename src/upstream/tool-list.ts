@@ -1,10 +1,10 @@
 import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { ToolDefinition } from '../core/upstream.js';
+import { CODES } from './codes.js';
 import type { WireReply } from './wire.js';
 
 const PAGES_MAX = 1000;
-const METHOD_NOT_FOUND = -32601;
 
 const isTool = (tool: unknown): tool is ToolDefinition => isObject(tool) && typeof tool.name === 'string';
 
@@ -34,7 +34,7 @@ export class ToolList {
     let cursor: unknown;
     for (let page = 0; page < PAGES_MAX; page++) {
       const reply = await this.readPage({ cursor });
-      if (reply.kind === 'rpc_error' && reply.error.code === METHOD_NOT_FOUND) return this.keep([]);
+      if (reply.kind === 'rpc_error' && reply.error.code === CODES.methodNotFound) return this.keep([]);
       if (reply.kind !== 'result')
         throw this.fault(reply.kind === 'rpc_error' ? `it answered error ${reply.error.code}` : reply.cause);
       if (!Array.isArray(reply.result.tools)) throw this.fault('its answer held no list');

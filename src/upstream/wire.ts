@@ -1,4 +1,5 @@
 import { isObject, type JsonObject, parseJson } from '../core/json.js';
+import { NEVER_REACHED_A_TOOL } from '../core/replies.js';
 import type { Reply } from '../core/upstream.js';
 
 export type WireReply = Reply<JsonObject>;
@@ -6,11 +7,14 @@ export type WireReply = Reply<JsonObject>;
 export const notSent = (cause: string): WireReply => ({ kind: 'not_sent', cause });
 export const lost = (cause: string): WireReply => ({ kind: 'lost', cause });
 
+/** What a server may say has changed, with `notifications/<list>/list_changed`. */
+export const LISTS = ['tools', 'prompts', 'resources'];
+
 export const TOO_LATE = 'the time allowed for sending had passed';
 export const tooLarge = (bytesMax: number): string =>
   `the reply was larger than limits.result_bytes (${bytesMax})`;
 
-export interface Outgoing {
+interface Outgoing {
   id: number;
   text: string;
   headers?: Record<string, string>;
@@ -84,10 +88,9 @@ export function parseMessage(text: string): JsonObject | undefined {
 /** `String` throws on JSON such as `{"toString": 0}`, and a throw in a stream's handler ends the process. */
 export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
 
-const BEFORE_DISPATCH = new Set([-32700, -32600, -32601]);
-
 export const saysNeverRan = (reply: WireReply): boolean =>
-  reply.kind === 'not_sent' || (reply.kind === 'rpc_error' && BEFORE_DISPATCH.has(reply.error.code));
+  reply.kind === 'not_sent' ||
+  (reply.kind === 'rpc_error' && NEVER_REACHED_A_TOOL.includes(reply.error.code));
 
 export function replyOf({ result, error }: JsonObject): WireReply {
   if (isObject(result) && !error) return { kind: 'result', result };

@@ -1,10 +1,12 @@
 import type { JsonObject } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
+import { CODES } from '../../upstream/codes.js';
+import { LISTS } from '../../upstream/wire.js';
 import type { Gatherer } from './gather.js';
 import { LOG_LEVELS, passesLevel, rankOf } from './notices.js';
 import type { Relay } from './relay.js';
 import type { Resources } from './resources.js';
-import { CODES, failure, objectAt, type Outcome } from './rpc.js';
+import { failure, objectAt, type Outcome } from './rpc.js';
 import { callerIn, type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
 
 const SUBSCRIPTIONS_MAX = 1000;
@@ -117,7 +119,7 @@ export function createInterests(parts: McpParts, gatherer: Gatherer, relay: Rela
   /** Passes on what the servers say outside any call, and that a reload has changed the lists, until `client.gone`. */
   function attach(interest: Interest, client: Caller): void {
     const { scope } = interest;
-    const lists = scope.server === undefined ? ['tools', 'prompts', 'resources'] : ['tools'];
+    const lists = scope.server === undefined ? LISTS : ['tools'];
     const announce = () =>
       lists.forEach((list) => client.notify(`notifications/${list}/list_changed`, undefined));
     let known = config();

@@ -3,12 +3,13 @@ import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
 import type { Caller, UpstreamDescription } from '../../core/upstream.js';
-import { validTraceparent } from '../traceparent.js';
+import { CODES } from '../../upstream/codes.js';
+import { validTraceparent } from '../../upstream/traceparent.js';
 import type { Gatherer } from './gather.js';
 import { promptName, splitName } from './names.js';
 import { READS, type Relay } from './relay.js';
 import type { Resources } from './resources.js';
-import { CODES, failure, objectAt, type Outcome, type RpcRequest } from './rpc.js';
+import { failure, objectAt, type Outcome, type RpcRequest } from './rpc.js';
 import { callerIn, type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
 import { createTools } from './tools.js';
 

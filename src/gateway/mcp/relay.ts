@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
 import type { Reply } from '../../core/upstream.js';
+import { CODES } from '../../upstream/codes.js';
 import type { Gatherer } from './gather.js';
-import { CODES, failure, objectAt, objectsAt, type Outcome } from './rpc.js';
+import { failure, objectAt, objectsAt, type Outcome } from './rpc.js';
 import { type Exchange, type McpParts, routeTo } from './scope.js';
 
 const PAGES_MAX = 1000;

@@ -1,9 +1,10 @@
 import { sha256 } from '../../core/hash.js';
 import type { JsonObject } from '../../core/json.js';
+import { CODES } from '../../upstream/codes.js';
 import { aliasUri, splitAlias } from './names.js';
 import { Recent } from './recent.js';
 import type { Relay } from './relay.js';
-import { CODES, failure, objectAt, objectsAt, type Outcome } from './rpc.js';
+import { failure, objectAt, objectsAt, type Outcome } from './rpc.js';
 import { type Exchange, type McpParts, ownerOf, type Scope, serversOf } from './scope.js';
 
 const URIS_MAX = 20_000;

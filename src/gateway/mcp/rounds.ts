@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { isObject, type JsonObject } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
+import { after } from '../../upstream/wire.js';
 import { noticeFor } from './notices.js';
 import type { Outlet } from './outlet.js';
 import { objectAt, type Outcome, type RpcRequest } from './rpc.js';
@@ -59,7 +60,7 @@ export function createRounds({ config }: McpParts) {
     const state = randomBytes(32).toString('base64url');
     parked.set(state, {
       call,
-      timer: setTimeout(() => abandon(state), Math.min(config().timing.idle, 2 ** 31 - 1)).unref(),
+      timer: after(config().timing.idle, () => abandon(state)).unref(),
     });
     return state;
   }

@@ -1,14 +1,16 @@
 import { type Request, type Response, Router } from 'express';
 import { isObject } from '../../core/json.js';
 import { shorten } from '../../core/text.js';
-import { principalOf } from '../auth.js';
+import { CODES } from '../../upstream/codes.js';
+import { META, STATELESS_REVISION } from '../../upstream/stateless.js';
+import { bearerOf, principalOf } from '../auth.js';
 import { createGatherer } from './gather.js';
 import { createInterests } from './interests.js';
 import { createMethods } from './methods.js';
 import { turnAway } from './outlet.js';
 import { createRelay } from './relay.js';
 import { createResources } from './resources.js';
-import { CODES, failure, objectAt } from './rpc.js';
+import { failure, objectAt } from './rpc.js';
 import { type McpParts, reaches, type Scope } from './scope.js';
 import type { createStatelessGeneration } from './stateless.js';
 import { createSessionGeneration } from './with-sessions.js';
@@ -18,10 +20,7 @@ const RECHECK_TOKEN_MS = 5000;
 function isStateless(req: Request): boolean {
   const body: unknown = req.body;
   const meta = isObject(body) ? objectAt(objectAt(body, 'params'), '_meta') : undefined;
-  return (
-    meta?.['io.modelcontextprotocol/protocolVersion'] !== undefined ||
-    req.get('mcp-protocol-version') === '2026-07-28'
-  );
+  return meta?.[META.protocolVersion] !== undefined || req.get('mcp-protocol-version') === STATELESS_REVISION;
 }
 
 /** Serves `/mcp` and `/mcp/<server>`, behind the app's authentication and body parser. */
@@ -60,7 +59,7 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
 
   /** A standing stream was authenticated once, and must not outlast a revoked grant or token. */
   function endWithToken(req: Request, res: Response): void {
-    const token = /^bearer +(.+)$/i.exec(req.get('authorization') ?? '')?.[1];
+    const token = bearerOf(req);
     if (token === undefined) return;
     const timer = setInterval(() => {
       parts.gate.authenticate(token, { loopback: false }).then(

@@ -17,18 +17,6 @@ export type Message =
   | { type: 'notification'; method: string; params?: JsonObject }
   | { type: 'response'; id: RpcId; outcome: Outcome };
 
-export const CODES = {
-  transport: -32000,
-  sessionNotFound: -32001,
-  resourceNotFound: -32002,
-  headerMismatch: -32020,
-  parse: -32700,
-  invalidRequest: -32600,
-  methodNotFound: -32601,
-  invalidParams: -32602,
-  internal: -32603,
-} as const;
-
 export const failure = (code: number, message: string): { error: RpcError } => ({ error: { code, message } });
 
 export const errorResult = (text: string, code: string): ToolResult => ({

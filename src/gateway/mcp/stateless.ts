@@ -9,13 +9,15 @@ import {
 import type { Request, Response } from 'express';
 import type { JsonObject } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
+import { CODES } from '../../upstream/codes.js';
+import { NAME_FIELD, STATELESS_REVISION } from '../../upstream/stateless.js';
+import { LISTS } from '../../upstream/wire.js';
 import type { Interests } from './interests.js';
 import { exchangeOf, type Methods } from './methods.js';
 import { rankOf } from './notices.js';
 import { Outlet, turnAway } from './outlet.js';
 import { createRounds, type Leg } from './rounds.js';
 import {
-  CODES,
   errorResult,
   failure,
   objectAt,
@@ -26,11 +28,10 @@ import {
 } from './rpc.js';
 import type { McpParts, Scope } from './scope.js';
 
-const REVISIONS = ['2026-07-28'];
+const REVISIONS = [STATELESS_REVISION];
 const STREAMS_PER_AGENT_MAX = 1000;
 const CACHEABLE = /\/(?:list|read|discover)$/;
 const SESSIONS_ONLY = new Set(['resources/subscribe', 'resources/unsubscribe', 'logging/setLevel']);
-const LIST_CHANGES = ['tools', 'prompts', 'resources'];
 const ROUND_LOST =
   'The gateway no longer has the call that this input was for, and did not use the input. The call may be ' +
   `waiting or may have run. ${SAME_ARGUMENTS}`;
@@ -51,12 +52,12 @@ function dress(method: string, outcome: Outcome): Outcome {
 function headerProblem(req: Request, { method, params }: RpcRequest): string | undefined {
   const missing = ['Mcp-Protocol-Version', 'Mcp-Method'].find((header) => req.get(header) === undefined);
   if (missing) return `The ${missing} header is missing.`;
-  if (!['tools/call', 'prompts/get', 'resources/read'].includes(method)) return undefined;
+  const field = NAME_FIELD.get(method);
+  if (!field) return undefined;
   const named = req
     .get('mcp-name')
     ?.replace(/^=\?base64\?(.*)\?=$/, (_, text: string) => Buffer.from(text, 'base64').toString());
-  const expected = method === 'resources/read' ? params?.uri : params?.name;
-  return named === expected ? undefined : 'The Mcp-Name header is missing, or differs from the body.';
+  return named === params?.[field] ? undefined : 'The Mcp-Name header is missing, or differs from the body.';
 }
 
 function objection(req: Request, request: RpcRequest | undefined): Outcome | undefined {
@@ -102,7 +103,7 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
     ) {
       return leg.finish(failure(CODES.internal, `An agent may hold ${STREAMS_PER_AGENT_MAX} such streams.`));
     }
-    const lists = LIST_CHANGES.filter((list) => wanted[`${list}ListChanged`] === true);
+    const lists = LISTS.filter((list) => wanted[`${list}ListChanged`] === true);
     const passed = [
       'notifications/resources/updated',
       ...lists.map((list) => `notifications/${list}/list_changed`),

@@ -2,11 +2,12 @@ import { isObject, type JsonObject } from '../../core/json.js';
 import { Fault, refuse, type Result } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
 import type { Answer } from '../../service/gate.js';
+import { CODES } from '../../upstream/codes.js';
 import type { Gatherer } from './gather.js';
 import { mayBeShortened, splitName, toolName } from './names.js';
 import { findOwnTool, listOwnTools, readOwnArguments } from './own-tools.js';
 import type { Resources } from './resources.js';
-import { CODES, errorResult, failure, objectAt, type Outcome, SAME_ARGUMENTS } from './rpc.js';
+import { errorResult, failure, objectAt, type Outcome, SAME_ARGUMENTS } from './rpc.js';
 import type { Exchange, McpParts, Scope } from './scope.js';
 
 const KEY_META = 'countersign/idempotency_key';

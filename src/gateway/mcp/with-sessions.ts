@@ -1,9 +1,10 @@
 import { LATEST_PROTOCOL_VERSION, SUPPORTED_PROTOCOL_VERSIONS } from '@modelcontextprotocol/sdk/types.js';
 import type { Request, Response } from 'express';
+import { CODES } from '../../upstream/codes.js';
 import type { Interests } from './interests.js';
 import { exchangeOf, type Methods } from './methods.js';
 import { Outlet, turnAway } from './outlet.js';
-import { CODES, failure, type Message, objectAt, type Outcome, readMessage, type RpcRequest } from './rpc.js';
+import { failure, type Message, objectAt, type Outcome, readMessage, type RpcRequest } from './rpc.js';
 import { type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
 import type { Session } from './session.js';
 import { createSessions } from './sessions.js';

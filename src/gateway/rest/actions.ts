@@ -4,7 +4,7 @@ import { KEY_CHARS_MAX } from '../../core/new-request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import type { RequestView } from '../../core/views.js';
 import type { Answer, Patience } from '../../service/gate.js';
-import { validTraceparent } from '../traceparent.js';
+import { validTraceparent } from '../../upstream/traceparent.js';
 import { jsonObject, label, remark, text, wait, waitQuery, wholeNumber } from './fields.js';
 import { asItems, mapResult, route } from './route.js';
 import { component, envelopeList, eventList, requestPage, requestView } from './views.js';

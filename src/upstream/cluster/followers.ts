@@ -1,4 +1,5 @@
 import type { Caller, Route, Upstreams } from '../../core/upstream.js';
+import { LISTS } from '../wire.js';
 import type { Guest } from './guest.js';
 
 /** A listener, or else a session that has subscriptions. */
@@ -8,8 +9,6 @@ interface Follower {
   uris: Set<string>;
   attached?: { node: string; detach: AbortController };
 }
-
-const LISTS = ['tools', 'prompts', 'resources'];
 
 /** Keeps this node's listeners and subscriptions attached to whichever node runs their server. */
 export function createFollowers(parts: {

@@ -1,7 +1,7 @@
 import type { Config } from '../../config/schema.js';
-import { isObject } from '../../core/json.js';
 import type { Caller, Route, ToolDefinition, UpstreamDescription } from '../../core/upstream.js';
 import type { Request } from '../connection.js';
+import { errorAnswerOf } from '../relay.js';
 import { lost, type WireReply } from '../wire.js';
 import type { Callback, CallerRef, Errand, QuestionAnswer, RequestAnswer, ToolsAnswer } from './errands.js';
 import type { Peers } from './peers.js';
@@ -80,8 +80,7 @@ export function createGuest({ peers, config }: { peers: Peers<Errand | Callback>
         if (type === 'question') return { result: await caller?.ask(method, params, over) };
         caller?.notify(method, params);
       } catch (error) {
-        if (isObject(error) && typeof error.code === 'number')
-          return { error: { code: error.code, message: String(error.message) } };
+        return errorAnswerOf(error) ?? {};
       }
       return {};
     },

@@ -18,7 +18,7 @@ type Letter<Body> = { from: string } & (
 /** The other node may or may not have acted. The message is a clause, in the gateway's own words. */
 export class Unanswered extends Error {}
 
-export interface PeerParts<Body> extends MailboxParts {
+interface PeerParts<Body> extends MailboxParts {
   /** How long a call is served, and a letter kept, with no word from the node that it belongs to. */
   silenceMsMax: () => number;
   /** `over` is aborted once the caller has cancelled, or has gone silent. */
