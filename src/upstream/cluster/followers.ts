@@ -7,6 +7,8 @@ interface Follower {
   route: Route;
   listener?: Caller;
   uris: Set<string>;
+  /** Those that its present node has yet to be asked for. */
+  lapsed: Set<string>;
   attached?: { node: string; detach: AbortController };
 }
 
@@ -35,7 +37,7 @@ export function createFollowers(parts: {
   }
 
   function add(key: Caller | string, route: Route, listener?: Caller): Follower {
-    const follower = { route, listener, uris: new Set<string>() };
+    const follower = { route, listener, uris: new Set<string>(), lapsed: new Set<string>() };
     followers.set(key, follower);
     attach(follower, nodeOf(route.server));
     return follower;
@@ -44,6 +46,14 @@ export function createFollowers(parts: {
   function remove(key: Caller | string): void {
     followers.get(key)?.attached?.detach.abort();
     followers.delete(key);
+  }
+
+  async function renew({ route, listener, uris, lapsed }: Follower, uri: string): Promise<void> {
+    lapsed.delete(uri);
+    if (!uris.has(uri)) return;
+    const reply = await request(route, 'resources/subscribe', { uri }, { caller: listener });
+    // The server may be slow to start on its new node, as when the old process still holds a lock.
+    if ('cause' in reply) lapsed.add(uri);
   }
 
   const subscriberOf = (route: Route, caller?: Caller) =>
@@ -73,13 +83,15 @@ export function createFollowers(parts: {
     /** Moves those whose server has moved, or whom the home has lost. They may have missed a change. */
     settle(): void {
       for (const follower of followers.values()) {
-        const { route, listener, uris } = follower;
-        const node = nodeOf(route.server);
-        if (node === follower.attached?.node) continue;
-        attach(follower, node);
-        if (node === undefined) continue;
-        for (const uri of uris) void request(route, 'resources/subscribe', { uri }, { caller: listener });
-        for (const list of LISTS) listener?.notify(`notifications/${list}/list_changed`, undefined);
+        const node = nodeOf(follower.route.server);
+        if (node !== follower.attached?.node) {
+          attach(follower, node);
+          if (node === undefined) continue;
+          follower.lapsed = new Set(follower.uris);
+          for (const list of LISTS)
+            follower.listener?.notify(`notifications/${list}/list_changed`, undefined);
+        }
+        if (follower.attached) for (const uri of follower.lapsed) void renew(follower, uri);
       }
     },
   };

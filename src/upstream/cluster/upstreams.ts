@@ -153,7 +153,7 @@ export function createClusterUpstreams(
       if (nodeOf(route.server) === self) local.notify(route, method, params);
       else tellHome({ op: 'notify', route, method, params });
     },
-    listen: followers.listen,
+    listen: (route, listener) => followers.listen(route, listener),
     endSession(session) {
       const { servers } = config();
       local.endSession(session);

@@ -1,0 +1,141 @@
+// Two nodes' upstream layers on a real PostgreSQL ledger, with a lease that the test moves.
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { pino } from 'pino';
+import { configSchema } from '../../src/config/schema.js';
+import { openLedger } from '../../src/ledger/ledger.js';
+import { createClusterUpstreams } from '../../src/upstream/cluster/upstreams.js';
+import { eventually, isAlive, postgresBin, startPostgres } from '../support/gateway.js';
+import { signer } from '../support/ledger-rig.js';
+import { startMock } from '../support/mock-upstream.js';
+import { query } from '../support/postgres.mjs';
+import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstream-rig.js';
+
+(postgresBin ? describe : describe.skip)('a node that is not home (needs PostgreSQL)', () => {
+  let postgres, url, ledger;
+  let clusters = 0;
+
+  beforeAll(async () => {
+    postgres = await startPostgres();
+    url = await postgres.createDatabase();
+    ledger = await openLedger({ config: { state: '', ledger: url }, signer });
+    await ledger.join();
+    await eventually(
+      async () =>
+        (await query(url, "select from pg_stat_activity where query like 'listen%' and state = 'idle'"))
+          .length > 0,
+    );
+  });
+  afterEach(cleanUp);
+  afterAll(async () => {
+    await ledger?.close();
+    await postgres?.stop();
+  });
+
+  async function cluster({ server = {}, atHome = {} } = {}) {
+    const mock = await startMock();
+    onCleanUp(() => mock.stop());
+    const join = (name, home, settings = {}) => {
+      const config = configSchema.parse({ servers: [mock.server('mock', server)], ...settings });
+      const node = { self: `${name}-${clusters}`, home: `${home}-${clusters}`, tick: () => {}, config };
+      const lease = {
+        self: node.self,
+        home: () => node.home,
+        refresh: async () => node.tick(),
+        watch: (watcher) => (node.tick = watcher),
+      };
+      const upstreams = createClusterUpstreams({
+        lease,
+        ledger,
+        config: () => config,
+        logger: pino({ level: 'silent' }),
+      });
+      onCleanUp(() => upstreams.close());
+      return Object.assign(node, {
+        upstreams,
+        call: (tool, args = {}, options = {}) => upstreams.callTool(ROUTE, { tool, args }, options),
+        learn(holder) {
+          node.home = holder?.self;
+          node.tick();
+        },
+      });
+    };
+    clusters++;
+    return { mock, home: join('a', 'a', atHome), guest: join('b', 'a') };
+  }
+
+  test('gets exact numbers, the same list until it changes, and questions with their answers', async () => {
+    const { mock, guest } = await cluster();
+    const exact = await guest.call('reply', { result: { n: 'raw:12345678901234567890' } });
+    expect(String(exact.result.n)).toBe('12345678901234567890');
+
+    const tools = await guest.upstreams.listTools(ROUTE);
+    expect(await guest.upstreams.listTools(ROUTE, { fresh: true })).toBe(tools);
+    mock.control({ tools: { move: null } });
+    expect(await guest.upstreams.listTools(ROUTE, { fresh: true })).toHaveLength(tools.length - 1);
+
+    const answers = [];
+    const caller = fakeCaller({ elicitation: {} }, () => ({ action: 'accept' }));
+    const onAnswer = (...answer) => answers.push(answer);
+    const asked = await guest.call('ask', { method: 'elicitation/create' }, { caller, onAnswer });
+    expect([jsonOf(asked).result, answers]).toEqual([
+      { action: 'accept' },
+      [['elicitation/create', { action: 'accept' }]],
+    ]);
+    expect(await query(url, 'select from mail')).toEqual([]);
+  });
+
+  test('never sends a write again when the home changes under it', async () => {
+    const { mock, guest } = await cluster();
+    const reply = guest.call('append', { text: 'once', fault: { after: 'end' } });
+    await eventually(() => mock.effects().length === 1);
+    guest.learn(guest);
+    mock.openGate('end');
+    expect(await reply).toEqual({ kind: 'lost', cause: 'the node that ran it has gone' });
+    expect([mock.effects().length, mock.pids().length]).toEqual([1, 1]);
+  });
+
+  test('starts nothing, and says why, when no node holds the lease', async () => {
+    const { mock, home, guest } = await cluster();
+    home.learn(undefined);
+    expect(await guest.call('append', { text: 'a' })).toEqual({
+      kind: 'not_sent',
+      cause: expect.stringContaining('is moving'),
+    });
+    guest.learn(undefined);
+    await expect(guest.upstreams.describe(ROUTE)).rejects.toThrow(/"mock" is not available: no node runs it/);
+    expect(mock.pids()).toEqual([]);
+  });
+
+  test('is refused for an agent whose credentials the home does not know', async () => {
+    const { mock, guest } = await cluster({
+      atHome: { agents: [{ name: 'ops-bot', token: 'ops-bot-token-for-tests' }] },
+    });
+    await expect(guest.upstreams.listTools(ROUTE)).rejects.toThrow(/has no agent "ci-bot"/);
+    expect(mock.pids()).toEqual([]);
+  });
+
+  test('loses its subscriptions when it goes silent, and has them back when it returns', async () => {
+    const { mock, home, guest } = await cluster();
+    const listener = fakeCaller();
+    guest.upstreams.listen(ROUTE, listener);
+    await guest.upstreams.request(ROUTE, 'resources/subscribe', { uri: 'mock://note' }, { caller: listener });
+    const { timing } = home.config;
+    const { heartbeat } = timing;
+    timing.heartbeat = 1;
+    await eventually(() => (home.tick(), mock.notices('resources/unsubscribe').length === 1));
+    timing.heartbeat = heartbeat;
+
+    await eventually(() => (guest.tick(), mock.notices('resources/subscribe').length === 2));
+    const notice = { method: 'notifications/resources/updated', params: { uri: 'mock://note' } };
+    await home.call('emit', { ...notice, outside: true });
+    await eventually(() => expect(listener.heard).toContainEqual(notice));
+  });
+
+  test("ends a session's process at the home", async () => {
+    const { mock, guest } = await cluster({ server: { connection: 'per_session' } });
+    await guest.upstreams.describe({ ...ROUTE, session: 'one' });
+    expect(mock.pids().map(isAlive)).toEqual([true]);
+    guest.upstreams.endSession('one');
+    await eventually(() => !mock.pids().some(isAlive));
+  });
+});
