@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isObject, stringifyJson, tryParseJson } from '../../core/json.js';
 import {
-  CODES,
   errorResult,
   failure,
   type Message,
@@ -12,6 +11,7 @@ import {
   type RpcRequest,
   SAME_ARGUMENTS,
 } from '../../gateway/mcp/rpc.js';
+import { CODES } from '../../upstream/codes.js';
 import { META, statelessHeaders } from '../../upstream/stateless.js';
 import type { Delivery, Parcel } from './http.js';
 import { Line, type LineParts } from './line.js';
