@@ -16,6 +16,9 @@ const PINO_LEVEL: Record<LogLevel, Level> = {
   ERROR: 'error',
 };
 
+/** The SDK warns of this for a node's own queue, which is meant to carry activities alone. */
+const ACTIVITIES_ONLY = 'No workflows registered';
+
 let runtimeInstalled = false;
 
 /** The SDK has one runtime for the whole process, so the first logger stays. */
@@ -27,7 +30,10 @@ function installRuntime(logger: Logger): void {
       logger.isLevelEnabled('trace') ? 'DEBUG' : 'INFO',
       ({ level, message, meta }) => {
         const { error, taskToken: _taskToken, ...labels } = meta ?? {};
-        logger[PINO_LEVEL[level]]({ ...labels, err: error as unknown }, message);
+        logger[message.startsWith(ACTIVITIES_ONLY) ? 'debug' : PINO_LEVEL[level]](
+          { ...labels, err: error as unknown },
+          message,
+        );
       },
     ),
     telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
