@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { packageVersion } from '../config/package.js';
 import { Fault } from '../core/result.js';
 import { visible } from '../core/text.js';
 import { registerDemo } from './demo.js';
@@ -15,7 +16,7 @@ import { registerConnect } from './connect.js';
 import { registerServe } from './serve.js';
 import { registerValidateConfig } from './validate-config.js';
 import { registerDoctor } from './doctor.js';
-import { packageVersion, registerVersion } from './version.js';
+import { registerVersion } from './version.js';
 
 const EXIT_FAILED = 1;
 const EXIT_BAD_USAGE = 2;

@@ -1,10 +1,6 @@
-import { createRequire } from 'node:module';
 import type { Command } from 'commander';
+import { packageVersion } from '../config/package.js';
 import { print } from './print.js';
-
-export function packageVersion(): string {
-  return (createRequire(import.meta.url)('countersign/package.json') as { version: string }).version;
-}
 
 export function registerVersion(program: Command): void {
   program

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { checkTexts } from './check-rules.js';
-import { anchorToolPaths, packageRoot } from './paths.js';
+import { packageRoot } from './package.js';
+import { anchorToolPaths } from './paths.js';
 import { report } from './report.js';
 import { type Pack, packSchema } from './rules-schema.js';
 import { validate } from './validate.js';

@@ -1,7 +1,6 @@
-import { existsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join, resolve } from 'node:path';
 import type { ToolConfig } from './rules-schema.js';
 import type { ServerConfig, Settings } from './schema.js';
 
@@ -14,12 +13,6 @@ export const isPackFile = (pack: string): boolean => /[/\\]|\.(ya?ml|json)$/i.te
 
 export const absolute = (folder: string, path: string): string =>
   resolve(folder, /^~(?:$|\/)/.test(path) ? join(homedir(), path.slice(1)) : path);
-
-/** The same from src/ and from dist/src/. */
-export function packageRoot(): string {
-  const above = resolve(dirname(fileURLToPath(import.meta.url)), '..', '..');
-  return existsSync(join(above, 'package.json')) ? above : dirname(above);
-}
 
 function isFolder(path: string): boolean {
   try {

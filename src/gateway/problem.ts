@@ -1,4 +1,4 @@
-import { STATUS_CODES } from 'node:http';
+import { type ServerResponse, STATUS_CODES } from 'node:http';
 import type { ErrorRequestHandler, Response } from 'express';
 import type { Logger } from 'pino';
 import { stringifyJson } from '../core/json.js';
@@ -35,7 +35,12 @@ const MCP_PATH = /^\/mcp(?:[/?]|$)/i;
 /** The id of this HTTP exchange, in its `X-Request-Id` header and its log lines. */
 const traceIdOf = (res: Response): string => String(res.getHeader('x-request-id'));
 
-export function sendJson(res: Response, status: number, body: unknown, type = 'application/json'): void {
+export function sendJson(
+  res: ServerResponse,
+  status: number,
+  body: unknown,
+  type = 'application/json',
+): void {
   res.statusCode = status;
   res.setHeader('content-type', `${type}; charset=utf-8`);
   res.end(stringifyJson(body));

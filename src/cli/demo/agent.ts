@@ -2,7 +2,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import type { RequestView } from '../../core/views.js';
-import { packageVersion } from '../version.js';
+import { packageVersion } from '../../config/package.js';
 
 export type Reply = Pick<RequestView, 'id' | 'hash' | 'status' | 'duplicate'> & { text: string };
 

@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { Document, isSeq, visit } from 'yaml';
 import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
-import { packageRoot } from '../paths.js';
+import { packageRoot } from '../package.js';
 import { configSchema } from '../schema.js';
 import { fillVariables } from '../variables.js';
 import type { ClientFile } from './client-file.js';

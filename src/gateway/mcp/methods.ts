@@ -1,4 +1,4 @@
-import { createRequire } from 'node:module';
+import { packageVersion } from '../../config/package.js';
 import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
@@ -50,7 +50,7 @@ export type Methods = ReturnType<typeof createMethods>;
 export function createMethods(parts: McpParts, gatherer: Gatherer, relay: Relay, resources: Resources) {
   const { upstreams, config, logger } = parts;
   const tools = createTools(parts, gatherer, resources);
-  const { version } = createRequire(import.meta.url)('countersign/package.json') as { version: string };
+  const version = packageVersion();
 
   /** A server that is down still gets a description, so that the client connects and can use it once it is back. */
   async function describe(scope: Scope): Promise<UpstreamDescription> {

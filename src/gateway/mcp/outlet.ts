@@ -1,16 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type JsonObject, stringifyJson } from '../../core/json.js';
+import { sendJson } from '../problem.js';
 import type { Outcome, RpcId } from './rpc.js';
 
 const STREAM_AFTER_MS = 1000;
 const KEEP_ALIVE_MS = 15_000;
 const UNREAD_BYTES_MAX = 16 * 1024 * 1024;
-
-function sendJson(res: ServerResponse, status: number, body: unknown): void {
-  const text = stringifyJson(body);
-  res.writeHead(status, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) });
-  res.end(text);
-}
 
 /** Turns a whole HTTP request away. */
 export function turnAway(
