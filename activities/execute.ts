@@ -45,6 +45,12 @@ export function makeExecute(parts: Parts) {
     if ('halt' in checked) return ledger.halt(record, checked.halt);
     if (parts.closing.aborted)
       throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
+    // Only the node that runs a server hears its late reply.
+    if (!parts.placement.isHere(record.server))
+      throw new Fault(
+        'gateway',
+        `Another node runs ${record.server} now, so this one leaves the call to it.`,
+      );
     const { won, record: claimed } = await ledger.claim(record, {
       sendWithinMs: timing().send_by,
       charges: checked.charges,

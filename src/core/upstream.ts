@@ -45,8 +45,8 @@ export interface Route {
 export interface Caller {
   /** The client's MCP capabilities. */
   capabilities: JsonObject;
-  /** The same object for all calls that are known to come from one client. */
-  client?: object;
+  /** The same for all calls that are known to come from one client. */
+  client?: object | string;
   /** Aborted once the client has cancelled or gone. */
   gone: AbortSignal;
   /** Sends a request such as `elicitation/create`. Rejects on an error answer, on `signal`, or once gone. */

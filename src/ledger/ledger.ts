@@ -12,6 +12,7 @@ import type { Dialect } from './dialect.js';
 import { createFeed } from './feed.js';
 import { findGrant, listGrants, mintGrant, revokeGrant } from './grants.js';
 import { eventsOf } from './journal.js';
+import { contendForHome } from './lease.js';
 import { backlogOf, listRequests } from './listing.js';
 import { discardMail, postMail, takeMail } from './mail.js';
 import { migrate, readMeta } from './migrations.js';
@@ -26,7 +27,7 @@ import { createStore, type Notary } from './store.js';
 import type { Tables } from './tables.js';
 import { trends } from './tallies.js';
 import { historyOf, loadSeen, overwrittenBy } from './targets.js';
-import { contendForHome, dueRequests, erasePayloads, unsettledRequests } from './upkeep.js';
+import { dueRequests, erasePayloads, unsettledRequests } from './upkeep.js';
 import { halt, recordVerdict } from './verdicts.js';
 import { issuePermit, recordVote, withdraw } from './votes.js';
 

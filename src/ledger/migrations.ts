@@ -9,7 +9,7 @@ const sparseIndex = (name: string, column: string, ...before: string[]) =>
 
 /** Released steps never change: a new shape is a new step at the end. */
 const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
-  ({ serialKey, appendOnly, scratchTable }) => [
+  ({ serialKey, appendOnly }) => [
     `create table requests (
       seq ${serialKey}, id text not null unique, hash text not null,
       agent text not null, env text not null, server text not null, tool text not null,
@@ -69,6 +69,8 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     `create table tallies (
       hour bigint not null, agent text not null, name text not null, count bigint not null,
       primary key (hour, agent, name))`,
+  ],
+  ({ serialKey, scratchTable }) => [
     `create ${scratchTable} mail (
       id ${serialKey}, recipient text not null, body text not null, posted_at bigint not null)`,
   ],

@@ -10,6 +10,9 @@ import { MAIL_CHANNEL } from './mail.js';
 const CHANNEL = 'countersign_changes';
 /** Also bounds the wait for a free connection of the pool. */
 const CONNECT_MS_MAX = 15_000;
+/** Far longer than any transaction. After a failover, a connection may go silent and never close. */
+const IN_USE_MS_MAX = 60_000;
+const KEEP_ALIVE_MS = 10_000;
 const RELISTEN_MS = 1000;
 const POOL_SIZE = 10;
 
@@ -19,17 +22,32 @@ const SESSION_SETTINGS = `
   set default_transaction_isolation = 'read committed';
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
-export function postgresDialect(url: string, logger?: Logger): Dialect {
+function endWhenStuck(pool: pg.Pool, afterMs: number): void {
+  const timers = new WeakMap<pg.PoolClient, NodeJS.Timeout>();
+  pool.on('acquire', (client) =>
+    timers.set(client, setTimeout(() => void (client as unknown as pg.Client).end(), afterMs).unref()),
+  );
+  pool.on('release', (_error, client) => clearTimeout(timers.get(client)));
+}
+
+export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_USE_MS_MAX): Dialect {
   const node = randomUUID();
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
-  const settings = { connectionString: url, connectionTimeoutMillis: CONNECT_MS_MAX, keepAlive: true, types };
+  const settings = {
+    connectionString: url,
+    connectionTimeoutMillis: CONNECT_MS_MAX,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
+    types,
+  };
   const lost = (error: unknown) => {
     logger?.warn({ cause: messageOf(error) }, 'lost a connection to the ledger');
   };
   const pool = new pg.Pool({ ...settings, max: POOL_SIZE, idleTimeoutMillis: 60_000 });
   pool.on('error', () => undefined);
   pool.on('connect', (client) => client.on('error', lost));
+  endWhenStuck(pool, inUseMsMax);
 
   function listen(
     onChange: (change: Change) => void,

@@ -1,5 +1,4 @@
 import type { RequestRecord } from '../core/record.js';
-import { readMeta, writeMeta } from './migrations.js';
 import { recordOf } from './rows.js';
 import type { Db, Store } from './store.js';
 
@@ -73,22 +72,3 @@ export async function* erasePayloads(store: Store, cutoff: number): AsyncGenerat
     });
   }
 }
-
-interface Lease {
-  node: string;
-  until: number;
-}
-
-/**
- * Takes or renews the lease on stateful upstreams, unless another node has it. Returns the node that does. One that
- * never takes it (`afterLapseMs: Infinity`) gives the others one term to do so, and then hears that there is none.
- */
-export const contendForHome = (store: Store, bid: { node: string; forMs: number; afterLapseMs: number }) =>
-  store.write('home', async (tx): Promise<string | undefined> => {
-    const lease = JSON.parse((await readMeta(tx.db, 'home')) ?? 'null') as Lease | null;
-    const graceMs = Math.min(bid.afterLapseMs, bid.forMs);
-    if (lease && lease.node !== bid.node && tx.now < lease.until + graceMs) return lease.node;
-    if (bid.afterLapseMs === Infinity) return undefined;
-    await writeMeta(tx.db, 'home', JSON.stringify({ node: bid.node, until: tx.now + bid.forMs }));
-    return bid.node;
-  });

@@ -14,7 +14,7 @@ export interface Origin extends Pick<SendOptions, 'caller' | 'onAnswer'> {
   over?: AbortController;
 }
 
-const clientOf = (caller: Caller): object => caller.client ?? caller;
+const clientOf = (caller: Caller) => caller.client ?? caller;
 
 const CAPABILITY_FOR = new Map([
   ['elicitation/create', 'elicitation'],

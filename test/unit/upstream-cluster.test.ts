@@ -1,9 +1,13 @@
 // Two nodes' upstream layers on a real PostgreSQL ledger, with a lease that the test moves.
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { Kysely, sql } from 'kysely';
+import pg from 'pg';
 import { pino } from 'pino';
 import { configSchema } from '../../src/config/schema.js';
 import { openLedger } from '../../src/ledger/ledger.js';
+import { postgresDialect } from '../../src/ledger/postgres.js';
 import { createClusterUpstreams } from '../../src/upstream/cluster/upstreams.js';
+import { joinCluster } from '../../workers/placement.js';
 import { eventually, isAlive, postgresBin, startPostgres } from '../support/gateway.js';
 import { signer } from '../support/ledger-rig.js';
 import { startMock } from '../support/mock-upstream.js';
@@ -131,6 +135,18 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
     await eventually(() => expect(listener.heard).toContainEqual(notice));
   });
 
+  test('answers a question while one client has two calls open', async () => {
+    const { mock, guest } = await cluster();
+    const client = {};
+    const caller = () => ({ ...fakeCaller({ elicitation: {} }, () => ({ action: 'accept' })), client });
+    const open = guest.call('append', { text: 'slow', fault: { after: 'end' } }, { caller: caller() });
+    await eventually(() => mock.effects().length === 1);
+    const asked = await guest.call('ask', { method: 'elicitation/create' }, { caller: caller() });
+    expect(jsonOf(asked).result).toEqual({ action: 'accept' });
+    mock.openGate('end');
+    await open;
+  });
+
   test("ends a session's process at the home", async () => {
     const { mock, guest } = await cluster({ server: { connection: 'per_session' } });
     await guest.upstreams.describe({ ...ROUTE, session: 'one' });
@@ -138,4 +154,53 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
     guest.upstreams.endSession('one');
     await eventually(() => !mock.pids().some(isAlive));
   });
+
+  test('learns who is home while another node holds the lock on the lease', async () => {
+    const bid = (node) => ledger.contendForHome({ node, forMs: 600_000, afterLapseMs: 0 });
+    expect(await bid('a')).toBe('a');
+    const stalled = new pg.Client(url);
+    await stalled.connect();
+    onCleanUp(() => stalled.end());
+    await stalled.query("select pg_advisory_lock(hashtextextended('home', 0))");
+    expect(await bid('b')).toBe('a');
+  });
+
+  test('gives up a connection that has gone silent, and takes another', async () => {
+    const db = new Kysely({ dialect: postgresDialect(url, undefined, 2000).kysely });
+    onCleanUp(() => db.destroy());
+    await expect(sql`select pg_sleep(600)`.execute(db)).rejects.toThrow(/terminated/);
+    expect((await sql`select 1 as one`.execute(db)).rows).toEqual([{ one: 1 }]);
+  });
+
+  test('tells its clients to list again once PostgreSQL is back', async () => {
+    const { home, guest } = await cluster();
+    const listener = fakeCaller();
+    guest.upstreams.listen(ROUTE, listener);
+    const tools = await guest.upstreams.listTools(ROUTE);
+    await postgres.down();
+    await expect(guest.upstreams.listTools(ROUTE)).rejects.toThrow(/could not be passed through the ledger/);
+    await postgres.up();
+    guest.tick();
+    expect(listener.heard.map(({ method }) => method)).toContain('notifications/tools/list_changed');
+    const ticking = setInterval(() => [home, guest].forEach((node) => node.tick()), 100);
+    onCleanUp(() => clearInterval(ticking));
+    expect(await guest.upstreams.listTools(ROUTE)).toEqual(tools);
+  });
+});
+
+test('a node that cannot reach the ledger gives up the lease', async () => {
+  let bids = 0;
+  const ledger = {
+    contendForHome: async ({ node }) => (bids++ === 0 ? node : Promise.reject(new Error('down'))),
+  };
+  const config = configSchema.parse({ timing: { heartbeat: '200ms' } });
+  const placement = await joinCluster({
+    ledger,
+    config: () => config,
+    role: 'gateway',
+    logger: pino({ level: 'silent' }),
+  });
+  expect(placement.lease.home()).toBe(placement.lease.self);
+  await eventually(() => placement.lease.home() === undefined);
+  await placement.close();
 });

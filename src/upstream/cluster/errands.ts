@@ -6,6 +6,8 @@ import { Unanswered } from './peers.js';
 /** Stands for a client of the node that sent it. */
 export interface CallerRef extends Pick<Caller, 'capabilities'> {
   id: number;
+  /** The same for all calls that are known to come from one client. */
+  client: number;
 }
 
 /** What a node asks of the home. */

@@ -9,6 +9,8 @@ interface Follower {
   uris: Set<string>;
   /** Those that its present node has yet to be asked for. */
   lapsed: Set<string>;
+  /** A list may have been served to it without this server's part. */
+  shortchanged?: boolean;
   attached?: { node: string; detach: AbortController };
 }
 
@@ -80,18 +82,26 @@ export function createFollowers(parts: {
       for (const server of servers) remove(sessionKey({ server, agent: '', session }));
     },
 
+    /** The home could not be asked about this server. */
+    missed(server: string): void {
+      for (const follower of followers.values()) follower.shortchanged ||= follower.route.server === server;
+    },
+
     /** Moves those whose server has moved, or whom the home has lost. They may have missed a change. */
     settle(): void {
       for (const follower of followers.values()) {
         const node = nodeOf(follower.route.server);
         if (node !== follower.attached?.node) {
           attach(follower, node);
-          if (node === undefined) continue;
           follower.lapsed = new Set(follower.uris);
+          follower.shortchanged = true;
+        }
+        if (!follower.attached) continue;
+        if (follower.shortchanged)
           for (const list of LISTS)
             follower.listener?.notify(`notifications/${list}/list_changed`, undefined);
-        }
-        if (follower.attached) for (const uri of follower.lapsed) void renew(follower, uri);
+        follower.shortchanged = false;
+        for (const uri of follower.lapsed) void renew(follower, uri);
       }
     },
   };

@@ -8,7 +8,7 @@ import type { Peers } from './peers.js';
 
 /** The side of a node that is not home. Whatever returns a promise rejects as `Peers.call` does. */
 export function createGuest({ peers, config }: { peers: Peers<Errand | Callback>; config: () => Config }) {
-  const ids = new WeakMap<Caller, number>();
+  const ids = new WeakMap<object, number>();
   /** The clients that have an errand open, which are all that the home may speak to. */
   const present = new Map<number, { caller: Caller; errands: number }>();
   /** By server and agent. The home is asked each time, and sends a list only if it differs. */
@@ -22,15 +22,24 @@ export function createGuest({ peers, config }: { peers: Peers<Errand | Callback>
     return timing.handshake + callMs + timing.heartbeat;
   }
 
+  function idOf(thing: object): number {
+    const id = ids.get(thing) ?? nextId++;
+    ids.set(thing, id);
+    return id;
+  }
+
   async function onBehalfOf<T>(caller: Caller | undefined, run: (ref?: CallerRef) => Promise<T>): Promise<T> {
     if (!caller) return run();
-    const id = ids.get(caller) ?? nextId++;
-    ids.set(caller, id);
+    const id = idOf(caller);
     const entry = present.get(id) ?? { caller, errands: 0 };
     present.set(id, entry);
     entry.errands++;
     try {
-      return await run({ id, capabilities: caller.capabilities });
+      return await run({
+        id,
+        client: idOf(typeof caller.client === 'object' ? caller.client : caller),
+        capabilities: caller.capabilities,
+      });
     } finally {
       if (--entry.errands === 0) present.delete(id);
     }

@@ -28,8 +28,9 @@ export function createHost(parts: {
   const attended = new Map<string, { listener?: Caller; end: AbortController }>();
   const hashes = new WeakMap<ToolDefinition[], string>();
 
-  const standIn = (node: string, { id, capabilities }: CallerRef, gone: AbortSignal): Caller => ({
+  const standIn = (node: string, { id, client, capabilities }: CallerRef, gone: AbortSignal): Caller => ({
     capabilities,
+    client: `${node} ${client}`,
     gone,
     notify: (method, params) =>
       peers.tell(node, { op: 'callback', type: 'notice', caller: id, method, params }),

@@ -18,6 +18,13 @@ type Letter<Body> = { from: string } & (
 /** The other node may or may not have acted. The message is a clause, in the gateway's own words. */
 export class Unanswered extends Error {}
 
+const UNDELIVERED = 'the request could not be passed through the ledger to the node that runs it';
+const LOST = 'a message between nodes was lost';
+
+/** The fault was the ledger's, and not the other node's. */
+export const wasUndelivered = ({ message }: Unanswered): boolean =>
+  message === UNDELIVERED || message === LOST;
+
 interface PeerParts<Body> extends MailboxParts {
   /** How long a call is served, and a letter kept, with no word from the node that it belongs to. */
   silenceMsMax: () => number;
@@ -60,7 +67,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
     const call = served.get(`${caller} ${id}`);
     if (call) call.heardAt = Date.now();
     // Letters keep their order, so an answer that is on its way arrives before this.
-    else post(caller, { type: 'end', from, id, ending: { unanswered: 'a message between nodes was lost' } });
+    else post(caller, { type: 'end', from, id, ending: { unanswered: LOST } });
   }
 
   function receive(letter: Letter<Body>): void {
@@ -100,7 +107,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
       made.set(id, { to, end });
       mailbox.send(to, { type: 'call', from, id, body }).catch((error: unknown) => {
         logger.warn({ cause: messageOf(error) }, 'cannot reach another node');
-        end({ unanswered: 'the request could not be passed through the ledger to the node that runs it' });
+        end({ unanswered: UNDELIVERED });
       });
     });
   }

@@ -11,7 +11,7 @@ import { createFollowers } from './followers.js';
 import { createGuest } from './guest.js';
 import { createHost } from './host.js';
 import type { MailboxParts } from './mailbox.js';
-import { createPeers, Unanswered } from './peers.js';
+import { createPeers, Unanswered, wasUndelivered } from './peers.js';
 
 const TRIES_MAX = 3;
 const SILENT_HEARTBEATS_MAX = 2;
@@ -77,6 +77,7 @@ export function createClusterUpstreams(
       } catch (error) {
         if (!(error instanceof Unanswered)) throw error;
         if (tries < TRIES_MAX && (wasNotHome(error) || (harmless && nodeOf(server) !== node))) continue;
+        if (wasUndelivered(error)) followers.missed(server);
         throw wasNotHome(error) ? new Unreachable(server, error.message) : error;
       }
     }
