@@ -17,29 +17,29 @@ interface SweepParts {
 }
 
 /**
- * The ledger and Temporal are two writes, and a run can be terminated or lost. Whatever the ledger has overdue
- * gets its run signalled, or started anew.
+ * The ledger and Temporal are two writes, and a run can be terminated or lost. Whatever the ledger has due at
+ * the start, or due and unchanged for a whole sweep, gets its run signalled, or started anew.
  */
 export function startSweep({ ledger, runs, config, logger }: SweepParts): Closer {
-  let woken = new Map<string, { state: string; times: number; againAt: number }>();
-  let graceMs = 0;
+  let watched: Map<string, { state: string; wakes: number; wakeAt: number }> | undefined;
 
-  async function wakeOverdue(stopping: AbortSignal): Promise<void> {
+  async function wakeStuck(stopping: AbortSignal): Promise<void> {
     const { sweep } = config().timing;
-    const overdue = await ledger.dueRequests(Date.now() - graceMs);
-    graceMs = sweep;
-    const earlier = woken;
-    woken = new Map();
-    for (const { id, status, due_at } of overdue) {
+    const due = await ledger.dueRequests(Date.now());
+    const earlier = watched;
+    watched = new Map();
+    for (const { id, status, due_at } of due) {
       const state = `${status} ${due_at}`;
-      // A long call is overdue all the while, so each request is woken less and less often.
-      const last = earlier.get(id)?.state === state ? earlier.get(id) : undefined;
-      if (last) woken.set(id, last);
-      if (last && Date.now() < last.againAt) continue;
+      const last = earlier?.get(id);
+      const stuck = last?.state === state;
+      const watch = stuck ? last : { state, wakes: 0, wakeAt: 0 };
+      watched.set(id, watch);
+      // One that has moved since the last look has a run, and waking it would only add to a backlog.
+      if ((earlier && !stuck) || Date.now() < watch.wakeAt) continue;
       const record = await ledger.loadRecord(id);
       if (stopping.aborted || (record && !(await runs.signal(record)))) return;
-      const times = last?.times ?? 0;
-      woken.set(id, { state, times: times + 1, againAt: Date.now() + backOff(sweep, times, REWAKE_MS_MAX) });
+      // A long call is due all the while, so each request is woken less and less often.
+      watch.wakeAt = Date.now() + backOff(sweep, watch.wakes++, REWAKE_MS_MAX);
     }
   }
 
@@ -64,7 +64,7 @@ export function startSweep({ ledger, runs, config, logger }: SweepParts): Closer
   const eraseEveryMs = () =>
     Math.max(config().timing.sweep, Math.min((config().retention?.payloads ?? 0) / 10, ERASE_EVERY_MS_MAX));
   const chores = [
-    repeatedly('the sweep', () => config().timing.sweep, logger, wakeOverdue),
+    repeatedly('the sweep', () => config().timing.sweep, logger, wakeStuck),
     repeatedly('restoring runs', () => 24 * HOUR_MS, logger, restoreRuns),
     repeatedly('retention', eraseEveryMs, logger, erase),
   ];
