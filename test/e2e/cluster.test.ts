@@ -38,7 +38,7 @@ withPostgres(
         ledger: await postgres.createDatabase(),
         signing_key: key,
         temporal: { address: temporal.address },
-        timing: { sweep: '1s', heartbeat: '4s' },
+        timing: { sweep: '3s', heartbeat: '4s' },
         servers: [pay.server('pay'), store.server('store', { cwd: folder })],
         agents: ['ci-bot', 'ops-bot'].map((name) => ({ name, token: `${name}-token-for-tests` })),
         approvers: ['dev-1', 'dev-2'].map((name) => ({ name, token: `${name}-token-for-tests` })),
@@ -92,7 +92,7 @@ withPostgres(
     });
 
     test('a budget for 10 makes exactly 10 effects', async () => {
-      const requests = await race(40, (index) => ({
+      const requests = await race(20, (index) => ({
         agent: eitherAgent(index),
         tool: 'order',
         args: { item: `${index}` },

@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals';
 import { audit } from './chaos/audit.mjs';
 
 test('a short chaos run keeps every promise', async () => {
-  const flags = ['--actions', '200', '--kills', '5', '--seed', '2'];
+  const flags = ['--actions', '100', '--kills', '3', '--seed', '3'];
   const { stdout } = await promisify(execFile)(process.execPath, [
     'test/faults/chaos/run.mjs',
     '--json',

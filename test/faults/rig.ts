@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { eventually, startGateway, until } from '../support/gateway.js';
+import { eventually, ledgerIsPostgres, startGateway, until } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
 
-export const TRANSPORTS = ['http', 'stdio'];
+const SERVED = ['http', 'stdio'];
+/** How a reply travels has nothing to do with the ledger, so the second pass takes one transport. */
+export const TRANSPORTS = ledgerIsPostgres ? ['http'] : SERVED;
 
 const ENDED = ['succeeded', 'failed', 'ambiguous', 'denied', 'rejected', 'expired', 'stale', 'withdrawn'];
 const TRAP = new URL('../support/trap.mjs', import.meta.url).href;
@@ -17,21 +19,21 @@ export async function startFaultRig({ tools = [], approvals = {}, timing = {} } 
   const mocks = { http: await startMock({ transport: 'http' }), stdio: await startMock() };
   const trapFile = join(mocks.http.dir, 'trap.json');
   const config = {
-    servers: TRANSPORTS.flatMap((name) => [
+    servers: SERVED.flatMap((name) => [
       mocks[name].server(name),
       mocks[name].server(`${name}_hasty`, { timeout: '500ms' }),
     ]),
     agents: ['ci-bot', 'other-bot'].map((name) => ({ name, token: `token-of-${name}-0123456789` })),
     approvers: [{ name: 'dev-1', token: 'token-of-dev-1-0123456789' }],
     approvals: { hold: '200ms', max_prompts: { count: 1000, per: '1m' }, ...approvals },
-    timing: { sweep: '500ms', send_by: '3s', heartbeat: '3s', probe: '100ms', ...timing },
+    timing: { sweep: '1s', send_by: '3s', heartbeat: '3s', probe: '100ms', ...timing },
     policies: [
       { id: 'ask', match: { if: 'args.ask == True' }, effect: 'pending' },
       { id: 'rest', match: {}, effect: 'allow' },
     ],
     tools,
   };
-  const stopMocks = () => Promise.all(TRANSPORTS.map((name) => mocks[name].stop()));
+  const stopMocks = () => Promise.all(SERVED.map((name) => mocks[name].stop()));
   const options = { nodeFlags: ['--import', TRAP], env: { TRAP_FILE: trapFile } };
   const gateway = await startGateway(config, options).catch(async (error) => {
     await stopMocks();

@@ -10,6 +10,9 @@ import { fileURLToPath } from 'node:url';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(ROOT, 'dist/src/cli/main.js');
 
+// Under jest a program ends before the optimising compiler has paid for itself. The benchmark gets no such flag.
+const SHORT_LIVED = process.env.JEST_WORKER_ID ? ['--no-opt', '--single-threaded-gc'] : [];
+
 export const tempFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'countersign-test-')));
 
 /** Holds a port for as long as `use` takes. */
@@ -86,11 +89,15 @@ export function childEnv() {
 /** Starts `countersign ARGS` from dist/. `exited` gives `{code, signal, stdout, stderr}`. */
 export function spawnCli(args, { env = {}, nodeFlags = [], cwd, input, detached = false } = {}) {
   const orphanGuard = new URL('orphan-guard.mjs', import.meta.url).href;
-  const child = spawn(process.execPath, ['--import', orphanGuard, ...nodeFlags, CLI, ...args], {
-    cwd,
-    detached,
-    env: { ...childEnv(), NODE_OPTIONS: '', COUNTERSIGN_NO_DOWNLOAD: '1', ...env },
-  });
+  const child = spawn(
+    process.execPath,
+    [...SHORT_LIVED, '--import', orphanGuard, ...nodeFlags, CLI, ...args],
+    {
+      cwd,
+      detached,
+      env: { ...childEnv(), NODE_OPTIONS: '', COUNTERSIGN_NO_DOWNLOAD: '1', ...env },
+    },
+  );
   const output = { stdout: '', stderr: '', both: '' };
   for (const name of ['stdout', 'stderr']) {
     child[name].setEncoding('utf8').on('data', (text) => {
