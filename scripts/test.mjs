@@ -14,13 +14,7 @@ const jest = [...flags, join(root, 'node_modules/jest/bin/jest.js'), ...process.
 const { status } = spawnSync(process.execPath, jest, {
   cwd: root,
   stdio: 'inherit',
-  env: {
-    ...process.env,
-    TEMPORAL_CLI,
-    // Tests stay on loopback, and extra certificates would be parsed anew by each of their hundreds of processes.
-    NODE_EXTRA_CA_CERTS: undefined,
-    // Their Temporal servers are short-lived, so they may trade memory for CPU.
-    GOGC: '400',
-  },
+  // The tests' Temporal servers are short-lived, so they may trade memory for CPU.
+  env: { ...process.env, TEMPORAL_CLI, GOGC: '400' },
 });
 process.exit(status ?? 1);
