@@ -54,7 +54,7 @@ const onLoopback = ({ port, uiPort }: { port: number; uiPort: number }) => ({
   uiUrl: `http://${LOOPBACK}:${uiPort}`,
 });
 
-async function ownEmbedded({ config, logger }: Needs): Promise<Temporal> {
+async function ownEmbedded({ config, logger }: Needs, lastTry = false): Promise<Temporal> {
   let temporal: Temporal | undefined;
   const applyRetention = async () => {
     const { namespace, retention } = config.temporal;
@@ -76,7 +76,10 @@ async function ownEmbedded({ config, logger }: Needs): Promise<Temporal> {
     return { ...connected, close: () => connected.close().finally(server.stop) };
   } catch (error) {
     await server.stop();
-    throw error;
+    if (lastTry) throw error;
+    // It can die a moment after it says that it serves. A new start picks its ports anew.
+    logger.warn({ cause: messageOf(error) }, 'The Temporal server did not answer; starting it again.');
+    return ownEmbedded({ config, logger }, true);
   }
 }
 

@@ -86,10 +86,10 @@ function supervise(launch: Launch, first: ServerProcess, onRestart?: () => void)
 
   async function keepRunning(): Promise<void> {
     for (let delayMs = RESTART_DELAY_MS.min; ;) {
-      await server.exited;
+      const cause = await server.exited;
       await sleep(delayMs, undefined, { signal: stopping.signal }).catch(() => undefined);
       if (stopping.signal.aborted) return;
-      logger.warn('The Temporal server has stopped; starting it again.');
+      logger.warn({ cause }, 'The Temporal server has stopped; starting it again.');
       try {
         server = launchServer(launch);
         await server.ready;

@@ -37,7 +37,8 @@ export interface Launch {
 export interface ServerProcess {
   /** Rejects with a Fault if the process ends, or takes too long, before it serves. */
   ready: Promise<void>;
-  exited: Promise<void>;
+  /** Gives its last complaint, if it made one. */
+  exited: Promise<string | undefined>;
   kill: () => void;
 }
 
@@ -84,13 +85,14 @@ export function launchServer(launch: Launch): ServerProcess {
   const { pid } = child;
   if (pid !== undefined) writeRecord(state, { pid, port, uiPort });
 
+  let complaint: string | undefined;
   const kill = () => pid !== undefined && killServer(pid);
   process.once('exit', kill);
   const exited = new Promise<void>((resolve) => child.once('close', () => resolve())).then(() => {
     process.off('exit', kill);
+    return complaint && shorten(complaint, 300);
   });
 
-  let complaint: string | undefined;
   child.once('error', (error) => (complaint = error.message));
   createInterface(child.stderr).on('line', (line) => {
     if (complaint === undefined || /^(Error|panic):/.test(line)) complaint = line;
@@ -109,9 +111,8 @@ export function launchServer(launch: Launch): ServerProcess {
       markCreated();
       resolve();
     });
-    void exited.then(() => {
+    void exited.then((cause = 'it ended without a word') => {
       clearTimeout(timer);
-      const cause = shorten(complaint ?? 'it ended without a word', 300);
       const remedy = `check that ${cli} is the Temporal CLI, or move ${dirname(databaseFile(state))} away if it is damaged`;
       reject(new Fault('temporal', `The Temporal server did not start (${cause}): ${remedy}.`));
     });
