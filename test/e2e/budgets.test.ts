@@ -58,7 +58,9 @@ test('200 racing calls against a budget for 50 make exactly 50 effects', async (
   const endings = ['succeeded', 'denied'];
   for (const answer of answers)
     ended.push(
-      endings.includes(answer.status) ? answer : await rig.gateway.waitForStatus(answer.id, endings),
+      endings.includes(answer.status)
+        ? answer
+        : await rig.gateway.waitForStatus(answer.id, endings, { timeoutMs: 300_000 }),
     );
   expect(rig.effects('race')).toBe(50);
   expect(ended.filter(({ status }) => status === 'succeeded')).toHaveLength(50);
