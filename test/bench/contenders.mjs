@@ -34,7 +34,11 @@ async function callTool(client, name, id = randomUUID()) {
 /** A gateway as users run it: SQLite and the embedded Temporal, both syncing every commit. */
 export async function benchGateway(defer, options) {
   const gateway = await startGateway(GATEWAY_CONFIG, options);
-  defer(() => gateway.stop());
+  defer(() => {
+    // Its warnings explain a failed suite, and may put a figure in doubt.
+    for (const warning of gateway.logs().match(/^\{"level":[4-6]0.*/gm) ?? []) console.error(warning);
+    return gateway.stop();
+  });
   return gateway;
 }
 
