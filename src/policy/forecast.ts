@@ -5,7 +5,7 @@ import type { Kind } from '../core/request.js';
 import { fail, holds, readsOf, type Scope, surelyHolds } from '../expr/index.js';
 import { argumentsOf } from './input-schema.js';
 import { compileMatch, type Names } from './match.js';
-import { DEFAULT_POLICY } from './policies.js';
+import { createPolicies, DEFAULT_POLICY } from './policies.js';
 import { createRiskEngine, withRisk } from './risk.js';
 import { annotatedKind, mergeEntries, ToolCatalog, type ToolRules } from './tools.js';
 
@@ -83,6 +83,7 @@ function variantsOf(entries: ToolConfig[], scope: Scope) {
 export function createForecaster(config: Config) {
   const catalog = new ToolCatalog(config);
   const assess = createRiskEngine(config.risk);
+  const { mayUndo } = createPolicies(config.policies);
 
   /** Adds `risk`, unless the arguments have a say in it. */
   function withKnownRisk(call: Names, scope: Scope): Scope {
@@ -104,10 +105,11 @@ export function createForecaster(config: Config) {
       const kind = rules.kind ?? annotatedKind(upstream);
       const known = { ...scope, kind };
       const isRefused = rules.hide === true || rules.refuse?.some((rule) => surelyHolds(rule.if, known));
+      const undo = mayUndo(call, rules.undo) ? rules.undo : undefined;
       const found = isRefused
         ? (['deny'] as const)
         : possible
-            .reversible(rules, known)
+            .reversible({ ...rules, undo }, known)
             .flatMap((reversible) =>
               possible.decisions(policies, withKnownRisk(call, { ...known, reversible })),
             );

@@ -1,6 +1,6 @@
 import type { PolicyConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
-import type { ApprovalRule, Decision } from '../core/judgement.js';
+import type { ApprovalRule, CallTemplate, Decision } from '../core/judgement.js';
 import { holds, type Scope } from '../expr/index.js';
 import { unevaluable } from './denial.js';
 import { compileMatch, conditionHolds, describeMatch, type Names } from './match.js';
@@ -60,14 +60,16 @@ export function createPolicies(policies: PolicyConfig[] = [DEFAULT_POLICY]) {
     }
     return { decision: 'deny', reason: 'No policy matches this call', matched: 'none' };
   }
-  /** Whatever its arguments turn out to be. */
-  function alwaysDenies(call: Names): boolean {
+  /** Whether some policy could let this call's undo through, whatever its arguments turn out to be. */
+  function mayUndo(call: Names, undo: { call: CallTemplate } | undefined): boolean {
+    if (!undo) return false;
+    const undoing = { ...call, server: undo.call.server ?? call.server, tool: undo.call.tool };
     const decisive = compiled.find(
-      ({ policy, fits }) => fits(call) && (policy.effect !== 'deny' || policy.match.if === undefined),
+      ({ policy, fits }) => fits(undoing) && (policy.effect !== 'deny' || policy.match.if === undefined),
     );
-    return (decisive?.policy.effect ?? 'deny') === 'deny';
+    return decisive !== undefined && decisive.policy.effect !== 'deny';
   }
-  return { decide, alwaysDenies };
+  return { decide, mayUndo };
 }
 
 export function approvalRule(base: Config['approvals'], own: PolicyConfig['approvals'] = {}): ApprovalRule {

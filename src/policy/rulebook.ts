@@ -44,13 +44,12 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   const { trace } = options;
   const catalog = new ToolCatalog(config);
   const assess = createRiskEngine(config.risk, trace);
-  const { decide, alwaysDenies } = createPolicies(config.policies);
+  const { decide, mayUndo } = createPolicies(config.policies);
 
   /** All that follows from a call and its context, up to the policy's ruling. */
   function weigh(rules: ToolRules, call: Call, known: Scope, reversal = false) {
     const undo = reversal ? undefined : undoOf(rules, known);
-    const undoing = undo && { ...call, server: undo.call.server ?? call.server, tool: undo.call.tool };
-    const reversible = isReversible(rules, undoing !== undefined && !alwaysDenies(undoing), known);
+    const reversible = isReversible(rules, mayUndo(call, undo), known);
     trace?.('reversible', reversible ? 'yes' : 'no');
     const risk = options.risk ?? assess(call, { ...known, reversible });
     const scope = withRisk({ ...known, reversible }, risk);

@@ -1,7 +1,17 @@
 import { describe, expect, test } from '@jest/globals';
+import { createForecaster } from '../../src/policy/forecast.js';
 import { checkGrantTerms } from '../../src/policy/grants.js';
 import { hadNoEffect, probeFinding, reversalOf } from '../../src/policy/plan.js';
-import { callOf, judge, REQUEST, rulebookOf, textReply, textResult, tool } from '../support/rulebook.js';
+import {
+  callOf,
+  configOf,
+  judge,
+  REQUEST,
+  rulebookOf,
+  textReply,
+  textResult,
+  tool,
+} from '../support/rulebook.js';
 
 const policy = (terms) => ({ policies: [{ id: 'p', match: {}, effect: 'allow', ...terms }] });
 const annotated = (annotations) => ({ definition: { name: 'refund', annotations } });
@@ -62,10 +72,10 @@ describe('policy', () => {
       { id: 'own', match: { tool: 'refund' }, effect: 'allow', require_approval_if: 'not reversible' },
       ...others.map((each, index) => ({ id: `other-${index}`, ...each })),
     ];
-    expect(await judge(tool({ undo: { call: { tool: 'cancel' } } }, { policies }))).toMatchObject({
-      reversible,
-      decision: reversible ? 'allow' : 'pending',
-    });
+    const settings = tool({ undo: { call: { tool: 'cancel' } } }, { policies });
+    const decision = reversible ? 'allow' : 'pending';
+    expect(await judge(settings)).toMatchObject({ reversible, decision });
+    expect(createForecaster(configOf(settings)).forecast(callOf(), {}).decisions).toEqual([decision]);
   });
 
   test("a policy's approvals override the top-level ones, key by key", async () => {
