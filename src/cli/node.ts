@@ -6,6 +6,7 @@ import { baseUrl } from '../config/listen.js';
 import type { Config } from '../config/schema.js';
 import { Fault, messageOf } from '../core/result.js';
 import type { ServiceParts } from '../service/intake.js';
+import { after } from '../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../workers/temporal/connect.js';
 import type { Lifetime } from './lifetime.js';
 
@@ -136,7 +137,7 @@ export async function startNode({
   /** Lets sent calls finish and be recorded. Temporal may be gone, so telling it is not waited for long. */
   async function drain(): Promise<void> {
     const longestMs = Math.max(0, ...config().servers.map(({ timeout }) => timeout)) + DRAIN_MARGIN_MS;
-    const patience = setTimeout(() => givingUp.abort(), Math.min(longestMs, 2 ** 31 - 1));
+    const patience = after(longestMs, () => givingUp.abort());
     const stopped = worker?.close();
     await steps.idle();
     await afterDrain?.();

@@ -30,7 +30,7 @@ function readPack(file: string) {
 
 export const parsedPacksFile = (): string => join(packageRoot(), 'dist', 'packs.json');
 
-/** For the build, which keeps the result: parsing them took a third of the time to load a config. */
+/** For the build, which keeps the result: parsing this much YAML would slow every start. */
 export const parseBuiltInPacks = (): LoadedPack[] =>
   builtInPackNames()
     .map((name) => readPack(join(builtInFolder(), `${name}.yaml`)))

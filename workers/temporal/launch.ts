@@ -37,7 +37,7 @@ export interface Launch {
 export interface ServerProcess {
   /** Rejects with a Fault if the process ends, or takes too long, before it serves. */
   ready: Promise<void>;
-  /** Gives its last complaint, if it made one. */
+  /** Gives the line of its stderr that best explains the end, if there is one. */
   exited: Promise<string | undefined>;
   kill: () => void;
 }
