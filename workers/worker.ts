@@ -13,7 +13,10 @@ const ACTIVITY_SLOTS = 2000;
 const CACHED_RUNS = 600;
 // A workflow task's timeout runs from when it is taken. A backlog must wait in Temporal's queue: taken all at
 // once, every task would time out before any had finished.
-const WORKFLOW_TASK_SLOTS = 32;
+const WORKFLOW_TASK_SLOTS = 48;
+// An eager start takes any slot that no poll holds, and so overtakes the queues. With few polls, runs would start
+// faster than they close, and a call that had to queue would wait behind them all.
+const WORKFLOW_TASK_POLLS = 32;
 
 export interface RunningWorker {
   healthy(): boolean;
@@ -47,7 +50,8 @@ export async function startWorker(parts: {
       maxConcurrentLocalActivityExecutions: CACHED_RUNS,
       maxConcurrentWorkflowTaskExecutions: WORKFLOW_TASK_SLOTS,
       maxCachedWorkflows: CACHED_RUNS,
-      maxConcurrentWorkflowTaskPolls: 4,
+      maxConcurrentWorkflowTaskPolls: WORKFLOW_TASK_POLLS,
+      nonStickyToStickyPollRatio: 0.25,
       // How long a run waits for the worker that had it cached, which after a crash is gone.
       stickyQueueScheduleToStartTimeout: '3s',
     }),
