@@ -15,6 +15,8 @@ import { startTemporal } from '../support/temporal.mjs';
 const here = (file) => join(import.meta.dirname, file);
 const UPSTREAM = { command: process.execPath, args: [here('noop-upstream.mjs')] };
 
+const OPEN_RUNS_OF_WRITES = "ExecutionStatus = 'Running' and CountersignTool = 'write'";
+
 const GATEWAY_CONFIG = {
   servers: [{ name: 'noop', transport: 'stdio', ...UPSTREAM, reads: 'direct' }],
   agents: [{ name: 'ci-bot', token: randomUUID() }],
@@ -51,10 +53,13 @@ export async function gatewayCalls(gateway) {
       throw new Error(`Unexpected answer: ${JSON.stringify(request)}`);
     }
   };
+  // A write is answered before its run has closed.
+  const { workflow } = await gateway.temporal();
+  const finished = () => eventually(async () => (await workflow.count(OPEN_RUNS_OF_WRITES)).count === 0);
   const repeated = randomUUID();
   await callTool(client, 'write', repeated);
   return {
-    write: expecting(false, 'write'),
+    write: Object.assign(expecting(false, 'write'), { finished }),
     read: expecting(false, 'read'),
     duplicate: expecting(true, 'write', repeated),
   };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-// Temporal closes a run after its caller has the answer. That work must not land in the next contender's turn.
+// What a turn leaves running in the background must not land in the next one.
 const SETTLE_MS = 250;
 
 function percentile(samples, share) {
@@ -8,7 +8,10 @@ function percentile(samples, share) {
   return sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)];
 }
 
-/** Makes `calls` calls from `callers` loops. A call that returns a number has timed itself. */
+/**
+ * Makes `calls` calls from `callers` loops. A call that returns a number has timed itself. If calls leave work
+ * behind them, `call.finished` waits for it, and that time counts against the rate.
+ */
 export async function drive(call, { calls, callers = 1 }) {
   const samples = [];
   let left = calls;
@@ -21,6 +24,7 @@ export async function drive(call, { calls, callers = 1 }) {
     }
   };
   await Promise.all(Array.from({ length: callers }, loop));
+  await call.finished?.();
   return { samples, elapsedMs: performance.now() - began };
 }
 
