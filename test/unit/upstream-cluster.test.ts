@@ -3,15 +3,20 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/gl
 import { Kysely, sql } from 'kysely';
 import pg from 'pg';
 import { pino } from 'pino';
+import { applicationFor } from '../../activities/application.js';
+import { makeExecute } from '../../activities/execute.js';
+import { judge } from '../../activities/judge.js';
 import { configSchema } from '../../src/config/schema.js';
 import { openLedger } from '../../src/ledger/ledger.js';
 import { postgresDialect } from '../../src/ledger/postgres.js';
+import { compileRules } from '../../src/service/rules.js';
 import { createClusterUpstreams } from '../../src/upstream/cluster/upstreams.js';
 import { joinCluster } from '../../workers/placement.js';
 import { eventually, isAlive, postgresBin, startPostgres } from '../support/gateway.js';
 import { signer } from '../support/ledger-rig.js';
 import { startMock } from '../support/mock-upstream.js';
 import { query } from '../support/postgres.mjs';
+import { configOf } from '../support/rulebook.js';
 import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstream-rig.js';
 
 (postgresBin ? describe : describe.skip)('a node that is not home (needs PostgreSQL)', () => {
@@ -96,6 +101,33 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
     mock.openGate('end');
     expect(await reply).toEqual({ kind: 'lost', cause: 'the node that ran it has gone' });
     expect([mock.effects().length, mock.pids().length]).toEqual([1, 1]);
+  });
+
+  test('leaves the claim of a call to the home, which alone would hear a late reply', async () => {
+    const { mock, home, guest } = await cluster();
+    const agents = [{ name: ROUTE.agent, token: 'ci-bot-token-for-tests' }];
+    const rules = compileRules(configOf({ servers: [mock.server('mock')], agents, approvers: [] }));
+    const [onHome, onGuest] = [home, guest].map((node) => ({
+      ledger,
+      upstreams: node.upstreams,
+      rules: () => rules,
+      placement: { isHere: () => node === home },
+      callerOf: () => undefined,
+      closing: new AbortController().signal,
+    }));
+    const call = { ...ROUTE, env: 'test', tool: 'append', args: { text: 'at home' } };
+    const admitted = await ledger.admit(
+      await applicationFor(onGuest, { call, origin: { type: 'call' }, grants: [] }),
+    );
+    const approved = await judge(onHome, admitted.value.record);
+    const outcome = async () => [(await ledger.loadRecord(approved.id)).status, mock.effects().length];
+
+    await makeExecute(onGuest)
+      .run(approved)
+      .catch(() => undefined);
+    expect(await outcome()).toEqual(['approved', 0]);
+    await makeExecute(onHome).run(approved);
+    expect(await outcome()).toEqual(['succeeded', 1]);
   });
 
   test('starts nothing, and says why, when no node holds the lease', async () => {
