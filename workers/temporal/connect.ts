@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import type { Config } from '../../src/config/schema.js';
 import { Fault, messageOf } from '../../src/core/result.js';
 import { shorten } from '../../src/core/text.js';
-import { startEmbedded } from './embedded.js';
+import { type Ports, startEmbedded } from './embedded.js';
 import { readRecord } from './ownership.js';
 import { LOOPBACK } from './ports.js';
 import { ensureSearchAttributes } from './search-attributes.js';
@@ -49,17 +49,17 @@ export async function connectTemporal({ config, logger, attach = false }: Needs)
   return connectTo({ ...onLoopback(record), remedy }, { config, logger });
 }
 
-const onLoopback = ({ port, uiPort }: { port: number; uiPort: number }) => ({
+const onLoopback = ({ port, uiPort }: Ports) => ({
   address: `${LOOPBACK}:${port}`,
   uiUrl: `http://${LOOPBACK}:${uiPort}`,
 });
 
-async function ownEmbedded({ config, logger }: Needs, lastTry = false): Promise<Temporal> {
-  let temporal: Temporal | undefined;
+async function ownEmbedded({ config, logger }: Needs): Promise<Temporal> {
+  let temporal!: Temporal;
   const applyRetention = async () => {
     const { namespace, retention } = config.temporal;
     const workflowExecutionRetentionTtl = (await import('@temporalio/common')).msToTs(retention);
-    await temporal?.connection.workflowService
+    await temporal.connection.workflowService
       .updateNamespace({ namespace, config: { workflowExecutionRetentionTtl } })
       .catch((error: unknown) => logger.warn(`temporal.retention was not applied: ${messageOf(error)}`));
   };
@@ -67,20 +67,14 @@ async function ownEmbedded({ config, logger }: Needs, lastTry = false): Promise<
     config,
     logger,
     onLaunch: () => void loadSdk().catch(() => undefined),
+    async onServing(ports) {
+      const remedy = 'run again with LOG_LEVEL=debug to see its log';
+      temporal = await connectTo({ ...onLoopback(ports), remedy }, { config, logger });
+      await applyRetention();
+    },
     onRestart: () => void applyRetention(),
   });
-  try {
-    const remedy = 'run again with LOG_LEVEL=debug to see its log';
-    const connected = (temporal = await connectTo({ ...onLoopback(server), remedy }, { config, logger }));
-    await applyRetention();
-    return { ...connected, close: () => connected.close().finally(server.stop) };
-  } catch (error) {
-    await server.stop();
-    if (lastTry) throw error;
-    // It can die a moment after it says that it serves. A new start picks its ports anew.
-    logger.warn({ cause: messageOf(error) }, 'The Temporal server did not answer; starting it again.');
-    return ownEmbedded({ config, logger }, true);
-  }
+  return { ...temporal, close: () => temporal.close().finally(server.stop) };
 }
 
 async function connectTo(

@@ -12,9 +12,9 @@ const DEFAULT_PORTS = { port: 7233, uiPort: 8233 };
 const ANY_PORTS = { port: 0, uiPort: 0 };
 const RESTART_DELAY_MS = { min: 100, max: 10_000 };
 
-export interface EmbeddedServer {
-  port: number;
-  uiPort: number;
+export type Ports = typeof ANY_PORTS;
+
+export interface EmbeddedServer extends Ports {
   stop: () => Promise<void>;
 }
 
@@ -23,6 +23,8 @@ interface Needs {
   logger: Logger;
   /** Called once the process exists, so that slow work can overlap its start. */
   onLaunch?: () => void;
+  /** The last part of the first start, since a server can die a moment after it says that it serves. */
+  onServing?: (ports: Ports) => Promise<void>;
   /** The server is back, perhaps with an empty database. */
   onRestart?: () => void;
 }
@@ -49,6 +51,7 @@ async function firstStart({
   config,
   logger,
   onLaunch,
+  onServing,
 }: Needs): Promise<{ launch: Launch; server: ServerProcess }> {
   const { namespace, port, ui_port } = config.temporal;
   const state = realpathSync(config.state);
@@ -58,7 +61,7 @@ async function firstStart({
   }
   const cli = await findTemporalCli(logger);
 
-  const startOn = async (preferred: typeof ANY_PORTS) => {
+  const startOn = async (preferred: Ports) => {
     const ports = {
       port: await choosePort('port', port, preferred.port),
       uiPort: await choosePort('ui_port', ui_port, preferred.uiPort),
@@ -66,8 +69,15 @@ async function firstStart({
     const launch = { cli, state, namespace, logger, ...ports };
     const server = launchServer(launch);
     onLaunch?.();
-    await server.ready;
-    return { launch, server };
+    try {
+      await server.ready;
+      await onServing?.(ports);
+      return { launch, server };
+    } catch (error) {
+      server.kill();
+      await server.exited;
+      throw error;
+    }
   };
   // Workers that were attached to the earlier server find the new one in the same place.
   const preferred = earlier ?? {
