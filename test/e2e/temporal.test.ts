@@ -120,6 +120,7 @@ describe('the embedded server', () => {
     writeFileSync(database, 'not a database'.repeat(100));
     await expect(connect(state)).rejects.toThrow(/did not start \(.*not a database.*move .* away/);
     expect(readFileSync(database, 'utf8')).toMatch(/^not a database/);
+    expect(readRecord(state)).toBeUndefined();
   });
 });
 

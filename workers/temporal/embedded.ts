@@ -76,6 +76,7 @@ async function firstStart({
     } catch (error) {
       server.kill();
       await server.exited;
+      removeRecord(state);
       throw error;
     }
   };
@@ -85,7 +86,11 @@ async function firstStart({
     uiPort: ui_port ?? DEFAULT_PORTS.uiPort,
   };
   // Another program can take a port between our look and Temporal's bind, so one failure is not final.
-  return startOn(preferred).catch(() => startOn(ANY_PORTS));
+  return startOn(preferred).catch(async (error: unknown) => {
+    const started = await startOn(ANY_PORTS);
+    logger.warn({ cause: messageOf(error) }, 'The Temporal server started only at the second try.');
+    return started;
+  });
 }
 
 /** Returns the way to stop, which ends the process too. */
