@@ -51,7 +51,7 @@ services:
 
   worker:
     <<: *countersign
-    command: [worker, --health-port, '8788']
+    command: [worker, --health-host, 0.0.0.0, --health-port, '8788']
     depends_on:
       gateway: { condition: service_healthy }
 

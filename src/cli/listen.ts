@@ -9,15 +9,15 @@ import { Fault, messageOf } from '../core/result.js';
 const KEEP_ALIVE_MS = 75_000;
 const LAST_ANSWERS_MS = 1000;
 
-const REMEDIES: Record<string, string> = {
-  EADDRINUSE: 'the port is in use. Stop what is using it, or choose another with --port',
-  EACCES: 'this user may not open that port. Choose another with --port',
-  EADDRNOTAVAIL: 'this machine has no such address. Choose another with --host',
-  ENOTFOUND: 'that host name is not known. Choose another with --host',
-};
+const remedies = (flagPrefix: string): Record<string, string> => ({
+  EADDRINUSE: `the port is in use. Stop what is using it, or choose another with ${flagPrefix}port`,
+  EACCES: `this user may not open that port. Choose another with ${flagPrefix}port`,
+  EADDRNOTAVAIL: `this machine has no such address. Choose another with ${flagPrefix}host`,
+  ENOTFOUND: `that host name is not known. Choose another with ${flagPrefix}host`,
+});
 
 /** Binds the port before anything slow starts. Requests wait until `serve` is called with the app. */
-export async function listen(host: string, port: number) {
+export async function listen(host: string, port: number, flagPrefix = '--') {
   const early: Parameters<RequestListener>[] = [];
   let handle: RequestListener = (...exchange) => early.push(exchange);
   let open = 0;
@@ -29,7 +29,7 @@ export async function listen(host: string, port: number) {
   await once(server.listen(port, host), 'listening').catch((cause: NodeJS.ErrnoException) => {
     throw new Fault(
       'listen',
-      `Cannot listen on ${formatListen({ host, port })}: ${REMEDIES[cause.code ?? ''] ?? messageOf(cause)}.`,
+      `Cannot listen on ${formatListen({ host, port })}: ${remedies(flagPrefix)[cause.code ?? ''] ?? messageOf(cause)}.`,
       { cause },
     );
   });

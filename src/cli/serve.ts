@@ -7,13 +7,17 @@ function port(text: string): number {
   throw new InvalidArgumentError('A port is a number from 0 to 65535.');
 }
 
-async function runWorker(options: ConfigOptions & { healthPort?: number }): Promise<void> {
+async function runWorker(
+  options: ConfigOptions & { healthHost: string; healthPort?: number },
+): Promise<void> {
   const loaded = await configFrom(options);
-  const [{ createLogger, runUntilStopped }, { startNode }, { reloadOnChange }] = await Promise.all([
-    import('./lifetime.js'),
-    import('./node.js'),
-    import('./reload.js'),
-  ]);
+  const [{ createLogger, runUntilStopped }, { startNode }, { reloadOnChange }, { serveHealth }] =
+    await Promise.all([
+      import('./lifetime.js'),
+      import('./node.js'),
+      import('./reload.js'),
+      import('./worker-health.js'),
+    ]);
   const logger = createLogger();
   await runUntilStopped(logger, async (lifetime) => {
     const complete = (config: typeof loaded) => ({
@@ -22,9 +26,8 @@ async function runWorker(options: ConfigOptions & { healthPort?: number }): Prom
     });
     const node = await startNode({ config: loaded, role: 'worker', logger, lifetime, complete });
     reloadOnChange({ options, loaded, running: node.config, apply: node.reconfigure, logger, lifetime });
-    if (options.healthPort !== undefined) {
-      await (await import('./worker-health.js')).serveHealth(options.healthPort, node, lifetime);
-    }
+    if (options.healthPort !== undefined)
+      await serveHealth(options.healthHost, options.healthPort, node, lifetime);
     process.stdout.write(`The worker is ready on task queue ${loaded.temporal.task_queue}\n`);
   });
 }
@@ -45,6 +48,7 @@ export function registerServe(program: Command): void {
       });
   }
   withConfigOptions(program.command('worker').description('run a worker alone'))
-    .option('--health-port <port>', 'answer health checks on this port of 127.0.0.1', port)
+    .option('--health-port <port>', 'answer health checks and /metrics on this port', port)
+    .option('--health-host <host>', 'the address for --health-port', '127.0.0.1')
     .action(runWorker);
 }

@@ -12,7 +12,11 @@ export interface Metrics {
 }
 
 /** Every label comes from config or from a closed set: an agent can neither write one nor multiply them. */
-export function createMetrics(parts: { gate: Gate; upstreams: Upstreams; config: () => Config }): Metrics {
+export function createMetrics(parts: {
+  gate: Pick<Gate, 'onActivity' | 'backlog'>;
+  upstreams: Upstreams;
+  config: () => Config;
+}): Metrics {
   const { gate, upstreams, config } = parts;
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import {
   eventually,
+  freePort,
   isAlive,
   postgresBin,
   startGateway,
@@ -222,7 +223,7 @@ withPostgres(
   },
 );
 
-test('a vote taken while no worker runs is carried out once, when one starts', async () => {
+test('a vote taken while no worker runs is carried out once, and counted, by one that starts', async () => {
   const mock = await startMock({ transport: 'http' });
   const gateway = await startGateway({ servers: [mock.server('pay')], approvals: { hold: '0s' } });
   try {
@@ -231,9 +232,14 @@ test('a vote taken while no worker runs is carried out once, when one starts', a
     await gateway.restart({ args: ['--no-worker'] });
     expect((await gateway.approver().approve(body.id)).body.status).toBe('approved');
     expect((await gateway.approver().get(`/v1/actions/${body.id}?wait=1`)).body.status).toBe('approved');
-    gateway.spawnWorker();
+    const port = await freePort();
+    const worker = gateway.spawnWorker({ args: ['--health-port', String(port)] });
     await gateway.waitForStatus(body.id, 'succeeded');
     expect(mock.effects('charge')).toHaveLength(1);
+
+    await eventually(() => worker.output.both.includes('The worker is ready'));
+    const ended = 'countersign_requests_total{server="pay",status="succeeded",executed="yes"} 1\n';
+    expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain(ended);
   } finally {
     await Promise.all([gateway.stop(), mock.stop()]);
   }
