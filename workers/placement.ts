@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import type { Placement } from '../activities/parts.js';
 import type { Config } from '../src/config/schema.js';
 import type { Ledger } from '../src/ledger/ledger.js';
+import { compileGlobs } from '../src/policy/match.js';
 import type { Lease } from '../src/upstream/cluster/upstreams.js';
 import { staysOnOneNode } from '../src/upstream/target.js';
 import { after, atMost } from '../src/upstream/wire.js';
@@ -26,7 +27,8 @@ export const singleNode = (hasWorker: boolean): NodePlacement => ({
 
 /** Whether a call to this server reaches a stateful one, itself or by a lookup. */
 function isStateful(config: Config, name: string): boolean {
-  const reachesOne = config.tools.some(({ context = {}, confirm, instead }) =>
+  const itsRules = config.tools.filter(({ match }) => compileGlobs(match.server)(name));
+  const reachesOne = itsRules.some(({ context = {}, confirm, instead }) =>
     [...Object.values(context).map(({ call }) => call), confirm?.call, instead].some((call) =>
       staysOnOneNode(config, call?.server),
     ),

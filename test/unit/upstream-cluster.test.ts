@@ -236,3 +236,21 @@ test('a node that cannot reach the ledger gives up the lease', async () => {
   await eventually(() => placement.lease.home() === undefined);
   await placement.close();
 });
+
+test('a server is kept to the home only if it, or a rule of its own, reaches a stateful one', async () => {
+  const config = configSchema.parse({
+    servers: [
+      { name: 'files', transport: 'stdio', command: 'none' },
+      ...['pay', 'mail'].map((name) => ({ name, transport: 'http', base_url: 'http://127.0.0.1:1/mcp' })),
+    ],
+    tools: [{ match: { server: 'pa*' }, context: { limits: { call: { server: 'files', tool: 'read' } } } }],
+  });
+  const placement = await joinCluster({
+    ledger: { contendForHome: async () => 'the home' },
+    config: () => config,
+    role: 'gateway',
+    logger: pino({ level: 'silent' }),
+  });
+  await placement.close();
+  expect(['files', 'pay', 'mail'].map(placement.queueFor)).toEqual(['the home', 'the home', undefined]);
+});
