@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Config } from '../src/config/schema.js';
-import { backOff } from '../src/core/schedule.js';
+import { backOff, dueAt } from '../src/core/schedule.js';
 import type { Ledger } from '../src/ledger/ledger.js';
 import { type Closer, repeatedly } from './repeat.js';
 import type { SweepableRuns } from './runs.js';
@@ -37,7 +37,9 @@ export function startSweep({ ledger, runs, config, logger }: SweepParts): Closer
       // One that has moved since the last look has a run, and waking it would only add to a backlog.
       if ((earlier && !stuck) || Date.now() < watch.wakeAt) continue;
       const record = await ledger.loadRecord(id);
-      if (stopping.aborted || (record && !(await runs.signal(record)))) return;
+      // In a long pass it may have ended since, and a signal would start a run with nothing to do.
+      if (!record || dueAt(record) === null) continue;
+      if (stopping.aborted || !(await runs.signal(record))) return;
       // A long call is due all the while, so each request is woken less and less often.
       watch.wakeAt = Date.now() + backOff(sweep, watch.wakes++, REWAKE_MS_MAX);
     }
