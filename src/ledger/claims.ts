@@ -9,8 +9,8 @@ import { change, type RequestRef, save } from './save.js';
 import type { Store, Tx } from './store.js';
 import type { Halt } from './verdicts.js';
 
-/** How often a paused write looks again, in case the signal to resume was lost. */
-const PAUSE_RECHECK_MS = 60_000;
+/** A paused write looks again, in case `resume` was cut short. Each look costs as much as a call, so they thin out. */
+const pauseRecheckMs = (ageMs: number): number => Math.min(Math.max(ageMs, 60_000), 900_000);
 
 export interface Bid {
   sendWithinMs: number;
@@ -55,7 +55,7 @@ export const claim = (store: Store, ref: RequestRef, bid: Bid) =>
       if (await isPaused(tx.db)) {
         const held = {
           ...record,
-          heldUntil: tx.now + PAUSE_RECHECK_MS,
+          heldUntil: tx.now + pauseRecheckMs(tx.now - record.createdAt),
           uncollected: true,
           reason: 'Writes are paused',
         };

@@ -83,13 +83,16 @@ function stepsOn(ledger, clock) {
     return admitted.ok ? admitted.value : admitted;
   }
 
-  function judge(record, { decision = 'allow', effectKey, charges = [], quorum = 1 } = {}) {
+  function judge(
+    record,
+    { decision = 'allow', effectKey, charges = [], quorum = 1, expiresMs = 10 * MINUTE } = {},
+  ) {
     const rule = {
       roles: [],
       quorum,
       notOwner: false,
       channels: ['api'],
-      expiresMs: 10 * MINUTE,
+      expiresMs,
       holdMs: 0,
       rememberMs: 30 * MINUTE,
     };

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import Database from 'better-sqlite3';
+import { dueAt } from '../../src/core/schedule.js';
 import { openLedger } from '../../src/ledger/ledger.js';
 import { ledgerIsPostgres } from '../support/gateway.js';
 import { MINUTE, OUTCOMES, SEND_BY_MS, startLedgers } from '../support/ledger-rig.js';
@@ -157,6 +158,20 @@ test("one agent's burst neither fails nor keeps another agent waiting for its en
   await Promise.all([...Array.from({ length: 60 }, (_, n) => submit({ n }, 'ci-bot')), submit(A, 'ops-bot')]);
   expect(order.filter((each) => each === 'ci-bot new')).toHaveLength(60);
   expect(order.indexOf('ops-bot new')).toBeLessThan(40);
+});
+
+test('a paused write looks again ever less often, and goes at once on resume', async () => {
+  const record = await rig.judge((await rig.submit(A)).record, { expiresMs: 60 * MINUTE });
+  await rig.ledger.setPaused(true, 'dev-1');
+  const waits = [];
+  for (let look = 0; look < 7; look++) {
+    const { heldUntil } = (await rig.claim(record)).record;
+    waits.push(Math.round((heldUntil - rig.clock.now) / MINUTE));
+    rig.clock.now = heldUntil;
+  }
+  expect(waits).toEqual([1, 1, 2, 4, 8, 15, 15]);
+  const [released] = await rig.ledger.setPaused(false, 'dev-1');
+  expect(dueAt(released)).toBeLessThan(rig.clock.now);
 });
 
 test('open requests are limited on both sides of the line', async () => {
