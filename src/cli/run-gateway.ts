@@ -48,13 +48,16 @@ function welcome(config: Config, temporalUi: string | null, { link, tokenFile }:
 }
 
 /** So that a server which will not start is reported now, not at the first call. */
-function tryUpstreams({ parts: { upstreams, logger, placement }, config }: Node): void {
-  const [agent] = agentsOf(config());
-  for (const { name, connection } of config().servers) {
+function tryUpstreams({ parts: { upstreams, logger, placement, closing }, config }: Node): void {
+  const tried = config();
+  const [agent] = agentsOf(tried);
+  // A stop or a reload may end the attempt, which is no fault of the server's.
+  const cutShort = () => closing.aborted || config() !== tried;
+  for (const { name, connection } of tried.servers) {
     if (!agent || connection === 'per_session' || !placement.isHere(name)) continue;
-    upstreams
-      .listTools({ server: name, agent: agent.name })
-      .catch((error: unknown) => logger.error({ server: name }, messageOf(error)));
+    upstreams.listTools({ server: name, agent: agent.name }).catch((error: unknown) => {
+      if (!cutShort()) logger.error({ server: name }, messageOf(error));
+    });
   }
 }
 

@@ -148,3 +148,21 @@ describe('a running gateway', () => {
     expect(children.filter(isAlive)).toEqual([]);
   });
 });
+
+test('a server that is still starting is not called broken when a reload or a stop cuts it short', async () => {
+  const slow = (name: string) => ({
+    name,
+    command: process.execPath,
+    args: ['-e', 'process.stdin.resume()'],
+  });
+  const timing = { handshake: '5m' };
+  const gateway = await startGateway({ timing, servers: [slow('dropped'), slow('kept')] });
+  try {
+    await gateway.reload({ timing, servers: [slow('kept')] });
+    await gateway.restart();
+    await gateway.kill('SIGTERM');
+    expect(gateway.logs()).not.toContain('is not available');
+  } finally {
+    await gateway.stop();
+  }
+});
