@@ -8,7 +8,6 @@ const total = (field) => reports.reduce((sum, report) => sum + report[field], 0)
 // A step can break with no test failing, as lint does, or a test file that cannot load.
 const failed = Math.max(total('numFailedTests'), Number(brokenSteps));
 const skipped = total('numPendingTests');
-console.log(
-  `${total('numPassedTests')} passed, ${failed} failed${skipped > 0 ? `, ${skipped} skipped` : ''}`,
-);
+if (skipped > 0) console.log(`${skipped} skipped`);
+console.log(`${total('numPassedTests')} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;
