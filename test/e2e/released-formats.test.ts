@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { FIXTURE_RULES } from '../support/fixture-rules.mjs';
+import { FIXTURE_RULES, fixtureServer } from '../support/fixture-rules.mjs';
 import { ROOT, runCli, startGateway } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
 
@@ -14,14 +14,14 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^v\d/.test(name)))('what %
   let gateway, mock;
 
   beforeAll(async () => {
-    mock = await startMock({ transport: 'http' });
+    mock = await startMock();
     gateway = await startGateway(async (folder) => {
       const ledger = join(folder, 'ledger.db');
       mkdirSync(join(folder, '.countersign'));
       writeFileSync(ledger, gunzipSync(readFileSync(stored('ledger.db.gz'))));
       // No private key is kept with the fixtures.
       expect((await runCli(['keys', 'rotate', '--db', ledger], { cwd: folder })).code).toBe(0);
-      return { ...FIXTURE_RULES, ledger, servers: [mock.server('pay')] };
+      return { ...FIXTURE_RULES, ledger, servers: [fixtureServer(mock)] };
     });
   });
   afterAll(() => Promise.all([gateway?.stop(), mock?.stop()]));
@@ -76,8 +76,16 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^v\d/.test(name)))('what %
   test('its pending request is driven to an end, and its log grows from where it stood', async () => {
     const [{ id }] = (await gateway.approver().get('/v1/actions?status=pending')).body.items;
     await gateway.approver().approve(id);
-    // It was approved for a server at another address.
-    expect((await gateway.waitForStatus(id, 'stale')).reason).toMatch(/address changed/);
+    const ended = await gateway.waitForStatus(id, ['succeeded', 'stale']);
+    if (release === 'v0.1') {
+      // This set was recorded with its server on a port that is gone.
+      expect(ended.reason).toMatch(/address changed/);
+      expect(mock.effects()).toEqual([]);
+    } else {
+      expect(ended.status).toBe('succeeded');
+      await gateway.agent().submit('pay', 'refund', { charge: 'pending', amount: 1 });
+      expect(mock.effects()).toMatchObject([{ tool: 'refund', args: { charge: 'pending' } }]);
+    }
 
     const at = (file) => join(gateway.folder, file);
     const { checkpoint } = JSON.parse(

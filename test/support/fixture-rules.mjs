@@ -1,8 +1,11 @@
+import { MOCK_UPSTREAM } from './mock-rig.mjs';
+
 const FOREVER = '36500d';
 const trash = 'trash/{{ request.id }}';
 
 /** The config that the stored fixtures were made under. Nothing in it runs out while the project lives. */
 export const FIXTURE_RULES = {
+  agents: [{ name: 'local', token: 'token-of-the-fixture-agent' }],
   approvals: { hold: '0s', expires: FOREVER, remember: FOREVER },
   policies: [
     { id: 'orders', match: { tool: 'order' }, effect: 'deny' },
@@ -31,3 +34,12 @@ export const FIXTURE_RULES = {
   ],
   budgets: [{ id: 'charges', match: { tool: 'charge' }, sum: 'args.amount', limit: 10, per: FOREVER }],
 };
+
+/** An approval is bound to the server's address, so all that differs between machines is in `env`, which is no part of it. */
+export const fixtureServer = (mock) => ({
+  name: 'pay',
+  command: 'sh',
+  args: ['-c', 'exec "$NODE" "$PROGRAM" --dir "$FOLDER"'],
+  cwd: '/',
+  env: { NODE: process.execPath, PROGRAM: MOCK_UPSTREAM, FOLDER: mock.dir },
+});

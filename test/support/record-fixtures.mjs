@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
-import { FIXTURE_RULES } from './fixture-rules.mjs';
+import { FIXTURE_RULES, fixtureServer } from './fixture-rules.mjs';
 import { startGateway } from './gateway-rig.mjs';
 import { startMock } from './mock-rig.mjs';
 import { eventually, ROOT } from './processes.mjs';
@@ -12,8 +12,8 @@ import { eventually, ROOT } from './processes.mjs';
 const [name] = process.argv.slice(2);
 const folder = join(ROOT, 'test/fixtures', name);
 mkdirSync(folder);
-const mock = await startMock({ transport: 'http' });
-const gateway = await startGateway({ ...FIXTURE_RULES, servers: [mock.server('pay')] });
+const mock = await startMock();
+const gateway = await startGateway({ ...FIXTURE_RULES, servers: [fixtureServer(mock)] });
 try {
   const submit = async (tool, args, status, more) => {
     const { body } = await gateway.agent().submit('pay', tool, args, { wait: 0, ...more });
@@ -37,9 +37,10 @@ try {
   await eventually(
     async () => (await gateway.approver().get(`/v1/actions/${runs.purged.id}`)).body.undo.state === 'purged',
   );
-  await gateway
+  const grant = await gateway
     .agent()
     .post('/v1/grants', { name: 'helper', allow: [{ server: 'pay', tool: 'get' }], expires: '36500d' });
+  writeFileSync(join(folder, 'grant.token'), `${grant.body.token}\n`);
 
   const temporal = await gateway.temporal();
   for (const [kind, { hash }] of Object.entries(runs)) {
