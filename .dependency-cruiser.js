@@ -8,6 +8,7 @@ const LAYERS = [
   'workers',
   'activities',
   'workflows',
+  'src/engine',
   'src/notify',
   'src/upstream',
   'src/ledger',
@@ -24,6 +25,11 @@ const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 export default {
   forbidden: [
     forbid('no-cycles', {}, { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } }),
+    forbid(
+      'the service needs no Temporal adapter',
+      { path: '^src/service/' },
+      { path: '^(activities|workers)/' },
+    ),
     forbid('no-test-code', {}, { path: '^(test|scripts)/' }),
     forbid(
       'installed code needs no development dependency',

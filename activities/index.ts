@@ -5,13 +5,13 @@ import type { RequestRecord } from '../src/core/record.js';
 import { Fault, messageOf } from '../src/core/result.js';
 import { appointmentsOf, isUnsettled } from '../src/core/schedule.js';
 import type { Activities, Agenda, Step, Task } from '../src/core/steps.js';
-import { confirm } from './confirm.js';
-import { makeExecute } from './execute.js';
-import { judge } from './judge.js';
-import { notify } from './notify.js';
-import { oneAtATime } from './one-at-a-time.js';
-import type { Parts } from './parts.js';
-import { purge } from './purge.js';
+import { confirm } from '../src/engine/confirm.js';
+import { makeExecute } from '../src/engine/execute.js';
+import { judge } from '../src/engine/judge.js';
+import { notify } from '../src/engine/notify.js';
+import { oneAtATime } from '../src/engine/one-at-a-time.js';
+import type { Parts } from '../src/engine/parts.js';
+import { purge } from '../src/engine/purge.js';
 
 /** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
 const STEP_MS_MAX = 600_000;

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Placement } from '../activities/parts.js';
+import type { Placement } from '../src/engine/parts.js';
 import type { Config } from '../src/config/schema.js';
 import type { Ledger } from '../src/ledger/ledger.js';
 import { compileGlobs } from '../src/policy/match.js';

@@ -1,6 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import type { Logger } from 'pino';
-import type { Runs } from '../activities/parts.js';
+import type { Runs } from '../src/engine/parts.js';
 import type { RequestRecord } from '../src/core/record.js';
 import { messageOf } from '../src/core/result.js';
 import {

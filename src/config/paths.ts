@@ -4,9 +4,6 @@ import { join, resolve } from 'node:path';
 import type { ToolConfig } from './rules-schema.js';
 import type { ServerConfig, Settings } from './schema.js';
 
-export const CONFIG_FILE = 'countersign.yaml';
-export const STATE_FOLDER = '.countersign';
-
 export const isUrl = (text: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(text);
 
 export const isPackFile = (pack: string): boolean => /[/\\]|\.(ya?ml|json)$/i.test(pack);

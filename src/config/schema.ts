@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { agentSchema, approverSchema, serverSchema } from './parties-schema.js';
-import { STATE_FOLDER } from './paths.js';
+import { STATE_FOLDER } from './default-names.js';
 import {
   approvalsSchema,
   budgetSchema,

@@ -5,7 +5,7 @@ import { provesPerson, type Vote } from './request.js';
 import { ok, refuse, type Result } from './result.js';
 
 /** Who may decide, as config has it now. */
-export interface Electorate {
+export interface EligibleApprovers {
   rolesOf(approver: string): string[] | undefined;
   ownerOf(agent: string): string | undefined;
 }
@@ -20,16 +20,16 @@ function objectionTo(
   vote: Vote,
   record: RequestRecord,
   rule: ApprovalRule,
-  electorate: Electorate,
+  eligible: EligibleApprovers,
 ): string | undefined {
   // Saying no is safe by any channel that names a person.
   if (vote.vote === 'approve' && !rule.channels.includes(vote.channel)) {
     return `Policy takes approvals of this request by ${rule.channels.join(' or ')}, not by ${vote.channel}.`;
   }
   if (!provesPerson(vote.channel)) return undefined;
-  const held = electorate.rolesOf(vote.by);
+  const held = eligible.rolesOf(vote.by);
   if (!held) return `${vote.by} is not an approver.`;
-  const isOwner = electorate.ownerOf(record.agent) === vote.by;
+  const isOwner = eligible.ownerOf(record.agent) === vote.by;
   if (rule.notOwner && isOwner)
     return `${vote.by} owns the agent ${record.agent}, so someone else must decide.`;
   const roles = rolesFor(rule, record.asked?.escalated ?? false);
@@ -38,8 +38,8 @@ function objectionTo(
   return `Deciding this request takes the role ${roles.join(' or ')}, which ${vote.by} does not have.`;
 }
 
-export const hasQuorum = (record: RequestRecord, rule: ApprovalRule, electorate: Electorate): boolean =>
-  record.votes.filter((vote) => vote.vote === 'approve' && !objectionTo(vote, record, rule, electorate))
+export const hasQuorum = (record: RequestRecord, rule: ApprovalRule, eligible: EligibleApprovers): boolean =>
+  record.votes.filter((vote) => vote.vote === 'approve' && !objectionTo(vote, record, rule, eligible))
     .length >= rule.quorum;
 
 /** For whoever lost a race with another vote, a withdrawal or the clock. */
@@ -56,14 +56,14 @@ export function whatBecameOf(record: RequestRecord): string {
 export function castVote(
   record: RequestRecord,
   vote: Vote,
-  electorate: Electorate,
+  eligible: EligibleApprovers,
   now: number,
 ): Result<RequestRecord> {
   const rule = record.verdict?.rule;
   if (record.status !== 'pending' || !rule) {
     return refuse('not_pending', `Request ${record.id} is not pending: ${whatBecameOf(record)}.`);
   }
-  const objection = objectionTo(vote, record, rule, electorate);
+  const objection = objectionTo(vote, record, rule, eligible);
   if (objection) return refuse('forbidden', objection);
   const voted = { ...record, votes: [...record.votes, vote] };
   if (vote.vote === 'reject')
@@ -77,5 +77,5 @@ export function castVote(
       `${vote.by} has already approved this request. It needs ${rule.quorum} people.`,
     );
   }
-  return ok(hasQuorum(voted, rule, electorate) ? { ...voted, status: 'approved' } : voted);
+  return ok(hasQuorum(voted, rule, eligible) ? { ...voted, status: 'approved' } : voted);
 }

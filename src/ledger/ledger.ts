@@ -5,31 +5,31 @@ import type { Config } from '../config/schema.js';
 import type { Signer } from '../core/receipt.js';
 import { Fault, messageOf } from '../core/result.js';
 import { openKeyring } from '../receipts/keyring.js';
-import { admit, isRemembered, latestUnder, unsettledUnder } from './admit.js';
-import { budgetViews } from './budgets.js';
-import { claim, extendClaim } from './claims.js';
-import type { Dialect } from './dialect.js';
-import { createFeed } from './feed.js';
-import { findGrant, listGrants, mintGrant, revokeGrant } from './grants.js';
-import { eventsOf } from './journal.js';
-import { contendForHome } from './lease.js';
-import { backlogOf, listRequests } from './listing.js';
-import { discardMail, postMail, takeMail } from './mail.js';
-import { migrate, readMeta } from './migrations.js';
-import { recordDelivery } from './notices.js';
-import { abandonClaim, recordDirectRead, recordProbe, recordReply, settle } from './outcomes.js';
-import { setPaused } from './pause.js';
-import { createReceiptLog, publicKeysIn, recordKey } from './receipt-log.js';
-import { startPurge } from './reversals.js';
-import { loadPayload, loadRecord, loadRequest } from './rows.js';
-import { update } from './save.js';
-import { createStore, type Notary } from './store.js';
-import type { Tables } from './tables.js';
-import { trends } from './tallies.js';
-import { historyOf, loadSeen, overwrittenBy } from './targets.js';
-import { dueRequests, erasePayloads, unsettledRequests } from './upkeep.js';
-import { halt, recordVerdict } from './verdicts.js';
-import { issuePermit, recordVote, withdraw } from './votes.js';
+import { admit, isRemembered, latestUnder, unsettledUnder } from './requests/admit.js';
+import { budgetViews } from './authority/budgets.js';
+import { claim, extendClaim } from './requests/claims.js';
+import type { Dialect } from './database/dialect.js';
+import { createFeed } from './database/feed.js';
+import { findGrant, listGrants, mintGrant, revokeGrant } from './authority/grants.js';
+import { eventsOf } from './history/journal.js';
+import { contendForHome } from './cluster/lease.js';
+import { backlogOf, listRequests } from './history/listing.js';
+import { discardMail, postMail, takeMail } from './cluster/mail.js';
+import { migrate, readMeta } from './database/migrations.js';
+import { recordDelivery } from './requests/notices.js';
+import { abandonClaim, recordDirectRead, recordProbe, recordReply, settle } from './requests/outcomes.js';
+import { setPaused } from './authority/pause.js';
+import { createReceiptLog, publicKeysIn, recordKey } from './history/receipt-log.js';
+import { startPurge } from './requests/reversals.js';
+import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
+import { update } from './requests/save.js';
+import { createStore, type Notary } from './database/store.js';
+import type { Tables } from './database/tables.js';
+import { trends } from './history/tallies.js';
+import { historyOf, loadSeen, overwrittenBy } from './history/targets.js';
+import { dueRequests, erasePayloads, unsettledRequests } from './history/upkeep.js';
+import { halt, recordVerdict } from './requests/verdicts.js';
+import { issuePermit, recordVote, withdraw } from './requests/votes.js';
 
 export interface LedgerOptions {
   config: Pick<Config, 'state' | 'ledger' | 'signing_key'>;
@@ -44,8 +44,10 @@ export const isPostgres = (ledger: string | undefined): ledger is string =>
 
 async function dialectFor({ config, logger }: LedgerOptions): Promise<Dialect> {
   if (isPostgres(config.ledger))
-    return (await import('./postgres.js')).postgresDialect(config.ledger, logger);
-  return (await import('./sqlite.js')).sqliteDialect(config.ledger ?? join(config.state, 'ledger.db'));
+    return (await import('./database/postgres.js')).postgresDialect(config.ledger, logger);
+  return (await import('./database/sqlite.js')).sqliteDialect(
+    config.ledger ?? join(config.state, 'ledger.db'),
+  );
 }
 
 /** Gives each function its first argument. */

@@ -1,5 +1,5 @@
-import { viewingOf } from '../../activities/viewing.js';
-import type { Parts } from '../../activities/parts.js';
+import { viewingOf } from '../engine/viewing.js';
+import type { Parts } from '../engine/parts.js';
 import { type Occasion, toolResultOf } from '../core/answer-text.js';
 import { sha256 } from '../core/hash.js';
 import { newToken } from '../core/ids.js';

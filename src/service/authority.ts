@@ -1,10 +1,10 @@
 import { v7 as uuid } from 'uuid';
-import type { Parts } from '../../activities/parts.js';
+import type { Parts } from '../engine/parts.js';
 import { sha256 } from '../core/hash.js';
 import { isId, newToken } from '../core/ids.js';
 import { ok, refuse } from '../core/result.js';
 import { visibleLine } from '../core/text.js';
-import { type Grant, grantView } from '../ledger/grants.js';
+import { type Grant, grantView } from '../ledger/authority/grants.js';
 import { checkGrantTerms } from '../policy/grants.js';
 import type { Gate, Principal } from './gate.js';
 import { nameOf } from './identities.js';

@@ -1,4 +1,4 @@
-import { factsIfUp, reversalOrder } from '../../activities/application.js';
+import { factsIfUp, reversalInput } from '../engine/prepare.js';
 import { sha256 } from '../core/hash.js';
 import { callOf, factsOf, type RequestRecord, reversedBy } from '../core/record.js';
 import { isOpen } from '../core/request.js';
@@ -55,10 +55,10 @@ export function createCalls(parts: ServiceParts): Calls {
     });
 
   return {
-    async submit(agent, submission, patience = {}) {
+    async submit(agent, submission, wait = {}) {
       const { server, tool, args, idempotencyKey, session, traceparent, meta } = submission;
       const call = { agent: agent.name, env: agent.env, server, tool, args };
-      const order = {
+      const input = {
         call,
         origin: { type: 'call' },
         grants: agent.grants,
@@ -67,10 +67,10 @@ export function createCalls(parts: ServiceParts): Calls {
         traceparent,
         meta,
       } as const;
-      return checkCall(parts, submission) ?? (await place(agent, order, patience));
+      return checkCall(parts, submission) ?? (await place(agent, input, wait));
     },
 
-    status: (who, id, patience = {}) =>
+    status: (who, id, wait = {}) =>
       onRequest(who, id, async (record) => {
         const lost = who.type === 'agent' ? await lostRights(who, record) : undefined;
         if (lost)
@@ -78,10 +78,10 @@ export function createCalls(parts: ServiceParts): Calls {
             'forbidden',
             `Request ${record.id} is ${record.status}, but its result is no longer yours to read. ${lost}`,
           );
-        return answerWhenReady(who, record, 'new', { gone: patience.gone, waitMs: patience.waitMs ?? 0 });
+        return answerWhenReady(who, record, 'new', { gone: wait.gone, waitMs: wait.waitMs ?? 0 });
       }),
 
-    repeat: (who, id, reason, patience = {}) =>
+    repeat: (who, id, reason, wait = {}) =>
       onRequest(who, id, async (record) => {
         const cannot = (why: string) =>
           refuse('not_repeatable', `Request ${record.id} cannot be repeated: ${why}.`);
@@ -104,11 +104,11 @@ export function createCalls(parts: ServiceParts): Calls {
               : undefined,
             mustAsk: unknown ? `It repeats request ${record.id}, which may have run` : undefined,
           },
-          patience,
+          wait,
         );
       }),
 
-    undo: (who, id, patience = {}) =>
+    undo: (who, id, wait = {}) =>
       onOwnRequest(who, id, async (record) => {
         const cannot = (why: string) =>
           refuse('not_undoable', `Request ${record.id} cannot be undone: ${why}.`);
@@ -117,12 +117,12 @@ export function createCalls(parts: ServiceParts): Calls {
         if (!reversal) return cannot('no undo applies to that call');
         const lapsed = reversal.state === 'available' && Date.now() >= (reversal.until ?? Infinity);
         if (lapsed || reversal.state === 'purged') return cannot('the time for that has passed');
-        const order = reversalOrder(record, await ledger.loadPayload(record.id), 'undo');
-        if (!order) return cannot('retention has erased what an undo needs');
+        const input = reversalInput(record, await ledger.loadPayload(record.id), 'undo');
+        if (!input) return cannot('retention has erased what an undo needs');
         return place(
           who,
-          { ...order, grants: grantsOf(who), session: record.session, lapsesAt: reversal.until },
-          patience,
+          { ...input, grants: grantsOf(who), session: record.session, lapsesAt: reversal.until },
+          wait,
         );
       }),
 
@@ -134,7 +134,7 @@ export function createCalls(parts: ServiceParts): Calls {
         return answerWhenReady(who, withdrawn.value, 'new', {});
       }),
 
-    confirm: (agent, id, token, patience = {}) =>
+    confirm: (agent, id, token, wait = {}) =>
       onRequest(agent, id, async (record) => {
         const casting = {
           by: record.agent,
@@ -142,9 +142,9 @@ export function createCalls(parts: ServiceParts): Calls {
           vote: 'approve',
           tokenSha256: sha256(token),
         } as const;
-        const voted = await ledger.recordVote(record, casting, parts.rules().electorate);
+        const voted = await ledger.recordVote(record, casting, parts.rules().eligible);
         return voted.ok
-          ? answerWhenReady(agent, voted.value, 'new', { ...patience, woken: runs.signal(voted.value) })
+          ? answerWhenReady(agent, voted.value, 'new', { ...wait, woken: runs.signal(voted.value) })
           : voted;
       }),
   };

@@ -1,4 +1,4 @@
-import type { Parts } from '../../activities/parts.js';
+import type { Parts } from '../engine/parts.js';
 import { checkArguments, isDeeperThan } from '../core/bounds.js';
 import { KEY_CHARS_MAX, RESERVED_KEY } from '../core/new-request.js';
 import { type Refusal, refuse } from '../core/result.js';

@@ -1,5 +1,5 @@
-import { aftermathOfFinding } from '../../activities/aftermath.js';
-import type { Parts } from '../../activities/parts.js';
+import { detailsOfFinding } from '../engine/outcome-details.js';
+import type { Parts } from '../engine/parts.js';
 import { actionHash } from '../core/hash.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
@@ -38,7 +38,7 @@ export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | '
         ledger.recordVote(
           record,
           { ...ballot, by: who.name, comment: comment?.trim() ? await masked(record, comment) : undefined },
-          rules().electorate,
+          rules().eligible,
         ),
       ),
 
@@ -47,19 +47,19 @@ export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | '
         ledger.settle(record, {
           executed,
           by: { type: 'person', name: who.name, note: await masked(record, note) },
-          ...(executed === 'yes' && aftermathOfFinding(await loadStored(parts, record.id))),
+          ...(executed === 'yes' && detailsOfFinding(await loadStored(parts, record.id))),
         }),
       ),
 
-    async permit(who, order) {
-      const agent = agentNamed(rules().config, order.agent);
+    async permit(who, input) {
+      const agent = agentNamed(rules().config, input.agent);
       if (!agent) return refuse('invalid_request', 'There is no agent of that name in the config.');
-      const refusal = checkCall(parts, order);
+      const refusal = checkCall(parts, input);
       if (refusal) return refusal;
-      const identity = actionHash({ ...order, env: agent.env }, null);
+      const identity = actionHash({ ...input, env: agent.env }, null);
       const { permit, voted } = await ledger.issuePermit(
-        { agent: agent.name, identity, by: who.name, expiresMs: order.expiresMs },
-        rules().electorate,
+        { agent: agent.name, identity, by: who.name, expiresMs: input.expiresMs },
+        rules().eligible,
       );
       for (const record of voted) void runs.signal(record);
       return ok(permit);

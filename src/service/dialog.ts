@@ -1,5 +1,5 @@
-import { viewingOf } from '../../activities/viewing.js';
-import type { Parts } from '../../activities/parts.js';
+import { viewingOf } from '../engine/viewing.js';
+import type { Parts } from '../engine/parts.js';
 import { isObject, stringifyJson } from '../core/json.js';
 import type { RequestRecord } from '../core/record.js';
 import { viewOf } from '../core/request-view.js';
@@ -53,6 +53,6 @@ export async function askInDialog(
   const typed = isObject(content) ? content.confirm : undefined;
   if (action !== 'accept' || typeof typed !== 'string' || typed.trim().toLowerCase() !== WORD) return;
   const casting = { by: record.agent, channel: 'elicitation', vote: 'approve', hash: record.hash } as const;
-  const voted = await parts.ledger.recordVote(record, casting, parts.rules().electorate);
+  const voted = await parts.ledger.recordVote(record, casting, parts.rules().eligible);
   if (voted.ok) void parts.runs.signal(voted.value);
 }

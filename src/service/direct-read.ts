@@ -1,11 +1,11 @@
-import { plannedOf } from '../../activities/aftermath.js';
-import { assess } from '../../activities/assess.js';
-import type { Parts } from '../../activities/parts.js';
-import { send } from '../../activities/send.js';
+import { plannedOf } from '../engine/outcome-details.js';
+import { assess } from '../engine/assess.js';
+import type { Parts } from '../engine/parts.js';
+import { send } from '../engine/send.js';
 import { claimed } from '../core/lifecycle.js';
 import type { StoredRequest } from '../core/record.js';
 import type { Caller } from '../core/upstream.js';
-import type { Application } from '../ledger/admit.js';
+import type { PreparedCall } from '../ledger/requests/admit.js';
 
 /**
  * `reads: direct`: an allowed read goes straight upstream, and is recorded, with its receipt, before it is answered.
@@ -13,7 +13,7 @@ import type { Application } from '../ledger/admit.js';
  */
 export async function readDirectly(
   parts: Parts,
-  { record, sent }: Application,
+  { record, sent }: PreparedCall,
   caller: Caller | undefined,
 ): Promise<StoredRequest | undefined> {
   const { ledger, placement } = parts;

@@ -48,7 +48,7 @@ export interface Submission {
   meta?: JsonObject;
 }
 
-export interface Patience {
+export interface WaitOptions {
   /** The longest wait of any sort. Absent: `approvals.hold` for a person, and a running call to its end. */
   waitMs?: number;
   /** Gets progress, the approval dialog and the upstream's questions. */
@@ -70,7 +70,7 @@ export interface Ballot {
   comment?: string;
 }
 
-export interface GrantOrder {
+export interface GrantInput {
   name: string;
   allow: GrantRule[];
   expiresMs: number;
@@ -96,19 +96,14 @@ export interface Gate {
 
   /** The server's tools that this agent may see. Throws an `upstream` Fault when the server is down. */
   listTools(agent: Agent, server: string, session?: string): Promise<ToolDefinition[]>;
-  submit(agent: Agent, submission: Submission, patience?: Patience): Promise<Result<Answer>>;
-  /** Waits only as long as `patience.waitMs` says. For its agent, this collects the result. */
-  status(who: Principal, id: string, patience?: Patience): Promise<Result<Answer>>;
-  repeat(
-    who: Principal,
-    id: string,
-    reason: string | undefined,
-    patience?: Patience,
-  ): Promise<Result<Answer>>;
-  undo(who: Principal, id: string, patience?: Patience): Promise<Result<Answer>>;
+  submit(agent: Agent, submission: Submission, wait?: WaitOptions): Promise<Result<Answer>>;
+  /** Waits only as long as `wait.waitMs` says. For its agent, this collects the result. */
+  status(who: Principal, id: string, wait?: WaitOptions): Promise<Result<Answer>>;
+  repeat(who: Principal, id: string, reason: string | undefined, wait?: WaitOptions): Promise<Result<Answer>>;
+  undo(who: Principal, id: string, wait?: WaitOptions): Promise<Result<Answer>>;
   withdraw(who: Principal, id: string): Promise<Result<Answer>>;
   /** Token mode: spends the token from a waiting answer. */
-  confirm(agent: Agent, id: string, token: string, patience?: Patience): Promise<Result<Answer>>;
+  confirm(agent: Agent, id: string, token: string, wait?: WaitOptions): Promise<Result<Answer>>;
 
   vote(who: Approver, id: string, ballot: Ballot): Promise<Result<RequestView>>;
   resolve(
@@ -118,12 +113,12 @@ export interface Gate {
   ): Promise<Result<RequestView>>;
   permit(
     who: Approver,
-    order: { agent: string; server: string; tool: string; args: JsonObject; expiresMs: number },
+    input: { agent: string; server: string; tool: string; args: JsonObject; expiresMs: number },
   ): Promise<Result<PermitView>>;
   setPaused(who: Approver, paused: boolean): Promise<void>;
 
   /** A grant ends no later than the one that made it. */
-  grant(agent: Agent, order: GrantOrder): Promise<Result<GrantView & { token: string }>>;
+  grant(agent: Agent, input: GrantInput): Promise<Result<GrantView & { token: string }>>;
   revoke(who: Principal, id: string): Promise<Result<GrantView>>;
   grants(who: Principal): Promise<GrantView[]>;
   budgets(who: Approver): Promise<BudgetView[]>;

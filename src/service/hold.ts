@@ -1,10 +1,10 @@
-import type { Parts } from '../../activities/parts.js';
+import type { Parts } from '../engine/parts.js';
 import { isUnclaimed } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
 import { isOpen } from '../core/request.js';
 import { messageOf } from '../core/result.js';
 import { askInDialog, canElicit } from './dialog.js';
-import type { Patience } from './gate.js';
+import type { WaitOptions } from './gate.js';
 
 /** A safety net under the change feed, which also shows progress to the client. */
 const REREAD_MS = 2000;
@@ -14,7 +14,7 @@ const CALL_MARGIN_MS = 60_000;
 /** Progress must only grow, and the upstream's own may follow ours. */
 const PROGRESS_STEP = 1e-6;
 
-export interface Holding extends Patience {
+export interface Holding extends WaitOptions {
   /** The caller is the request's own agent, and so may be offered its dialog or its token. */
   isAgent: boolean;
   /** Resolves to false if Temporal could not be told of the request. */
@@ -28,7 +28,7 @@ export const offersToken = (record: RequestRecord): boolean =>
   record.verdict?.rule.channels.includes('token') === true &&
   !record.votes.some(({ channel }) => channel === 'token' || channel === 'elicitation');
 
-/** Waits until a request has ended or the caller's patience has, and returns it as it then stands. */
+/** Waits until a request has ended or the caller's wait is over, and returns it as it then stands. */
 export async function hold(parts: Parts, admitted: RequestRecord, holding: Holding): Promise<RequestRecord> {
   if (!isOpen(admitted.status)) return admitted;
   const { ledger, logger, closing } = parts;

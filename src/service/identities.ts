@@ -1,11 +1,11 @@
-import type { Parts } from '../../activities/parts.js';
+import type { Parts } from '../engine/parts.js';
 import { agentsOf, LOCAL_AGENT } from '../config/agents.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
 import { sha256 } from '../core/hash.js';
 import { isId } from '../core/ids.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
-import { whyEnded } from '../ledger/grants.js';
+import { whyEnded } from '../ledger/authority/grants.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
 
 const asApprover = ({ name, roles }: ApproverConfig): Approver => ({ type: 'approver', name, roles });

@@ -1,5 +1,5 @@
-import { applicationFor, type Order } from '../../activities/application.js';
-import type { Parts } from '../../activities/parts.js';
+import { prepareCall, type CallInput } from '../engine/prepare.js';
+import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
 import { isOpen } from '../core/request.js';
 import { ok, refuse, type Result } from '../core/result.js';
@@ -7,7 +7,7 @@ import { answerOf, deliver, type Delivery } from './answers.js';
 import type { Callers } from './callers.js';
 import { canElicit } from './dialog.js';
 import { readDirectly } from './direct-read.js';
-import type { Answer, Patience, Principal } from './gate.js';
+import type { Answer, WaitOptions, Principal } from './gate.js';
 import { hold, type Holding } from './hold.js';
 
 export interface ServiceParts extends Parts {
@@ -32,7 +32,7 @@ export function createIntake(parts: ServiceParts) {
     return ok(await deliver(parts, latest, { how, toAgent: isAgent && there }));
   }
 
-  async function place(who: Principal, order: Order, patience: Patience): Promise<Result<Answer>> {
+  async function place(who: Principal, input: CallInput, wait: WaitOptions): Promise<Result<Answer>> {
     if (closing.aborted)
       return refuse(
         'unavailable',
@@ -53,19 +53,19 @@ export function createIntake(parts: ServiceParts) {
       counted = false;
     };
     try {
-      const application = await applicationFor(parts, {
-        ...order,
-        canElicit: who.type === 'agent' && canElicit(patience.caller),
+      const prepared = await prepareCall(parts, {
+        ...input,
+        canElicit: who.type === 'agent' && canElicit(wait.caller),
       });
-      const read = await readDirectly(parts, application, patience.caller);
+      const read = await readDirectly(parts, prepared, wait.caller);
       if (read) return ok(answerOf(parts, read, { how: 'new', toAgent: true }));
 
-      const admitted = await ledger.admit({ ...application, byApprover: who.type === 'approver' });
+      const admitted = await ledger.admit({ ...prepared, byApprover: who.type === 'approver' });
       if (!admitted.ok) return admitted;
       const { how, record } = admitted.value;
       const woken = how === 'new' && isOpen(record.status) ? runs.start(record) : undefined;
       if (woken) parts.logger.debug({ request: record.id, hash: record.hash }, 'admitted');
-      return await answerWhenReady(who, record, how, { ...patience, woken, onPending: release });
+      return await answerWhenReady(who, record, how, { ...wait, woken, onPending: release });
     } finally {
       release();
     }

@@ -1,5 +1,5 @@
-import { viewingOf } from '../../activities/viewing.js';
-import type { Parts } from '../../activities/parts.js';
+import { viewingOf } from '../engine/viewing.js';
+import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
 import { viewOf } from '../core/request-view.js';
 import { ok, refuse, type Result } from '../core/result.js';

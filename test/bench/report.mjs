@@ -1,5 +1,5 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { columns } from '../../dist/src/cli/print.js';
+import { columns } from '../../dist/src/cli/output/print.js';
 
 export const figure = (number) =>
   number === undefined

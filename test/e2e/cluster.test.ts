@@ -145,7 +145,7 @@ withPostgres(
     });
 
     const isHome = ({ pid }) => descendantsOf(pid).some((child) => store.pids().includes(child));
-    const guest = () => nodes.find((node) => !isHome(node));
+    const notHome = () => nodes.find((node) => !isHome(node));
     const calledIn = async (client) => (await client.readResource({ uri: 'mock://called' })).contents[0].text;
     const emit = (client, method, params) =>
       client.callTool({
@@ -179,7 +179,7 @@ withPostgres(
 
     test("a stdio server's notices reach its agent on the other node, and no other agent", async () => {
       const [own, other] = await Promise.all(
-        ['ci-bot', 'ops-bot'].map((agent) => subscriber(guest(), agent)),
+        ['ci-bot', 'ops-bot'].map((agent) => subscriber(notHome(), agent)),
       );
       store.control({ tools: { move: null } });
       await emit(own.client, 'resources/updated', { uri: 'mock://note' });
@@ -197,7 +197,7 @@ withPostgres(
     });
 
     test('when its node dies, a read waits for the next, and calls and subscriptions move there', async () => {
-      const [survivor, home, pids] = [guest(), [...nodes, worker.child].find(isHome), store.pids()];
+      const [survivor, home, pids] = [notHome(), [...nodes, worker.child].find(isHome), store.pids()];
       const { client, heard } = await subscriber(survivor, 'ci-bot');
       await home.kill('SIGKILL');
       await eventually(() => !isAlive(home.pid));

@@ -128,7 +128,7 @@ test('clients of both generations outlive a killed gateway, and nothing is sent 
 
   const meanwhile = call(renewed, 'append', { text: 'meanwhile' });
   await gateway.start();
-  // On a busy machine the start can outlast the bridge's patience, and then it says that nothing was sent.
+  // On a busy machine the start can outlast the bridge's wait, and then it says that nothing was sent.
   if (/Nothing was sent/.test(textOf(await meanwhile))) await call(renewed, 'append', { text: 'meanwhile' });
   expect(mock.calls('append')).toHaveLength(1);
   expect(requestOf(await call(stateless, 'list_keys')).status).toBe('succeeded');

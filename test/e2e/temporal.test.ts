@@ -60,9 +60,9 @@ describe('the embedded server', () => {
 
   test('has one owner, and others may attach', async () => {
     await expect(connect(state, settings)).rejects.toThrow(/Another `countersign serve` is already using/);
-    const guest = await connect(state, settings, true);
-    expect((await guest.client.workflow.getHandle('first').describe()).status.name).toBe('RUNNING');
-    await guest.close();
+    const other = await connect(state, settings, true);
+    expect((await other.client.workflow.getHandle('first').describe()).status.name).toBe('RUNNING');
+    await other.close();
     expect(await temporal.healthy()).toBe(true);
   });
 

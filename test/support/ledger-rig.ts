@@ -12,7 +12,7 @@ export const SEND_BY_MS = 5000;
 const { privateKey } = generateKeyPairSync('ed25519');
 export const signer = createSigner(() => privateKey);
 
-export const electorate = {
+export const eligible = {
   rolesOf: (name) => (name.startsWith('dev-') ? [] : undefined),
   ownerOf: () => undefined,
 };
@@ -122,14 +122,14 @@ function stepsOn(ledger, clock) {
       halt,
     };
     return ledger.recordVerdict(record, assessment, {
-      electorate,
+      eligible,
       slack: false,
       promptsMax: { count: 1000, per: MINUTE },
     });
   }
 
   const vote = (record, choice = 'approve', by = 'dev-1') =>
-    ledger.recordVote(record, { by, channel: 'api', vote: choice }, electorate);
+    ledger.recordVote(record, { by, channel: 'api', vote: choice }, eligible);
   const claim = (record, charges = []) =>
     ledger.claim(record, { sendWithinMs: SEND_BY_MS, charges, mask: (text) => text });
   const reply = (record, outcome) =>

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { createGatherer } from '../../src/gateway/mcp/gather.js';
-import { createInterests } from '../../src/gateway/mcp/interests.js';
+import { createSubscribers } from '../../src/gateway/mcp/subscribers.js';
 import { exchangeOf } from '../../src/gateway/mcp/methods.js';
 import { fakeCaller } from '../support/upstream-rig.js';
 
@@ -15,10 +15,10 @@ test.each([
   let listener;
   const config = { servers: [{ name: 'files' }] };
   const parts = { config: () => config, upstreams: { listen: (_route, given) => (listener = given) } };
-  const interests = createInterests(parts, createGatherer(parts));
+  const subscribers = createSubscribers(parts, createGatherer(parts));
   const scope = { agent: { name: 'ci-bot', grants } };
   const client = fakeCaller({ roots: {}, elicitation: {} });
-  interests.attach(interests.open(scope), client);
+  subscribers.attach(subscribers.open(scope), client);
   listener.notify(LOG, { level: 'info', data: "about the agent's own call" });
   listener.notify(CHANGED);
   client.leave();

@@ -2,7 +2,7 @@ import { afterEach, expect, test } from '@jest/globals';
 import { createSessions } from '../../src/gateway/mcp/sessions.js';
 
 const scopeOf = (name: string): any => ({ agent: { type: 'agent', name, env: 'dev', grants: [] } });
-const idOf = (session): string => session.interest.scope.session;
+const idOf = (session): string => session.subscriber.scope.session;
 const nodes: any[] = [];
 
 function startNode() {
@@ -11,8 +11,8 @@ function startNode() {
     upstreams: { endSession: (id) => ended.push(id) },
     config: () => ({ servers: [], timing: { idle: 60_000 } }),
   };
-  const interests: any = { open: (scope) => ({ scope }), close: () => {} };
-  const node = { ...createSessions(parts, interests), ended };
+  const subscribers: any = { open: (scope) => ({ scope }), close: () => {} };
+  const node = { ...createSessions(parts, subscribers), ended };
   nodes.push(node);
   return node;
 }

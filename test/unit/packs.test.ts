@@ -4,7 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import { checkTexts } from '../../src/config/check-rules.js';
 import { loadConfig } from '../../src/config/load.js';
 import { builtInPacks, parseBuiltInPacks } from '../../src/config/packs.js';
-import { createForecaster } from '../../src/policy/forecast.js';
+import { createDecisionFinder } from '../../src/policy/possible-decisions.js';
 import { ToolCatalog } from '../../src/policy/tools.js';
 import { isReversible } from '../../src/policy/guards.js';
 import { probeFinding } from '../../src/policy/plan.js';
@@ -119,22 +119,22 @@ test.each([
   ['add_issue_comment', { reaction: '+1' }, 'runs'],
 ])('%s %j %s', (tool, args, expected) => expect(classify('github-mcp-server', tool, args)).toBe(expected));
 
-describe('the forecast that doctor prints', () => {
+describe('the possible decisions that doctor prints', () => {
   const GIT = '@cyanheads/git-mcp-server';
-  const forecast = (settings, serverName, tool, takes) => {
+  const possibleDecisions = (settings, serverName, tool, takes) => {
     const inputSchema = { properties: Object.fromEntries(takes.map((name) => [name, {}])) };
     const upstream = { serverName, definition: { name: tool, inputSchema } };
-    return createForecaster({ ...config, ...settings }).forecast({ ...CALLER, tool }, upstream);
+    return createDecisionFinder({ ...config, ...settings }).possibleDecisions({ ...CALLER, tool }, upstream);
   };
 
   test('shows the write behind a tool that lists by default', () => {
-    const found = forecast({}, GIT, 'git_branch', ['mode', 'force']);
+    const found = possibleDecisions({}, GIT, 'git_branch', ['mode', 'force']);
     expect(found).toMatchObject({ kinds: ['read', 'once'], decisions: ['allow', 'pending'] });
     expect(found.dependsOn).toContain('args.force');
   });
 
   test('ignores an argument that the tool does not take', () =>
-    expect(forecast({}, GIT, 'git_commit', ['message']).decisions).toEqual(['allow']));
+    expect(possibleDecisions({}, GIT, 'git_commit', ['message']).decisions).toEqual(['allow']));
 
   test('follows policies and risk as far as they are known', () => {
     const policy = { id: 'p', match: { tool: 'pay' }, effect: 'allow', deny: "risk.mode == 'danger'" };
@@ -142,12 +142,12 @@ describe('the forecast that doctor prints', () => {
       policies: [policy],
       risk: { ...config.risk, rules: [{ when, set_mode: 'danger' }] },
     });
-    expect(forecast(withRule({ env: 'prod' }), 'x', 'pay', ['sum']).decisions).toEqual(['allow']);
-    expect(forecast(withRule({ env: 'dev' }), 'x', 'pay', ['sum']).decisions).toEqual(['deny']);
-    expect(forecast(withRule({ args: { sum: { gt: 5 } } }), 'x', 'pay', ['sum'])).toMatchObject({
+    expect(possibleDecisions(withRule({ env: 'prod' }), 'x', 'pay', ['sum']).decisions).toEqual(['allow']);
+    expect(possibleDecisions(withRule({ env: 'dev' }), 'x', 'pay', ['sum']).decisions).toEqual(['deny']);
+    expect(possibleDecisions(withRule({ args: { sum: { gt: 5 } } }), 'x', 'pay', ['sum'])).toMatchObject({
       decisions: ['deny', 'allow'],
       dependsOn: ['risk'],
     });
-    expect(forecast(withRule({}), 'x', 'other', []).decisions).toEqual(['deny']);
+    expect(possibleDecisions(withRule({}), 'x', 'other', []).decisions).toEqual(['deny']);
   });
 });

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, describe, expect, test } from '@jest/globals';
-import { realPath } from '../../activities/lookups.js';
+import { realPath } from '../../src/engine/lookups.js';
 import { ExactNumber } from '../../src/core/json.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { callOf, inputOf, judge, rulebookOf, textReply, tool } from '../support/rulebook.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { createForecaster } from '../../src/policy/forecast.js';
+import { createDecisionFinder } from '../../src/policy/possible-decisions.js';
 import { checkGrantTerms } from '../../src/policy/grants.js';
 import { hadNoEffect, probeFinding, reversalOf } from '../../src/policy/plan.js';
 import {
@@ -75,7 +75,9 @@ describe('policy', () => {
     const settings = tool({ undo: { call: { tool: 'cancel' } } }, { policies });
     const decision = reversible ? 'allow' : 'pending';
     expect(await judge(settings)).toMatchObject({ reversible, decision });
-    expect(createForecaster(configOf(settings)).forecast(callOf(), {}).decisions).toEqual([decision]);
+    expect(createDecisionFinder(configOf(settings)).possibleDecisions(callOf(), {}).decisions).toEqual([
+      decision,
+    ]);
   });
 
   test("a policy's approvals override the top-level ones, key by key", async () => {

@@ -3,12 +3,12 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/gl
 import { Kysely, sql } from 'kysely';
 import pg from 'pg';
 import { pino } from 'pino';
-import { applicationFor } from '../../activities/application.js';
-import { makeExecute } from '../../activities/execute.js';
-import { judge } from '../../activities/judge.js';
+import { prepareCall } from '../../src/engine/prepare.js';
+import { makeExecute } from '../../src/engine/execute.js';
+import { judge } from '../../src/engine/judge.js';
 import { configSchema } from '../../src/config/schema.js';
 import { openLedger } from '../../src/ledger/ledger.js';
-import { postgresDialect } from '../../src/ledger/postgres.js';
+import { postgresDialect } from '../../src/ledger/database/postgres.js';
 import { compileRules } from '../../src/service/rules.js';
 import { createClusterUpstreams } from '../../src/upstream/cluster/upstreams.js';
 import { joinCluster } from '../../workers/placement.js';
@@ -69,23 +69,23 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
       });
     };
     clusters++;
-    return { mock, home: join('a', 'a', atHome), guest: join('b', 'a') };
+    return { mock, home: join('a', 'a', atHome), other: join('b', 'a') };
   }
 
   test('gets exact numbers, the same list until it changes, and questions with their answers', async () => {
-    const { mock, guest } = await cluster();
-    const exact = await guest.call('reply', { result: { n: 'raw:12345678901234567890' } });
+    const { mock, other } = await cluster();
+    const exact = await other.call('reply', { result: { n: 'raw:12345678901234567890' } });
     expect(String(exact.result.n)).toBe('12345678901234567890');
 
-    const tools = await guest.upstreams.listTools(ROUTE);
-    expect(await guest.upstreams.listTools(ROUTE, { fresh: true })).toBe(tools);
+    const tools = await other.upstreams.listTools(ROUTE);
+    expect(await other.upstreams.listTools(ROUTE, { fresh: true })).toBe(tools);
     mock.control({ tools: { move: null } });
-    expect(await guest.upstreams.listTools(ROUTE, { fresh: true })).toHaveLength(tools.length - 1);
+    expect(await other.upstreams.listTools(ROUTE, { fresh: true })).toHaveLength(tools.length - 1);
 
     const answers = [];
     const caller = fakeCaller({ elicitation: {} }, () => ({ action: 'accept' }));
     const onAnswer = (...answer) => answers.push(answer);
-    const asked = await guest.call('ask', { method: 'elicitation/create' }, { caller, onAnswer });
+    const asked = await other.call('ask', { method: 'elicitation/create' }, { caller, onAnswer });
     expect([jsonOf(asked).result, answers]).toEqual([
       { action: 'accept' },
       [['elicitation/create', { action: 'accept' }]],
@@ -94,20 +94,20 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
   });
 
   test('never sends a write again when the home changes under it', async () => {
-    const { mock, guest } = await cluster();
-    const reply = guest.call('append', { text: 'once', fault: { after: 'end' } });
+    const { mock, other } = await cluster();
+    const reply = other.call('append', { text: 'once', fault: { after: 'end' } });
     await eventually(() => mock.effects().length === 1);
-    guest.learn(guest);
+    other.learn(other);
     mock.openGate('end');
     expect(await reply).toEqual({ kind: 'lost', cause: 'the node that ran it has gone' });
     expect([mock.effects().length, mock.pids().length]).toEqual([1, 1]);
   });
 
   test('leaves the claim of a call to the home, which alone would hear a late reply', async () => {
-    const { mock, home, guest } = await cluster();
+    const { mock, home, other } = await cluster();
     const agents = [{ name: ROUTE.agent, token: 'ci-bot-token-for-tests' }];
     const rules = compileRules(configOf({ servers: [mock.server('mock')], agents, approvers: [] }));
-    const [onHome, onGuest] = [home, guest].map((node) => ({
+    const [onHome, onGuest] = [home, other].map((node) => ({
       ledger,
       upstreams: node.upstreams,
       rules: () => rules,
@@ -117,7 +117,7 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
     }));
     const call = { ...ROUTE, env: 'test', tool: 'append', args: { text: 'at home' } };
     const admitted = await ledger.admit(
-      await applicationFor(onGuest, { call, origin: { type: 'call' }, grants: [] }),
+      await prepareCall(onGuest, { call, origin: { type: 'call' }, grants: [] }),
     );
     const approved = await judge(onHome, admitted.value.record);
     const outcome = async () => [(await ledger.loadRecord(approved.id)).status, mock.effects().length];
@@ -131,59 +131,59 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
   });
 
   test('starts nothing, and says why, when no node holds the lease', async () => {
-    const { mock, home, guest } = await cluster();
+    const { mock, home, other } = await cluster();
     home.learn(undefined);
-    expect(await guest.call('append', { text: 'a' })).toEqual({
+    expect(await other.call('append', { text: 'a' })).toEqual({
       kind: 'not_sent',
       cause: expect.stringContaining('is moving'),
     });
-    guest.learn(undefined);
-    await expect(guest.upstreams.describe(ROUTE)).rejects.toThrow(/"mock" is not available: no node runs it/);
+    other.learn(undefined);
+    await expect(other.upstreams.describe(ROUTE)).rejects.toThrow(/"mock" is not available: no node runs it/);
     expect(mock.pids()).toEqual([]);
   });
 
   test('is refused for an agent whose credentials the home does not know', async () => {
-    const { mock, guest } = await cluster({
+    const { mock, other } = await cluster({
       atHome: { agents: [{ name: 'ops-bot', token: 'ops-bot-token-for-tests' }] },
     });
-    await expect(guest.upstreams.listTools(ROUTE)).rejects.toThrow(/has no agent "ci-bot"/);
+    await expect(other.upstreams.listTools(ROUTE)).rejects.toThrow(/has no agent "ci-bot"/);
     expect(mock.pids()).toEqual([]);
   });
 
   test('loses its subscriptions when it goes silent, and has them back when it returns', async () => {
-    const { mock, home, guest } = await cluster();
+    const { mock, home, other } = await cluster();
     const listener = fakeCaller();
-    guest.upstreams.listen(ROUTE, listener);
-    await guest.upstreams.request(ROUTE, 'resources/subscribe', { uri: 'mock://note' }, { caller: listener });
+    other.upstreams.listen(ROUTE, listener);
+    await other.upstreams.request(ROUTE, 'resources/subscribe', { uri: 'mock://note' }, { caller: listener });
     const { timing } = home.config;
     const { heartbeat } = timing;
     timing.heartbeat = 1;
     await eventually(() => (home.tick(), mock.notices('resources/unsubscribe').length === 1));
     timing.heartbeat = heartbeat;
 
-    await eventually(() => (guest.tick(), mock.notices('resources/subscribe').length === 2));
+    await eventually(() => (other.tick(), mock.notices('resources/subscribe').length === 2));
     const notice = { method: 'notifications/resources/updated', params: { uri: 'mock://note' } };
     await home.call('emit', { ...notice, outside: true });
     await eventually(() => expect(listener.heard).toContainEqual(notice));
   });
 
   test('answers a question while one client has two calls open', async () => {
-    const { mock, guest } = await cluster();
+    const { mock, other } = await cluster();
     const client = {};
     const caller = () => ({ ...fakeCaller({ elicitation: {} }, () => ({ action: 'accept' })), client });
-    const open = guest.call('append', { text: 'slow', fault: { after: 'end' } }, { caller: caller() });
+    const open = other.call('append', { text: 'slow', fault: { after: 'end' } }, { caller: caller() });
     await eventually(() => mock.effects().length === 1);
-    const asked = await guest.call('ask', { method: 'elicitation/create' }, { caller: caller() });
+    const asked = await other.call('ask', { method: 'elicitation/create' }, { caller: caller() });
     expect(jsonOf(asked).result).toEqual({ action: 'accept' });
     mock.openGate('end');
     await open;
   });
 
   test("ends a session's process at the home", async () => {
-    const { mock, guest } = await cluster({ server: { connection: 'per_session' } });
-    await guest.upstreams.describe({ ...ROUTE, session: 'one' });
+    const { mock, other } = await cluster({ server: { connection: 'per_session' } });
+    await other.upstreams.describe({ ...ROUTE, session: 'one' });
     expect(mock.pids().map(isAlive)).toEqual([true]);
-    guest.upstreams.endSession('one');
+    other.upstreams.endSession('one');
     await eventually(() => !mock.pids().some(isAlive));
   });
 
@@ -205,18 +205,18 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
   });
 
   test('tells its clients to list again once PostgreSQL is back', async () => {
-    const { home, guest } = await cluster();
+    const { home, other } = await cluster();
     const listener = fakeCaller();
-    guest.upstreams.listen(ROUTE, listener);
-    const tools = await guest.upstreams.listTools(ROUTE);
+    other.upstreams.listen(ROUTE, listener);
+    const tools = await other.upstreams.listTools(ROUTE);
     await postgres.down();
-    await expect(guest.upstreams.listTools(ROUTE)).rejects.toThrow(/could not be passed through the ledger/);
+    await expect(other.upstreams.listTools(ROUTE)).rejects.toThrow(/could not be passed through the ledger/);
     await postgres.up();
-    guest.tick();
+    other.tick();
     expect(listener.heard.map(({ method }) => method)).toContain('notifications/tools/list_changed');
-    const ticking = setInterval(() => [home, guest].forEach((node) => node.tick()), 100);
+    const ticking = setInterval(() => [home, other].forEach((node) => node.tick()), 100);
     onCleanUp(() => clearInterval(ticking));
-    expect(await guest.upstreams.listTools(ROUTE)).toEqual(tools);
+    expect(await other.upstreams.listTools(ROUTE)).toEqual(tools);
   });
 });
 

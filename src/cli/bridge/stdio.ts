@@ -5,7 +5,7 @@ import { visible } from '../../core/text.js';
 import { failure } from '../../gateway/mcp/rpc.js';
 import { CODES } from '../../upstream/codes.js';
 import { splitLines } from '../../upstream/lines.js';
-import { findGateway, type GatewayOptions } from '../find-gateway.js';
+import { findGateway, type GatewayOptions } from '../options/find-gateway.js';
 import { createForwarder } from './forward.js';
 
 // Only a bound on this process's memory: the gateway's `limits.request_bytes` is the one that counts.

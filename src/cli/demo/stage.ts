@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
-import { CONFIG_FILE, STATE_FOLDER } from '../../config/paths.js';
+import { CONFIG_FILE, STATE_FOLDER } from '../../config/default-names.js';
 import { Fault } from '../../core/result.js';
-import { adminTokenFile } from '../admin.js';
+import { adminTokenFile } from '../wiring/admin.js';
 
 export const CLI = fileURLToPath(new URL('../main.js', import.meta.url));
 

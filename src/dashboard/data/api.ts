@@ -2,7 +2,7 @@ import { isObject, parseJson } from '../../core/json.js';
 import { createStore } from './store.js';
 
 const PROOF_KEY = 'countersign-csrf';
-const PATIENCE_MS = 30_000;
+const REQUEST_MS_MAX = 30_000;
 
 /** The half of a sign-in that the page holds. It is useless without the cookie, and null when signed out. */
 export const proof = createStore(localStorage.getItem(PROOF_KEY));
@@ -31,7 +31,7 @@ async function problemOf(response: Response): Promise<Error> {
 
 async function reach(path: string, init: RequestInit): Promise<Response> {
   try {
-    return await fetch(path, { cache: 'no-store', signal: AbortSignal.timeout(PATIENCE_MS), ...init });
+    return await fetch(path, { cache: 'no-store', signal: AbortSignal.timeout(REQUEST_MS_MAX), ...init });
   } catch (cause) {
     const advice = init.method ? ' It may still have acted: check before you try again.' : '';
     throw new Error(`The gateway did not answer.${advice}`, { cause });

@@ -2,8 +2,8 @@ import { EventEmitter } from 'node:events';
 import { messageOf } from '../../core/result.js';
 import { type McpParts, type Scope, serversOf } from './scope.js';
 
-const PATIENCE_MS = 5000;
-const PATIENCE_AGAIN_MS = 250;
+const WAIT_MS = 5000;
+const WAIT_AGAIN_MS = 250;
 
 export type Gatherer = ReturnType<typeof createGatherer>;
 
@@ -32,10 +32,7 @@ export function createGatherer({ config, logger }: McpParts) {
         if (over || firstAtMs === undefined) return;
         const known = [...waiting].every((server) => slow.has(keyOf(server)));
         clearTimeout(timer);
-        timer = setTimeout(
-          finish,
-          Math.max(1, firstAtMs + (known ? PATIENCE_AGAIN_MS : PATIENCE_MS) - Date.now()),
-        );
+        timer = setTimeout(finish, Math.max(1, firstAtMs + (known ? WAIT_AGAIN_MS : WAIT_MS) - Date.now()));
       };
       const askOne = async (server: string) => {
         try {

@@ -2,7 +2,7 @@ import type { Config } from '../../config/schema.js';
 import type { JsonObject } from '../../core/json.js';
 import { refuse, type Result } from '../../core/result.js';
 import type { ToolDefinition } from '../../core/upstream.js';
-import type { Agent, Answer, Gate, Patience } from '../../service/gate.js';
+import type { Agent, Answer, Gate, WaitOptions } from '../../service/gate.js';
 
 const FIELDS = {
   id: "The request id from the gateway's answer",
@@ -18,7 +18,7 @@ interface OwnTool {
   fields: Field[];
   annotations: JsonObject;
   listed?: (config: Config) => boolean;
-  run(gate: Gate, agent: Agent, args: Record<Field, string>, patience: Patience): Promise<Result<Answer>>;
+  run(gate: Gate, agent: Agent, args: Record<Field, string>, wait: WaitOptions): Promise<Result<Answer>>;
 }
 
 const OWN_TOOLS: OwnTool[] = [
@@ -38,7 +38,7 @@ const OWN_TOOLS: OwnTool[] = [
       'to retry. A person may have to approve it.',
     fields: ['id', 'reason'],
     annotations: { destructiveHint: true, idempotentHint: true },
-    run: (gate, agent, { id, reason }, patience) => gate.repeat(agent, id, reason, patience),
+    run: (gate, agent, { id, reason }, wait) => gate.repeat(agent, id, reason, wait),
   },
   {
     name: 'countersign_withdraw',
@@ -56,7 +56,7 @@ const OWN_TOOLS: OwnTool[] = [
     annotations: { destructiveHint: true },
     listed: ({ policies }) =>
       policies?.some(({ approvals }) => approvals?.channels?.includes('token')) ?? false,
-    run: (gate, agent, { id, token }, patience) => gate.confirm(agent, id, token, patience),
+    run: (gate, agent, { id, token }, wait) => gate.confirm(agent, id, token, wait),
   },
 ];
 

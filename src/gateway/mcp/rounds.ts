@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
 import { after } from '../../upstream/wire.js';
 import { noticeFor } from './notices.js';
-import type { Outlet } from './outlet.js';
+import type { McpResponse } from './response.js';
 import { objectAt, type Outcome, type RpcRequest } from './rpc.js';
 import { type McpParts, ownerOf, type Scope } from './scope.js';
 
@@ -14,7 +14,7 @@ const MAY_ASK = new Set(['tools/call', 'prompts/get', 'resources/read']);
 export interface Leg {
   scope: Scope;
   request: RpcRequest;
-  outlet: Outlet;
+  response: McpResponse;
   logRank: number;
   finish(outcome: Outcome): void;
 }
@@ -81,7 +81,7 @@ export function createRounds({ config }: McpParts) {
 
   function join(call: Running, leg: Leg): void {
     call.leg = leg;
-    leg.outlet.onClose(() => call.leg === leg && call.gone.abort('gone'));
+    leg.response.onClose(() => call.leg === leg && call.gone.abort('gone'));
     advance(call);
   }
 
@@ -122,7 +122,7 @@ export function createRounds({ config }: McpParts) {
           : Promise.reject(new Error('The client cannot be asked.')),
       notify: (method, params) => {
         const notice = call.leg && noticeFor(call.leg.request, call.leg.logRank, method, params);
-        if (notice) call.leg?.outlet.send(notice);
+        if (notice) call.leg?.response.send(notice);
       },
     });
     advance(call);

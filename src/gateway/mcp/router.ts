@@ -5,9 +5,9 @@ import { CODES } from '../../upstream/codes.js';
 import { META, STATELESS_REVISION } from '../../upstream/stateless.js';
 import { bearerOf, principalOf } from '../auth.js';
 import { createGatherer } from './gather.js';
-import { createInterests } from './interests.js';
+import { createSubscribers } from './subscribers.js';
 import { createMethods } from './methods.js';
-import { turnAway } from './outlet.js';
+import { turnAway } from './response.js';
 import { createRelay } from './relay.js';
 import { createResources } from './resources.js';
 import { failure, objectAt } from './rpc.js';
@@ -29,8 +29,8 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
   const relay = createRelay(parts, gatherer);
   const resources = createResources(parts, relay);
   const methods = createMethods(parts, gatherer, relay, resources);
-  const interests = createInterests(parts, gatherer, relay, resources);
-  const withSessions = createSessionGeneration(parts, methods, interests);
+  const subscribers = createSubscribers(parts, gatherer, relay, resources);
+  const withSessions = createSessionGeneration(parts, methods, subscribers);
   // Loaded by the first client that needs it: the v2 package would slow every start.
   let stateless: Promise<ReturnType<typeof createStatelessGeneration>> | undefined;
 
@@ -82,7 +82,7 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
     }
     if (!isStateless(req)) return withSessions.post(req, res, scope);
     stateless ??= import('./stateless.js').then((module) =>
-      module.createStatelessGeneration(parts, methods, interests),
+      module.createStatelessGeneration(parts, methods, subscribers),
     );
     return (await stateless).post(req, res, scope);
   }

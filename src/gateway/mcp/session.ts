@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type JsonObject, stringifyJson } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
-import type { Interest } from './interests.js';
+import type { Subscriber } from './subscribers.js';
 import { noticeFor } from './notices.js';
-import type { Outlet } from './outlet.js';
+import type { McpResponse } from './response.js';
 import type { Outcome, RpcId, RpcRequest } from './rpc.js';
 
 const STREAM_GRACE_MS = 5000;
@@ -14,13 +14,13 @@ export class Session {
   heardAtMs = Date.now();
   private readonly calls = new Map<AbortController, string>();
   private readonly questions = new Map<string, (outcome: Outcome) => void>();
-  private stream: Outlet | undefined;
+  private stream: McpResponse | undefined;
   private listening: AbortController | undefined;
   private graceTimer: NodeJS.Timeout | undefined;
   private unsent: JsonObject[] = [];
 
   constructor(
-    readonly interest: Interest,
+    readonly subscriber: Subscriber,
     private readonly capabilities: JsonObject,
     private readonly attach: (listener: Caller) => void,
   ) {}
@@ -34,32 +34,36 @@ export class Session {
   }
 
   /** Runs one request. Nothing is answered once the client has cancelled it or hung up. */
-  async run(request: RpcRequest, outlet: Outlet, serve: (caller: Caller) => Promise<Outcome>): Promise<void> {
+  async run(
+    request: RpcRequest,
+    response: McpResponse,
+    serve: (caller: Caller) => Promise<Outcome>,
+  ): Promise<void> {
     const call = new AbortController();
     const gone = new Promise<undefined>((resolve) =>
       call.signal.addEventListener('abort', () => resolve(undefined)),
     );
-    outlet.onClose(() => call.abort('gone'));
+    response.onClose(() => call.abort('gone'));
     this.calls.set(call, stringifyJson(request.id));
-    const send = (message: JsonObject) => outlet.send(message);
+    const send = (message: JsonObject) => response.send(message);
     try {
       const outcome = await Promise.race([
         gone,
         serve({
           client: this,
-          capabilities: outlet.canStream ? this.capabilities : {},
+          capabilities: response.canStream ? this.capabilities : {},
           gone: call.signal,
           ask: (method, params, signal) => this.ask(send, { method, params }, [call.signal, signal]),
           notify: (method, params) => {
-            const notice = noticeFor(request, this.interest.logRank ?? 0, method, params);
+            const notice = noticeFor(request, this.subscriber.logRank ?? 0, method, params);
             if (notice && !call.signal.aborted) send(notice);
           },
         }),
       ]);
       // Before the answer, so that a dialog still open is taken down while the stream lasts.
       call.abort('gone');
-      if (outcome) outlet.answer(request.id, outcome);
-      else if (outlet.canStream) outlet.stream();
+      if (outcome) response.answer(request.id, outcome);
+      else if (response.canStream) response.stream();
     } finally {
       this.calls.delete(call);
       this.heardAtMs = Date.now();
@@ -97,14 +101,14 @@ export class Session {
   }
 
   /** A newer stream replaces the older, which may be a dead connection that nobody has noticed. */
-  openStream(outlet: Outlet): void {
+  openStream(response: McpResponse): void {
     this.stream?.end();
-    this.stream = outlet;
-    outlet.stream();
-    for (const message of this.unsent.splice(0)) outlet.send(message);
+    this.stream = response;
+    response.stream();
+    for (const message of this.unsent.splice(0)) response.send(message);
     this.listen();
-    outlet.onClose(() => {
-      if (this.stream !== outlet) return;
+    response.onClose(() => {
+      if (this.stream !== response) return;
       this.stream = undefined;
       this.stopListening();
     });

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { sha256 } from '../../core/hash.js';
 import { isObject, type JsonObject } from '../../core/json.js';
-import type { Interests } from './interests.js';
+import type { Subscribers } from './subscribers.js';
 import { Recent } from './recent.js';
 import { objectAt } from './rpc.js';
 import { type McpParts, ownerOf, type Scope } from './scope.js';
@@ -47,26 +47,28 @@ function capabilitiesIn(id: string, scope: Scope): JsonObject | undefined {
   return capabilities;
 }
 
-export function createSessions({ upstreams, config }: McpParts, interests: Interests) {
+export function createSessions({ upstreams, config }: McpParts, subscribers: Subscribers) {
   const live = new Map<string, Session>();
   const ended = new Recent<true>(ENDED_IDS_MAX);
   let reaper: NodeJS.Timeout | undefined;
 
   function create(scope: Scope, capabilities: JsonObject): Session {
-    const interest = interests.open(scope);
-    return new Session(interest, capabilities, (listener) => interests.attach(interest, listener));
+    const subscriber = subscribers.open(scope);
+    return new Session(subscriber, capabilities, (listener) => subscribers.attach(subscriber, listener));
   }
 
   function drop(session: Session): void {
-    const id = session.interest.scope.session;
+    const id = session.subscriber.scope.session;
     session.close();
-    interests.close(session.interest);
+    subscribers.close(session.subscriber);
     if (id !== undefined && live.delete(id)) upstreams.endSession(id);
   }
 
   /** At the bound, the agent's own longest-silent session makes room; one with a stream goes last. */
   function admit(scope: Scope, id: string, capabilities: JsonObject): Session | 'full' {
-    const own = [...live.values()].filter(({ interest }) => interest.scope.agent.name === scope.agent.name);
+    const own = [...live.values()].filter(
+      ({ subscriber }) => subscriber.scope.agent.name === scope.agent.name,
+    );
     if (own.length >= SESSIONS_PER_AGENT_MAX) {
       const [spare] = own
         .filter(({ busy }) => !busy)
@@ -115,7 +117,7 @@ export function createSessions({ upstreams, config }: McpParts, interests: Inter
   }
 
   function end(session: Session): void {
-    const id = session.interest.scope.session;
+    const id = session.subscriber.scope.session;
     if (id !== undefined) ended.set(id, true);
     drop(session);
   }

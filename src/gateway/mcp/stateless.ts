@@ -12,10 +12,10 @@ import type { Caller } from '../../core/upstream.js';
 import { CODES } from '../../upstream/codes.js';
 import { NAME_FIELD, STATELESS_REVISION } from '../../upstream/stateless.js';
 import { LISTS } from '../../upstream/wire.js';
-import type { Interests } from './interests.js';
+import type { Subscribers } from './subscribers.js';
 import { exchangeOf, type Methods } from './methods.js';
 import { rankOf } from './notices.js';
-import { Outlet, turnAway } from './outlet.js';
+import { McpResponse, turnAway } from './response.js';
 import { createRounds, type Leg } from './rounds.js';
 import {
   errorResult,
@@ -79,7 +79,7 @@ function objection(req: Request, request: RpcRequest | undefined): Outcome | und
 }
 
 /** Streamable HTTP for revision 2026-07-28, which has no sessions. */
-export function createStatelessGeneration(parts: McpParts, methods: Methods, interests: Interests) {
+export function createStatelessGeneration(parts: McpParts, methods: Methods, subscribers: Subscribers) {
   const rounds = createRounds(parts);
   const streams = new Set<Leg>();
 
@@ -90,9 +90,9 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
   }
 
   async function listen(leg: Leg): Promise<void> {
-    const { scope, request, outlet } = leg;
+    const { scope, request, response } = leg;
     const wanted = objectAt(request.params, 'notifications');
-    if (!wanted || !outlet.canStream) {
+    if (!wanted || !response.canStream) {
       return leg.finish(
         failure(CODES.invalidParams, 'This needs "notifications", and Accept: text/event-stream.'),
       );
@@ -110,7 +110,7 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
     ];
     const send = (method: string, params: JsonObject | undefined) => {
       const _meta = { ...objectAt(params, '_meta'), [SUBSCRIPTION_ID_META_KEY]: request.id };
-      outlet.send({ method, params: { ...params, _meta } });
+      response.send({ method, params: { ...params, _meta } });
     };
     const gone = new AbortController();
     let acknowledged = false;
@@ -120,22 +120,24 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
       ask: () => Promise.reject(new Error('The client cannot be asked.')),
       notify: (method, params) => void (acknowledged && passed.includes(method) && send(method, params)),
     };
-    const interest = interests.open(scope);
+    const subscriber = subscribers.open(scope);
     streams.add(leg);
-    outlet.onClose(() => {
+    response.onClose(() => {
       gone.abort('gone');
-      interests.close(interest);
+      subscribers.close(subscriber);
       streams.delete(leg);
     });
-    interests.attach(interest, caller);
+    subscribers.attach(subscriber, caller);
     const uris: unknown[] = Array.isArray(wanted.resourceSubscriptions) ? wanted.resourceSubscriptions : [];
     for (const uri of uris) {
-      if (outlet.open) await interests.subscribe(interest, { scope, params: { uri }, caller });
+      if (response.open) await subscribers.subscribe(subscriber, { scope, params: { uri }, caller });
     }
-    if (!outlet.open) return;
+    if (!response.open) return;
     const notifications = {
       ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
-      ...(interest.subscriptions.size > 0 && { resourceSubscriptions: [...interest.subscriptions.keys()] }),
+      ...(subscriber.subscriptions.size > 0 && {
+        resourceSubscriptions: [...subscriber.subscriptions.keys()],
+      }),
     };
     send('notifications/subscriptions/acknowledged', { notifications });
     acknowledged = true;
@@ -150,13 +152,13 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, int
 
     const { method, params } = request;
     const meta = objectAt(params, '_meta');
-    const outlet = new Outlet(req, res);
+    const response = new McpResponse(req, res);
     const finish = (outcome: Outcome) => {
-      outlet.answer(request.id, dress(method, outcome));
-      outlet.end();
+      response.answer(request.id, dress(method, outcome));
+      response.end();
     };
     const level = meta?.[LOG_LEVEL_META_KEY];
-    const leg = { scope, request, outlet, finish, logRank: level === undefined ? Infinity : rankOf(level) };
+    const leg = { scope, request, response, finish, logRank: level === undefined ? Infinity : rankOf(level) };
 
     if (method === 'server/discover') return finish(await discover(scope));
     if (method === 'subscriptions/listen') return listen(leg);

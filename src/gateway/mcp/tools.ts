@@ -40,11 +40,11 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
 
   async function submit(exchange: Exchange, name: string, args: JsonObject): Promise<Result<Answer>> {
     const { scope, params, caller, traceparent } = exchange;
-    const patience = { caller, gone: caller.gone };
+    const wait = { caller, gone: caller.gone };
     const own = findOwnTool(name);
     if (own) {
       const read = readOwnArguments(own, args);
-      return read.ok ? own.run(gate, scope.agent, read.value, patience) : read;
+      return read.ok ? own.run(gate, scope.agent, read.value, wait) : read;
     }
     const { [KEY_META]: idempotencyKey, ...meta } = objectAt(params, '_meta') ?? {};
     if (idempotencyKey !== undefined && (typeof idempotencyKey !== 'string' || idempotencyKey === '')) {
@@ -67,7 +67,7 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
       traceparent,
       meta: Object.keys(meta).length > 0 ? meta : undefined,
     };
-    return gate.submit(scope.agent, submission, patience);
+    return gate.submit(scope.agent, submission, wait);
   }
 
   async function call(exchange: Exchange): Promise<Outcome> {

@@ -1,9 +1,9 @@
 import { LATEST_PROTOCOL_VERSION, SUPPORTED_PROTOCOL_VERSIONS } from '@modelcontextprotocol/sdk/types.js';
 import type { Request, Response } from 'express';
 import { CODES } from '../../upstream/codes.js';
-import type { Interests } from './interests.js';
+import type { Subscribers } from './subscribers.js';
 import { exchangeOf, type Methods } from './methods.js';
-import { Outlet, turnAway } from './outlet.js';
+import { McpResponse, turnAway } from './response.js';
 import { failure, type Message, objectAt, type Outcome, readMessage, type RpcRequest } from './rpc.js';
 import { type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
 import type { Session } from './session.js';
@@ -13,8 +13,8 @@ const BATCH_MAX = 100;
 const NOT_PASSED_ON = /^notifications\/(?:initialized|progress|tasks\/.*)$/;
 
 /** Streamable HTTP for the revisions up to 2025-11-25. */
-export function createSessionGeneration(parts: McpParts, methods: Methods, interests: Interests) {
-  const sessions = createSessions(parts, interests);
+export function createSessionGeneration(parts: McpParts, methods: Methods, subscribers: Subscribers) {
+  const sessions = createSessions(parts, subscribers);
 
   function admitted(res: Response, session: Session | 'full' | undefined): Session | undefined {
     if (typeof session === 'object') return session;
@@ -42,20 +42,20 @@ export function createSessionGeneration(parts: McpParts, methods: Methods, inter
     const asked = request.params?.protocolVersion;
     const protocolVersion =
       SUPPORTED_PROTOCOL_VERSIONS.find((each) => each === asked) ?? LATEST_PROTOCOL_VERSION;
-    res.setHeader('mcp-session-id', session.interest.scope.session ?? '');
-    const outlet = new Outlet(req, res);
+    res.setHeader('mcp-session-id', session.subscriber.scope.session ?? '');
+    const response = new McpResponse(req, res);
     session.listen();
-    await session.run(request, outlet, async () => ({
-      result: { ...(await methods.describe(session.interest.scope)), protocolVersion },
+    await session.run(request, response, async () => ({
+      result: { ...(await methods.describe(session.subscriber.scope)), protocolVersion },
     }));
     session.expectStream();
-    outlet.end();
+    response.end();
   }
 
-  function serve({ interest }: Session, method: string, exchange: Exchange): Promise<Outcome> {
-    if (method === 'resources/subscribe') return interests.subscribe(interest, exchange);
-    if (method === 'resources/unsubscribe') return interests.unsubscribe(interest, exchange);
-    if (method === 'logging/setLevel') return interests.setLevel(interest, exchange);
+  function serve({ subscriber }: Session, method: string, exchange: Exchange): Promise<Outcome> {
+    if (method === 'resources/subscribe') return subscribers.subscribe(subscriber, exchange);
+    if (method === 'resources/unsubscribe') return subscribers.unsubscribe(subscriber, exchange);
+    if (method === 'logging/setLevel') return subscribers.setLevel(subscriber, exchange);
     return methods.serve(method, exchange);
   }
 
@@ -65,7 +65,7 @@ export function createSessionGeneration(parts: McpParts, methods: Methods, inter
     if (method === 'notifications/cancelled') return session.cancel(params?.requestId);
     // A lax server would run a `tools/call` that has no id, so only what is named as a notification goes on.
     if (!method.startsWith('notifications/') || NOT_PASSED_ON.test(method)) return;
-    const { scope } = session.interest;
+    const { scope } = session.subscriber;
     for (const server of serversOf(parts.config(), scope))
       parts.upstreams.notify(routeTo(server, scope), method, params);
   }
@@ -94,18 +94,18 @@ export function createSessionGeneration(parts: McpParts, methods: Methods, inter
     const passing = req.get('mcp-session-id') === undefined;
     const session = passing ? sessions.passing(scope) : sessionOf(req, res, scope);
     if (!session) return;
-    const outlet = new Outlet(req, res, Array.isArray(body));
-    if (passing) outlet.onClose(() => sessions.end(session));
-    const own = { ...scope, session: session.interest.scope.session };
+    const response = new McpResponse(req, res, Array.isArray(body));
+    if (passing) response.onClose(() => sessions.end(session));
+    const own = { ...scope, session: session.subscriber.scope.session };
     await Promise.all(
       messages.map(async (message) => {
         if (message.type !== 'request') return hear(session, message);
-        await session.run(message, outlet, (caller) =>
+        await session.run(message, response, (caller) =>
           serve(session, message.method, exchangeOf(own, message, caller, req.get('traceparent'))),
         );
       }),
     );
-    outlet.end();
+    response.end();
   }
 
   function stream(req: Request, res: Response, scope: Scope): void {
@@ -116,7 +116,7 @@ export function createSessionGeneration(parts: McpParts, methods: Methods, inter
         failure(CODES.transport, 'This is an MCP endpoint. GET needs Accept: text/event-stream.'),
       );
     }
-    sessionOf(req, res, scope)?.openStream(new Outlet(req, res));
+    sessionOf(req, res, scope)?.openStream(new McpResponse(req, res));
   }
 
   function end(req: Request, res: Response, scope: Scope): void {

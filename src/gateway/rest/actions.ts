@@ -3,7 +3,7 @@ import { isOpen, STATUSES } from '../../core/request.js';
 import { KEY_CHARS_MAX } from '../../core/new-request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import type { RequestView } from '../../core/views.js';
-import type { Answer, Patience } from '../../service/gate.js';
+import type { Answer, WaitOptions } from '../../service/gate.js';
 import { validTraceparent } from '../../upstream/traceparent.js';
 import { jsonObject, label, remark, text, wait, waitQuery, wholeNumber } from './fields.js';
 import { asItems, mapResult, route } from './route.js';
@@ -13,7 +13,7 @@ const PAGE_ITEMS_MAX = 500;
 
 const requestOf = (result: Result<Answer>) => mapResult(result, ({ request }) => request);
 
-const patience = (seconds: number | undefined, gone: AbortSignal): Patience =>
+const waitOptions = (seconds: number | undefined, gone: AbortSignal): WaitOptions =>
   seconds === undefined ? { gone } : { gone, waitMs: Math.round(seconds * 1000) };
 
 const startsRequest = {
@@ -76,7 +76,7 @@ export const actionRoutes = [
       const { server, tool, args = {} } = body;
       const traceparent = validTraceparent(headers.traceparent);
       const submission = { server, tool, args, idempotencyKey: key.value, traceparent };
-      return requestOf(await gate.submit(who, submission, patience(body.wait ?? query.wait, gone)));
+      return requestOf(await gate.submit(who, submission, waitOptions(body.wait ?? query.wait, gone)));
     },
   }),
   route({
@@ -108,7 +108,7 @@ export const actionRoutes = [
     query: waitQuery,
     answer: requestView,
     handle: async ({ gate, who, id, query, gone }) =>
-      requestOf(await gate.status(who, id, patience(query.wait ?? 0, gone))),
+      requestOf(await gate.status(who, id, waitOptions(query.wait ?? 0, gone))),
   }),
   voteRoute('approve', 'Approve a pending request'),
   voteRoute('reject', 'Reject a pending request; the agent receives the comment'),
@@ -131,7 +131,7 @@ export const actionRoutes = [
     summary: 'Run an action again on purpose, as a new request',
     body: z.strictObject({ reason: remark.optional(), wait }),
     handle: async ({ gate, who, id, query, body, gone }) =>
-      requestOf(await gate.repeat(who, id, body.reason, patience(body.wait ?? query.wait, gone))),
+      requestOf(await gate.repeat(who, id, body.reason, waitOptions(body.wait ?? query.wait, gone))),
   }),
   route({
     ...startsRequest,
@@ -142,7 +142,7 @@ export const actionRoutes = [
     summary: 'Reverse an action, as a new request',
     body: z.strictObject({ wait }),
     handle: async ({ gate, who, id, query, body, gone }) =>
-      requestOf(await gate.undo(who, id, patience(body.wait ?? query.wait, gone))),
+      requestOf(await gate.undo(who, id, waitOptions(body.wait ?? query.wait, gone))),
   }),
   route({
     name: 'withdraw',

@@ -1,6 +1,6 @@
 import type { Caller, Route, Upstreams } from '../../core/upstream.js';
 import { LISTS } from '../wire.js';
-import type { Guest } from './guest.js';
+import type { RelayClient } from './relay-client.js';
 
 /** A listener, or else a session that has subscriptions. */
 interface Follower {
@@ -19,10 +19,10 @@ export function createFollowers(parts: {
   self: string;
   nodeOf: (server: string) => string | undefined;
   local: Upstreams;
-  guest: Guest;
+  relayClient: RelayClient;
   request: Upstreams['request'];
 }) {
-  const { self, nodeOf, local, guest, request } = parts;
+  const { self, nodeOf, local, relayClient, request } = parts;
   const followers = new Map<Caller | string, Follower>();
   const sessionKey = ({ server, session }: Route) => JSON.stringify([server, session]);
 
@@ -33,7 +33,7 @@ export function createFollowers(parts: {
       node === undefined ? node : { node, detach: new AbortController() });
     if (!attached) return;
     if (node === self) return listener && local.listen(route, listener);
-    guest.attend(attached.node, route, listener, attached.detach.signal).catch(() => {
+    relayClient.attend(attached.node, route, listener, attached.detach.signal).catch(() => {
       if (follower.attached === attached) follower.attached = undefined;
     });
   }

@@ -6,10 +6,10 @@ import { Unreachable } from '../dialer.js';
 import { staysOnOneNode } from '../target.js';
 import { createUpstreams, type ReconfigurableUpstreams } from '../upstreams.js';
 import { lost, notSent } from '../wire.js';
-import { type Callback, type Errand, wasNotHome } from './errands.js';
+import { type Callback, type RelayedCall, wasNotHome } from './relayed-calls.js';
 import { createFollowers } from './followers.js';
-import { createGuest } from './guest.js';
-import { createHost } from './host.js';
+import { createRelayClient } from './relay-client.js';
+import { createRelayServer } from './relay-server.js';
 import type { MailboxParts } from './mailbox.js';
 import { createPeers, Unanswered, wasUndelivered } from './peers.js';
 
@@ -34,24 +34,24 @@ export function createClusterUpstreams(
   const { self } = lease;
   const nodeOf = (server: string) => (staysOnOneNode(config(), server) ? lease.home() : self);
   const local = createUpstreams({ config, logger, runsHere: (server) => nodeOf(server) === self });
-  const peers = createPeers<Errand | Callback>({
+  const peers = createPeers<RelayedCall | Callback>({
     ...parts,
     self,
     silenceMsMax: () => config().timing.heartbeat * SILENT_HEARTBEATS_MAX,
     serve(body, from, over) {
-      if (body.op === 'callback') return guest.hear(body, over);
+      if (body.op === 'callback') return relayClient.hear(body, over);
       // The asker waits, and turns to the next home when this one gives up the lease.
-      return closing ? once(over, 'abort') : host.run(body, from, over);
+      return closing ? once(over, 'abort') : relayServer.run(body, from, over);
     },
   });
-  const host: ReturnType<typeof createHost> = createHost({
+  const relayServer: ReturnType<typeof createRelayServer> = createRelayServer({
     local,
     peers,
     config,
     isHome: () => lease.home() === self,
   });
-  const guest: ReturnType<typeof createGuest> = createGuest({ peers, config });
-  const followers = createFollowers({ self, nodeOf, local, guest, request: (...all) => send(...all) });
+  const relayClient: ReturnType<typeof createRelayClient> = createRelayClient({ peers, config });
+  const followers = createFollowers({ self, nodeOf, local, relayClient, request: (...all) => send(...all) });
   let home = lease.home();
   let statesAtHome: UpstreamState[] = [];
   let closing = false;
@@ -88,7 +88,7 @@ export function createClusterUpstreams(
       route,
       options.harmless ?? false,
       () => local.request(route, method, params, options),
-      (node) => guest.request(node, route, { ...options, method, params }),
+      (node) => relayClient.request(node, route, { ...options, method, params }),
     ).catch((error: unknown) => {
       if (error instanceof Unreachable) return notSent(error.reason);
       return lost(messageOf(error));
@@ -99,8 +99,8 @@ export function createClusterUpstreams(
       throw error instanceof Unanswered ? new Unreachable(route.server, error.message) : error;
     });
 
-  function tellHome(errand: Errand): void {
-    if (home !== undefined && home !== self) peers.tell(home, errand);
+  function tellHome(call: RelayedCall): void {
+    if (home !== undefined && home !== self) peers.tell(home, call);
   }
 
   async function tend(): Promise<void> {
@@ -118,7 +118,7 @@ export function createClusterUpstreams(
     if (home !== before) {
       statesAtHome = [];
       peers.abandon(before, 'the node that ran it has gone');
-      host.stepDown();
+      relayServer.stepDown();
       local.reconfigure();
     }
     followers.settle();
@@ -132,13 +132,13 @@ export function createClusterUpstreams(
       read(
         route,
         () => local.describe(route),
-        (node) => guest.describe(node, route),
+        (node) => relayClient.describe(node, route),
       ),
     listTools: (route, { fresh = false } = {}) =>
       read(
         route,
         () => local.listTools(route, { fresh }),
-        (node) => guest.listTools(node, route, fresh),
+        (node) => relayClient.listTools(node, route, fresh),
       ),
     callTool: (route, { tool, args }, options) =>
       send(route, 'tools/call', { name: tool, arguments: args }, options),

@@ -1,0 +1,35 @@
+import type { Command } from 'commander';
+import { LOCAL_AGENT } from '../../config/agents.js';
+import { withConfigOptions } from '../options/config.js';
+import { jsonObject } from '../options/values.js';
+import type { ExplainOptions } from '../policy/explain.js';
+import type { PolicyOptions } from '../policy/checks.js';
+
+export function registerPolicy(program: Command): void {
+  const policy = program
+    .command('policy')
+    .description('check, explain and test the rules, with no gateway running');
+  const command = (name: string, description: string) =>
+    withConfigOptions(policy.command(name).description(description)).option('--json', 'print JSON');
+
+  command('lint', 'find shadowed policies, unknown names and expressions that can never run')
+    .option('--strict', 'exit 1 if there is a warning')
+    .action(async (options: PolicyOptions) => (await import('../policy/checks.js')).lintPolicy(options));
+
+  command('explain', 'show each step of judging one call')
+    .requiredOption('--server <name>', 'the server')
+    .requiredOption('--tool <name>', 'the tool')
+    .option('--env <name>', "the environment (default: the agent's, else defaults.env)")
+    .option('--agent <name>', 'the agent', LOCAL_AGENT)
+    .option('--args <json>', "the call's arguments", jsonObject)
+    .option('--context <json>', 'the values that lookups would give, by name', jsonObject)
+    .option('--annotations <json>', 'the annotations that the server would give the tool', jsonObject)
+    .option('--pack <name>', "the pack that the server's handshake would choose")
+    .action(async (options: ExplainOptions) => (await import('../policy/explain.js')).explainPolicy(options));
+
+  command('test', 'judge the cases in a file, and compare with what they expect')
+    .argument('<file>', 'YAML: tests: [{name, input: {server, tool, args, …}, expect}]')
+    .action(async (file: string, options: PolicyOptions) =>
+      (await import('../policy/checks.js')).testPolicy(file, options),
+    );
+}

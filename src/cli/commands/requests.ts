@@ -1,0 +1,53 @@
+import { type Command, Option } from 'commander';
+import { STATUSES } from '../../core/request.js';
+import { shorten } from '../../core/text.js';
+import type { RequestFilter, RequestView } from '../../core/views.js';
+import { columns, fromNow, print } from '../output/print.js';
+import { remoteCommand, type RemoteOptions, withGateway } from '../options/remote.js';
+import { callOf, detailLines } from '../output/request-text.js';
+
+const SUMMARY_CHARS_MAX = 160;
+
+type ListOptions = RemoteOptions & Omit<RequestFilter, 'q'> & { search?: string };
+
+const rowOf = (request: RequestView): string[] => [
+  request.id,
+  request.status,
+  fromNow(request.created_at),
+  request.agent,
+  callOf(request),
+  shorten(request.summary, SUMMARY_CHARS_MAX),
+];
+
+async function list(options: ListOptions): Promise<void> {
+  const { status, server, tool, agent, unknown, search: q, limit, cursor } = options;
+  const filter = { status, server, tool, agent, unknown, q, limit, cursor };
+  const page = await withGateway(options, (client) => client.list(filter));
+  print(options, page, [
+    ...(page.items.length > 0
+      ? columns([['ID', 'STATUS', 'CREATED', 'AGENT', 'CALL', 'SUMMARY'], ...page.items.map(rowOf)])
+      : ['No requests.']),
+    ...(page.next === null ? [] : [`There may be more: add --cursor ${page.next}`]),
+  ]);
+}
+
+async function show(id: string, options: RemoteOptions): Promise<void> {
+  const [request, events] = await withGateway(options, (client) =>
+    Promise.all([client.get(id), client.events(id)]),
+  );
+  print(options, request, options.json ? [] : await detailLines(request, events));
+}
+
+export function registerRequests(program: Command): void {
+  remoteCommand(program, 'list', 'list requests, newest first')
+    .addOption(new Option('--status <status>', 'only those with this status').choices(STATUSES))
+    .option('--unknown', 'only writes whose outcome is unknown')
+    .option('--server <name>', 'only calls to this server')
+    .option('--tool <name>', 'only calls of this tool')
+    .option('--agent <name>', "only this agent's")
+    .option('--search <text>', 'an id, a hash, or text in the summary')
+    .option('--limit <count>', 'how many to show (default: 50; at most 500)')
+    .option('--cursor <cursor>', 'where the last page ended')
+    .action(list);
+  remoteCommand(program, 'show <id>', 'show a request in full').action(show);
+}

@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { pino } from 'pino';
+import { findTemporalCli } from '../../../workers/temporal/find-cli.js';
+import { connectTemporal } from '../../../workers/temporal/connect.js';
+import type { Config } from '../../config/schema.js';
+import type { Decision } from '../../core/judgement.js';
+import type { Kind } from '../../core/request.js';
+import { messageOf } from '../../core/result.js';
+import type { Upstreams } from '../../core/upstream.js';
+import { openLedger } from '../../ledger/ledger.js';
+import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
+import { openKeyring } from '../../receipts/keyring.js';
+import { createUpstreams } from '../../upstream/upstreams.js';
+
+interface ToolReport extends Omit<PossibleDecisions, 'dependsOn'> {
+  name: string;
+  kind: Kind | undefined;
+  decision: Decision | 'depends' | undefined;
+  depends_on: string[];
+}
+
+export interface Check {
+  name: string;
+  ok: boolean;
+  detail: string;
+  tools?: ToolReport[];
+}
+
+interface Caller {
+  agent: string;
+  env: string;
+}
+
+type Finding = Pick<Check, 'detail' | 'tools'>;
+
+const logger = pino({ level: 'silent' });
+
+const check = (name: string, finding: Promise<Finding>): Promise<Check> =>
+  finding.then(
+    (found) => ({ name, ok: true, ...found }),
+    (error: unknown) => ({ name, ok: false, detail: messageOf(error) }),
+  );
+
+async function checkLedger(config: Config): Promise<Finding> {
+  const ledger = await openLedger({ config });
+  try {
+    const ledgerHasKeys = (await ledger.recordedKeys()).length > 0;
+    if (ledgerHasKeys || (config.signing_key !== undefined && existsSync(config.signing_key))) {
+      openKeyring({ stateDir: config.state, signingKey: config.signing_key, ledgerHasKeys }).publicKey();
+    }
+    return { detail: ledger.place };
+  } finally {
+    await ledger.close();
+  }
+}
+
+async function checkTemporal(config: Config): Promise<Finding> {
+  const { address, namespace } = config.temporal;
+  if (!address) return { detail: `embedded, run by ${await findTemporalCli(logger)}` };
+  await (await connectTemporal({ config, logger })).close();
+  return { detail: `${address}, namespace ${namespace}` };
+}
+
+async function checkServer(
+  config: Config,
+  upstreams: Upstreams,
+  server: string,
+  caller: Caller,
+): Promise<Finding> {
+  const route = { server, agent: caller.agent };
+  const serverName = (await upstreams.describe(route)).serverInfo.name;
+  const { possibleDecisions, packOf } = createDecisionFinder(config);
+  const tools = (await upstreams.listTools(route)).map((definition): ToolReport => {
+    const { dependsOn, ...found } = possibleDecisions(
+      { ...caller, server, tool: definition.name },
+      { serverName, definition },
+    );
+    const decision = found.decisions.length > 1 ? 'depends' : found.decisions[0];
+    return { name: definition.name, kind: found.kinds[0], decision, ...found, depends_on: dependsOn };
+  });
+  const pack = packOf(server, { serverName });
+  return { detail: `${serverName}, ${tools.length} tools, ${pack ? `pack ${pack}` : 'no pack'}`, tools };
+}
+
+/** Reaches all that `serve` would, and calls no tool. */
+export async function runChecks(
+  config: Config,
+  caller: Caller,
+): Promise<{ checks: Check[]; servers: Check[] }> {
+  const upstreams = createUpstreams({ config: () => config, logger });
+  const [checks, servers] = await Promise.all([
+    Promise.all([check('ledger', checkLedger(config)), check('temporal', checkTemporal(config))]),
+    Promise.all(config.servers.map(({ name }) => check(name, checkServer(config, upstreams, name, caller)))),
+  ]);
+  await upstreams.close();
+  const detail = config.files.join(', ') || 'no file, so the defaults';
+  return { checks: [{ name: 'config', ok: true, detail }, ...checks], servers };
+}

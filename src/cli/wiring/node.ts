@@ -1,0 +1,167 @@
+import { setMaxListeners } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { baseUrl } from '../../config/listen.js';
+import type { Config } from '../../config/schema.js';
+import { Fault, messageOf } from '../../core/result.js';
+import type { ServiceParts } from '../../service/intake.js';
+import { after } from '../../upstream/wire.js';
+import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
+import type { Lifetime } from './lifetime.js';
+
+interface NodeOptions {
+  config: Config;
+  /** `front` is a gateway without a worker. */
+  role: 'gateway' | 'worker' | 'front';
+  logger: Logger;
+  lifetime: Lifetime;
+  /** Fills in what each version of the config leaves to the state folder. */
+  complete: (config: Config) => Config;
+  /** The worker builds its sandbox on a thread of its own, which leaves this one free for a while. */
+  whileWorkerStarts?: () => void;
+  /** Runs once sent calls have been recorded, while the ledger is still open. */
+  afterDrain?: () => Promise<void>;
+}
+
+export interface Node {
+  parts: ServiceParts;
+  config: () => Config;
+  temporal: Temporal;
+  reconfigure: (config: Config) => void;
+  health: () => Promise<{ ledger: boolean; temporal: boolean; worker: boolean }>;
+}
+
+const DRAIN_MARGIN_MS = 15_000;
+const TEMPORAL_FAREWELL_MS = 5000;
+
+function makeStateFolder(state: string): void {
+  try {
+    mkdirSync(state, { recursive: true, mode: 0o700 });
+  } catch (cause) {
+    throw new Fault(
+      'config',
+      `Cannot make the state folder ${state} (${messageOf(cause)}). Set \`state\` to a place that can be written.`,
+      { cause },
+    );
+  }
+}
+
+/** The ledger, Temporal, the upstreams, the worker and the sweep: what `serve` and `worker` have in common. */
+export async function startNode({
+  config: first,
+  role,
+  logger,
+  lifetime,
+  complete,
+  whileWorkerStarts,
+  afterDrain,
+}: NodeOptions): Promise<Node> {
+  makeStateFolder(first.state);
+  // Temporal starts while the rest of the program loads.
+  const connecting = connectTemporal({ config: first, logger, attach: role === 'worker' });
+  lifetime.onStop(() =>
+    connecting.then(
+      (temporal) => temporal.close(),
+      () => undefined,
+    ),
+  );
+  const [temporal, modules] = await Promise.all([connecting, import('./node-modules.js')]);
+
+  let rules = modules.compileRules(complete(first));
+  const config = () => rules.config;
+  const ledger = await modules.openLedger({ config: first, logger });
+  lifetime.onStop(() => ledger.close());
+  await ledger.join();
+
+  if (first.checkpoints) {
+    const publisher = modules.startCheckpointPublisher({
+      ...first.checkpoints,
+      checkpoint: () => ledger.log.checkpoint(),
+      logger,
+    });
+    lifetime.onStop(() => publisher.close());
+  }
+  const placement = modules.isPostgres(first.ledger)
+    ? await modules.joinCluster({ ledger, config, role, logger })
+    : modules.singleNode(role !== 'front');
+  lifetime.onStop(() => placement.close());
+  const upstreams = placement.lease
+    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger })
+    : modules.createUpstreams({ config, logger });
+  lifetime.onStop(() => upstreams.close());
+
+  const givingUp = new AbortController();
+  setMaxListeners(0, givingUp.signal, lifetime.stopping);
+  const callers = modules.createCallers();
+  const runs = modules.createRuns({ temporal, taskQueue: first.temporal.task_queue, logger });
+  const runsPage =
+    temporal.uiUrl &&
+    `${temporal.uiUrl}/namespaces/${encodeURIComponent(first.temporal.namespace)}/workflows`;
+  const parts = {
+    ledger,
+    upstreams,
+    rules: () => rules,
+    runs,
+    placement,
+    callers,
+    callerOf: callers.callerOf,
+    notifier:
+      first.slack &&
+      (await import('../../notify/slack.js')).createSlackNotifier({ slack: first.slack, logger }),
+    links: {
+      request: (id: string) => `${baseUrl(config())}/#/requests/${id}`,
+      run: (hash: string) => runsPage && `${runsPage}/${hash}`,
+    },
+    givingUp: givingUp.signal,
+    closing: lifetime.stopping,
+    logger,
+  };
+
+  const steps = modules.createActivities(parts);
+  const startingWorker =
+    role === 'front'
+      ? undefined
+      : modules.startWorker({
+          temporal,
+          config: first,
+          activities: steps.activities,
+          ownQueue: placement.ownQueue,
+          logger,
+        });
+  whileWorkerStarts?.();
+  const worker = await startingWorker;
+  void worker?.crashed.then((cause) =>
+    lifetime.fail(new Fault('temporal', `The Temporal worker stopped: ${cause}`)),
+  );
+
+  /** Lets sent calls finish and be recorded. Temporal may be gone, so telling it is not waited for long. */
+  async function drain(): Promise<void> {
+    const longestMs = Math.max(0, ...config().servers.map(({ timeout }) => timeout)) + DRAIN_MARGIN_MS;
+    const deadline = after(longestMs, () => givingUp.abort());
+    const stopped = worker?.close();
+    await steps.idle();
+    await afterDrain?.();
+    await Promise.race([stopped, sleep(TEMPORAL_FAREWELL_MS, undefined, { ref: false })]);
+    clearTimeout(deadline);
+    givingUp.abort();
+  }
+  lifetime.onStop(drain);
+  const sweep = modules.startSweep({ ledger, runs, config, logger });
+  lifetime.onStop(() => sweep.close());
+
+  return {
+    parts,
+    config,
+    temporal,
+    reconfigure: (next: Config): void => {
+      rules = modules.compileRules(complete(next));
+      upstreams.reconfigure();
+    },
+    health: async () => ({
+      ledger: await ledger.healthy(),
+      temporal: await temporal.healthy(),
+      worker: worker?.healthy() ?? true,
+    }),
+  };
+}

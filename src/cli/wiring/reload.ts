@@ -1,0 +1,42 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import type { LoadOptions } from '../../config/load.js';
+import type { Config } from '../../config/schema.js';
+import { watchConfig } from '../../config/watch.js';
+import type { Lifetime } from './lifetime.js';
+
+/** Settings that things were opened with. */
+const NEED_RESTART = [
+  'listen',
+  'state',
+  'ledger',
+  'signing_key',
+  'temporal',
+  'slack',
+  'checkpoints',
+] as const;
+
+/** Applies the config again on SIGHUP or when its files change. A bad one leaves the last good one in force. */
+export function reloadOnChange(parts: {
+  options: LoadOptions;
+  loaded: Config;
+  running: () => Config;
+  apply: (config: Config) => void;
+  logger: Logger;
+  lifetime: Lifetime;
+}): void {
+  const { loaded, logger } = parts;
+  const watcher = watchConfig(parts.options, loaded, {
+    onChange(next) {
+      parts.apply({ ...next, ...Object.fromEntries(NEED_RESTART.map((key) => [key, parts.running()[key]])) });
+      logger.info({ sha256: next.sha256 }, 'reloaded the config');
+      for (const warning of next.warnings) logger.warn(warning);
+      const waiting = NEED_RESTART.filter((key) => !isDeepStrictEqual(next[key], loaded[key]));
+      if (waiting.length > 0) logger.warn(`changes to ${waiting.join(', ')} apply at the next start`);
+    },
+    onError: (problem) =>
+      logger.error({ problem }, 'the config was not reloaded; the last good one stays in force'),
+  });
+  process.on('SIGHUP', () => watcher.reload());
+  parts.lifetime.onStop(() => watcher.close());
+}

@@ -1,0 +1,2 @@
+export const CONFIG_FILE = 'countersign.yaml';
+export const STATE_FOLDER = '.countersign';

@@ -1,0 +1,171 @@
+import { isDeepStrictEqual } from 'node:util';
+import { agentsOf } from '../config/agents.js';
+import type { ServerConfig } from '../config/schema.js';
+import { hashJson } from '../core/hash.js';
+import type { JsonObject } from '../core/json.js';
+import type { Judgement, Plan, ServerCall, UpstreamFacts } from '../core/judgement.js';
+import { hashTargets } from '../core/new-request.js';
+import { callOf, factsOf, type RequestRecord, reversedBy, routeOf, type Verdict } from '../core/record.js';
+import { messageOf } from '../core/result.js';
+import { shorten, visibleLine } from '../core/text.js';
+import { reversalKey } from '../ledger/requests/reversals.js';
+import type { Assessment, Halt } from '../ledger/requests/verdicts.js';
+import { createRedactor } from '../policy/redact.js';
+import { askUpstream, pinnedIn, readerFor, realPath } from './lookups.js';
+import type { Parts } from './parts.js';
+import { changedSinceSeen, changedSinceWritten } from './staleness.js';
+
+const SUMMARY_CHARS_MAX = 500;
+
+const hashes = new WeakMap<object, string>();
+
+/** For things that are kept for many calls and never changed. */
+function hashOnce<T extends object>(
+  thing: T | undefined,
+  essence: (thing: T) => unknown = (same) => same,
+): string {
+  if (!thing) return 'none';
+  const hash = hashes.get(thing) ?? hashJson(essence(thing));
+  hashes.set(thing, hash);
+  return hash;
+}
+
+// Headers and environment are left out, so that rotating a credential does not void what is pending.
+const destinationOf = (server: ServerConfig) =>
+  server.transport === 'http' ? [server.base_url] : [server.command, server.args, server.cwd];
+
+function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdict['rewritten'] {
+  const names = Object.keys({ ...asked.args, ...args }).filter(
+    (name) => !isDeepStrictEqual(asked.args[name], args[name]),
+  );
+  return names.length === 0 && tool === asked.tool && server === asked.server
+    ? undefined
+    : { server, tool, args: names };
+}
+
+type Reached = { facts: UpstreamFacts; halt?: Halt };
+
+async function reach({ upstreams, rules }: Parts, record: RequestRecord, fresh: boolean): Promise<Reached> {
+  const { config } = rules();
+  const denied = (reason: string, facts = {}): Reached => ({ facts, halt: { status: 'denied', reason } });
+  if (!config.servers.some(({ name }) => name === record.server))
+    return denied(`The server ${record.server} is no longer in the config`);
+  if (!agentsOf(config).some(({ name }) => name === record.agent))
+    return denied(`The agent ${record.agent} is no longer in the config`);
+  try {
+    const ask = (again: boolean) => askUpstream(upstreams, routeOf(record), record.tool, again);
+    let facts = await ask(fresh);
+    if (!facts.definition && !fresh) facts = await ask(true);
+    if (facts.definition || record.observed) return { facts };
+    const status = record.verdict ? 'stale' : 'denied';
+    return { facts, halt: { status, reason: `The server ${record.server} has no tool of that name` } };
+  } catch (error) {
+    return { facts: {}, halt: { status: 'failed', reason: messageOf(error) } };
+  }
+}
+
+function haltOf({ halt }: Reached, judgement: Judgement, record: RequestRecord): Halt | undefined {
+  if (judgement.decision !== 'deny' || record.observed) return halt;
+  // With the server down, only a policy's own denial is the truer answer: a failed lookup is just the same outage.
+  if (halt && (halt.status !== 'failed' || judgement.policyId === null)) return halt;
+  return { status: 'denied', reason: judgement.reason ?? 'Policy denies it', detail: judgement.detail };
+}
+
+/** Judges a request against the config and the upstream as they are now. Nothing is written. */
+export async function assess(
+  parts: Parts,
+  record: RequestRecord,
+  args: JsonObject,
+  earlierContext?: JsonObject,
+): Promise<Assessment> {
+  const { ledger } = parts;
+  const { config, rulebook } = parts.rules();
+  const call = callOf(record, args);
+  const original = reversedBy(record);
+  const reached = await reach(parts, record, record.asked !== undefined || record.heldUntil !== undefined);
+  const { facts } = reached;
+  const found = rulebook.profile(call, facts);
+  const profile = {
+    ...found,
+    targets: hashTargets(record.server, found.targets),
+    redact: [...new Set([...record.redact, ...found.redact])],
+  };
+  const server = config.servers.find(({ name }) => name === record.server);
+  const lastGrant = record.grants.at(-1);
+
+  const judgement = await rulebook.judge({
+    call,
+    request: factsOf(record),
+    upstream: facts,
+    history: await ledger.historyOf({ ...record, targets: profile.targets }),
+    grants: lastGrant
+      ? ((await ledger.findGrant('id', lastGrant.id))?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }])
+      : [],
+    read: readerFor(parts, record),
+    realPath: server?.transport === 'stdio' ? (path) => realPath(path) : undefined,
+    earlierContext,
+    reversal: original !== undefined,
+  });
+  const { context } = judgement;
+  const untouched: Plan = {
+    outbound: { server: call.server, tool: call.tool, args },
+    lookups: [],
+    resendable: false,
+    charges: [],
+  };
+  const plan = record.observed ? untouched : judgement.plan;
+  const pins = Object.fromEntries(pinnedIn(plan).map(({ name }) => [name, hashJson(context[name] ?? null)]));
+  const watches = plan && !record.observed ? rulebook.watches(call, facts) : [];
+  const ownKey =
+    plan?.effectKey === undefined || profile.kind === 'read'
+      ? undefined
+      : hashJson(['effect', plan.effectKey]);
+  const effectKey = original === undefined ? ownKey : reversalKey(original);
+  const sentSha256 = hashJson(plan?.outbound ?? null);
+
+  let halt = haltOf(reached, judgement, record);
+  if (record.kind !== 'once' && profile.kind !== record.kind && profile.kind !== 'read') {
+    // It was admitted under looser rules for duplicates than now apply.
+    halt ??= { status: 'stale', reason: 'The kind of this tool has changed' };
+  }
+  if (record.observed && config.mode !== 'observe')
+    halt ??= { status: 'stale', reason: 'The gateway has left observe mode' };
+  if (record.origin.type === 'undo') halt ??= await changedSinceWritten(parts, record.origin.of);
+  else if (original === undefined && profile.kind !== 'read')
+    halt ??= await changedSinceSeen(parts, record, watches, pins);
+
+  return {
+    profile,
+    verdict: {
+      decision: judgement.decision,
+      policyId: judgement.policyId,
+      risk: judgement.risk,
+      reversible: judgement.reversible,
+      rule: judgement.rule,
+      configSha256: config.sha256,
+      pins,
+      frozen: {
+        "The tool's definition": hashOnce(facts.definition),
+        "The server's address": hashOnce(
+          config.servers.find(({ name }) => name === plan?.outbound.server),
+          destinationOf,
+        ),
+        'The kind of this tool': profile.kind,
+        'The effect key': effectKey ?? 'none',
+        'The call to send': sentSha256,
+      },
+      sentSha256,
+      rewritten: plan && rewriteOf(call, plan.outbound),
+      effectKey,
+      probed: plan?.confirm !== undefined,
+    },
+    matched: judgement.matched,
+    reason: judgement.reason,
+    summary:
+      judgement.summary === undefined
+        ? undefined
+        : shorten(visibleLine(createRedactor(args, profile.redact)(judgement.summary)), SUMMARY_CHARS_MAX),
+    judged: { context, detail: judgement.detail, diff: judgement.diff, plan, watches },
+    halt,
+  };
+}

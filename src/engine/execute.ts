@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { RequestRecord } from '../core/record.js';
+import { Fault, messageOf } from '../core/result.js';
+import { backOff } from '../core/schedule.js';
+import { visibleLine } from '../core/text.js';
+import type { Report } from '../ledger/requests/outcomes.js';
+import { createRedactor } from '../policy/redact.js';
+import { plannedOf } from './outcome-details.js';
+import { oneAtATime } from './one-at-a-time.js';
+import type { Parts } from './parts.js';
+import { recheck } from './recheck.js';
+import { send } from './send.js';
+
+const RECORD_RETRY_MS_FIRST = 100;
+const RECORD_RETRY_MS_MAX = 2000;
+
+/** Re-check, claim, send, record. Safe to repeat: whoever does not win the claim sends nothing. */
+export function makeExecute(parts: Parts) {
+  const { ledger, logger } = parts;
+  const timing = () => parts.rules().config.timing;
+
+  /** The reply exists only in this process, so it waits out an outage of the ledger, however long. */
+  async function keep(record: RequestRecord, report: Report): Promise<RequestRecord> {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await ledger.recordReply(record, report, timing().probe);
+      } catch (error) {
+        logger.error({ request: record.id, cause: messageOf(error) }, 'cannot record a reply yet');
+        await sleep(backOff(RECORD_RETRY_MS_FIRST, tries, RECORD_RETRY_MS_MAX), undefined, {
+          signal: parts.givingUp,
+        });
+      }
+    }
+  }
+
+  async function execute(record: RequestRecord): Promise<unknown> {
+    if (record.status === 'executing') return ledger.abandonClaim(record, timing().probe);
+    if (record.status !== 'approved') return undefined;
+    const { verdict } = record;
+    const planned = plannedOf(record, await ledger.loadPayload(record.id));
+    if (!planned || !verdict)
+      throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);
+
+    const checked = await recheck(parts, { ...planned, verdict });
+    if ('halt' in checked) return ledger.halt(record, checked.halt);
+    if (parts.closing.aborted)
+      throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
+    // Only the node that runs a server hears its late reply.
+    if (!parts.placement.isHere(record.server))
+      throw new Fault(
+        'gateway',
+        `Another node runs ${record.server} now, so this one leaves the call to it.`,
+      );
+    const { won, record: claimed } = await ledger.claim(record, {
+      sendWithinMs: timing().send_by,
+      charges: checked.charges,
+      mask: (text) => visibleLine(createRedactor(planned.args, record.redact)(text)),
+    });
+    if (!won) return undefined;
+
+    const { report, late } = await send(parts, planned, {
+      caller: parts.callerOf(record.id),
+      sendBy: claimed.claim?.sendBy,
+      again: () => ledger.extendClaim(record, timing().send_by),
+    });
+    const ended = await keep(record, report);
+    // Its run may have given up on this sender, and be waiting for news.
+    if (ended.ending?.settledBy) void parts.runs.signal(ended);
+    late
+      ?.then((lateReport) =>
+        lateReport === report
+          ? undefined
+          : keep(record, lateReport).then((settled) => parts.runs.signal(settled)),
+      )
+      .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));
+    return undefined;
+  }
+
+  // So a claim that this very process is still sending is never called lost.
+  return oneAtATime(execute);
+}

@@ -1,0 +1,16 @@
+import type { RequestRecord } from '../core/record.js';
+import { assess } from './assess.js';
+import type { Parts } from './parts.js';
+
+export async function judge(parts: Parts, record: RequestRecord): Promise<RequestRecord> {
+  const { ledger } = parts;
+  const { sent } = await ledger.loadPayload(record.id);
+  if (record.status !== 'received' || !sent) return record;
+  const assessment = await assess(parts, record, sent.args);
+  const { config, eligible } = parts.rules();
+  return ledger.recordVerdict(record, assessment, {
+    eligible,
+    slack: parts.notifier !== undefined,
+    promptsMax: config.approvals.max_prompts,
+  });
+}

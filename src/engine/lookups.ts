@@ -1,0 +1,82 @@
+import { realpath, readlink } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { hashJson } from '../core/hash.js';
+import type { JsonObject } from '../core/json.js';
+import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
+import { callOf, factsOf, type RequestRecord, routeOf } from '../core/record.js';
+import type { Route, Upstreams } from '../core/upstream.js';
+import { readLookup } from '../policy/plan.js';
+import type { Parts } from './parts.js';
+
+const LOOKUP_MS_MAX = 30_000;
+const LINKS_MAX = 40;
+
+/** Stands for a pin that could not be read. It equals no hash, so whatever depends on it is stale. */
+export const UNREAD = 'unread';
+
+/** Throws an `upstream` Fault when the server cannot be reached. */
+export async function askUpstream(
+  upstreams: Upstreams,
+  route: Route,
+  tool: string,
+  fresh = false,
+): Promise<UpstreamFacts> {
+  const { serverInfo } = await upstreams.describe(route);
+  const tools = await upstreams.listTools(route, { fresh });
+  return { serverName: serverInfo.name, definition: tools.find(({ name }) => name === tool) };
+}
+
+/** Reads on the request's own connection. */
+export const readerFor =
+  ({ upstreams, rules }: Parts, record: RequestRecord): ReadTool =>
+  async ({ server, tool, args }) => {
+    const timeoutMs = Math.min(
+      LOOKUP_MS_MAX,
+      rules().config.servers.find(({ name }) => name === server)?.timeout ?? LOOKUP_MS_MAX,
+    );
+    const read = () =>
+      upstreams.callTool(
+        routeOf(record, server),
+        { tool, args },
+        { harmless: true, timeoutMs, traceparent: record.traceparent },
+      );
+    const reply = await read();
+    return reply.kind === 'lost' && !reply.late ? read() : reply;
+  };
+
+export const pinnedIn = (plan: Plan | undefined): Lookup[] => plan?.lookups.filter(({ pin }) => pin) ?? [];
+
+/** The hash of each lookup's value now, by name. */
+export async function readPins(
+  parts: Parts,
+  record: RequestRecord,
+  args: JsonObject,
+  context: JsonObject,
+  lookups: Lookup[],
+) {
+  const scope = { call: callOf(record, args), request: factsOf(record), context };
+  const pins: Record<string, string> = {};
+  for (const lookup of lookups) {
+    const found = await readLookup(lookup, scope, readerFor(parts, record));
+    pins[lookup.name] = found.ok ? hashJson(found.value ?? null) : UNREAD;
+  }
+  return pins;
+}
+
+/** Two tools share what an agent has seen when they read the same target in the same way. */
+export const watchKey = (agent: string, { target, lookup }: Watch): string =>
+  hashJson([agent, lookup.call.server, target, lookup.call.tool, lookup.value]);
+
+/** Follows symlinks as far as the path exists, a link to something that does not exist yet included. */
+export async function realPath(path: string, links = 0): Promise<string> {
+  try {
+    return await realpath(path);
+  } catch (error) {
+    const missing = ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '');
+    if (!missing || dirname(path) === path || links > LINKS_MAX) throw error;
+    const folder = await realPath(dirname(path), links);
+    const here = join(folder, basename(path));
+    const link = await readlink(here).catch(() => undefined);
+    return link === undefined ? here : realPath(resolve(folder, link), links + 1);
+  }
+}

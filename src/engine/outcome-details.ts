@@ -1,0 +1,129 @@
+import { isDeeperThan } from '../core/bounds.js';
+import { hashJson } from '../core/hash.js';
+import type { JsonObject } from '../core/json.js';
+import type { Plan, Watch } from '../core/judgement.js';
+import { callOf, factsOf, type Payload, type RequestRecord, type StoredRequest } from '../core/record.js';
+import { meaningOf } from '../core/replies.js';
+import type { Reply, ToolResult } from '../core/upstream.js';
+import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
+import { hadNoEffect, lookupValue, reversalOf } from '../policy/plan.js';
+import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
+import type { Parts } from './parts.js';
+
+/** Past this, turning a result back into text could overflow the stack. */
+const RESULT_DEPTH_MAX = 1000;
+
+/** A judged request, with all that sending it takes. */
+export interface Planned {
+  record: RequestRecord;
+  args: JsonObject;
+  meta?: JsonObject;
+  context: JsonObject;
+  plan: Plan;
+  watches: Watch[];
+}
+
+export function plannedOf(record: RequestRecord, { sent, judged }: Payload): Planned | undefined {
+  return (
+    sent &&
+    judged?.plan && { record, ...sent, context: judged.context, plan: judged.plan, watches: judged.watches }
+  );
+}
+
+export const scopeOf = ({ record, args, context }: Planned, result: ToolResult) => ({
+  call: callOf(record, args),
+  request: factsOf(record),
+  context,
+  result,
+});
+
+/** The undo of a call that ran. Its pins start unread: only a look straight after the write can vouch for them. */
+function undoOf(planned: Planned, result: ToolResult | undefined): OutcomeDetails {
+  const { undo } = planned.plan;
+  // Filled from a result that never came, the call would reverse something else.
+  if (!undo || (!result && /\bresult\b/.test(JSON.stringify(undo)))) return {};
+  return {
+    ended: reversalOf(planned.plan, scopeOf(planned, result ?? {})),
+    undoWithinMs: undo.withinMs,
+    undoPins: Object.fromEntries(pinnedIn(planned.plan).map(({ name }) => [name, UNREAD])),
+  };
+}
+
+/** For a call that a person or a probe found to have run. The error that it reported is no longer its result. */
+export function detailsOfFinding({ record, payload }: StoredRequest): OutcomeDetails {
+  const planned = plannedOf(record, payload);
+  const undo = planned ? undoOf(planned, undefined) : {};
+  return { ...undo, ended: { ...payload.ended, ...undo.ended } };
+}
+
+export function reportOf(planned: Planned, reply: Reply): Report {
+  const outcome = meaningOf(reply, planned.record.kind, (result) =>
+    hadNoEffect(planned.plan, scopeOf(planned, result)),
+  );
+  if (reply.kind === 'rpc_error') return { outcome, ended: { detail: `It said: ${reply.error.message}` } };
+  if (reply.kind !== 'result') return { outcome };
+  const { result } = reply;
+  if (isDeeperThan(result, RESULT_DEPTH_MAX)) {
+    return {
+      outcome,
+      ended: { detail: `Its result nests deeper than ${RESULT_DEPTH_MAX} levels, and was not kept.` },
+    };
+  }
+  const undo = outcome.status === 'succeeded' ? undoOf(planned, result) : {};
+  return { ...undo, outcome, resultSha256: hashJson(result), ended: { ...undo.ended, result } };
+}
+
+const isOwnLookup = ({ plan }: Planned, { lookup }: Watch) =>
+  hashJson(lookup.call) === hashJson(plan.outbound);
+
+async function readWatches(parts: Parts, { record, args, context }: Planned, watches: Watch[]) {
+  const seen: Record<string, string> = {};
+  for (const watch of watches) {
+    const pins = await readPins(parts, record, args, context, [watch.lookup]);
+    seen[watchKey(record.agent, watch)] = pins[watch.lookup.name] ?? UNREAD;
+  }
+  return seen;
+}
+
+/** Looked up before a read, not after, so that a change in between counts as unseen. */
+export const seenBeforeRead = (parts: Parts, planned: Planned) =>
+  readWatches(
+    parts,
+    planned,
+    planned.watches.filter((watch) => !isOwnLookup(planned, watch)),
+  );
+
+/** Where the read is the lookup itself, its own result is exactly what the agent saw. */
+export function seenInRead(planned: Planned, result: ToolResult): Record<string, string> {
+  const own = planned.watches.filter((watch) => isOwnLookup(planned, watch));
+  return Object.fromEntries(
+    own.map((watch) => {
+      const found = lookupValue(watch.lookup, scopeOf(planned, result));
+      return [watchKey(planned.record.agent, watch), found.ok ? hashJson(found.value ?? null) : UNREAD];
+    }),
+  );
+}
+
+/** What a write that has just succeeded left behind: the agent knows it, and an undo must still find it. */
+export async function stateAfterWrite(
+  parts: Parts,
+  planned: Planned,
+  undoable: boolean,
+): Promise<OutcomeDetails> {
+  const { record, args, context, watches } = planned;
+  const watched = new Set(watches.map(({ lookup }) => lookup.name));
+  const pins = await readPins(
+    parts,
+    record,
+    args,
+    context,
+    pinnedIn(planned.plan).filter(({ name }) => undoable || watched.has(name)),
+  );
+  const undone =
+    record.origin.type === 'undo'
+      ? (await parts.ledger.loadPayload(record.origin.of)).judged?.watches
+      : undefined;
+  const seen = await readWatches(parts, planned, undone ?? []);
+  for (const watch of watches) seen[watchKey(record.agent, watch)] = pins[watch.lookup.name] ?? UNREAD;
+  return { seen, undoPins: pins };
+}

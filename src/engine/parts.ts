@@ -1,0 +1,47 @@
+import type { Logger } from 'pino';
+import type { Config } from '../config/schema.js';
+import type { EligibleApprovers } from '../core/approvals.js';
+import type { Rulebook } from '../core/judgement.js';
+import type { Notifier } from '../core/notifier.js';
+import type { RequestRecord } from '../core/record.js';
+import type { Links } from '../core/request-view.js';
+import type { Caller, Upstreams } from '../core/upstream.js';
+import type { Ledger } from '../ledger/ledger.js';
+
+/** One version of the config, with all that is compiled from it. A reload swaps it whole. */
+export interface Rules {
+  config: Config;
+  rulebook: Rulebook;
+  eligible: EligibleApprovers;
+}
+
+export interface Runs {
+  /** Starts the run for a new request, or signals the open one. False if Temporal did not take it; the sweep will. */
+  start(record: RequestRecord): Promise<boolean>;
+  /** The same, where a run is probably open. */
+  signal(record: RequestRecord): Promise<boolean>;
+}
+
+export interface Placement {
+  /** The task queue of the node that holds this server's state. Undefined where any node will do. */
+  queueFor(server: string): string | undefined;
+  isHere(server: string): boolean;
+}
+
+/** What the steps of a run are built from. */
+export interface Parts {
+  ledger: Ledger;
+  upstreams: Upstreams;
+  rules: () => Rules;
+  runs: Runs;
+  placement: Placement;
+  /** The client that waits on this node for that request, if any. */
+  callerOf: (requestId: string) => Caller | undefined;
+  notifier: Notifier | undefined;
+  links: Links;
+  /** Aborted when the node begins to stop: nothing more is admitted or claimed, and held callers hear "waiting". */
+  closing: AbortSignal;
+  /** Aborted when the process has waited long enough for its work to end. */
+  givingUp: AbortSignal;
+  logger: Logger;
+}

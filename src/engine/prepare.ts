@@ -1,0 +1,79 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { JsonObject } from '../core/json.js';
+import type { GrantTerms, UpstreamFacts } from '../core/judgement.js';
+import { type Circumstances, newRequest } from '../core/new-request.js';
+import { factsOf, type Payload, type RequestRecord } from '../core/record.js';
+import type { Call } from '../core/request.js';
+import type { PreparedCall } from '../ledger/requests/admit.js';
+import { createRedactor } from '../policy/redact.js';
+import { askUpstream } from './lookups.js';
+import type { Parts } from './parts.js';
+
+export interface CallInput extends Omit<Circumstances, 'grants' | 'observed' | 'now' | 'expiresMs'> {
+  call: Call;
+  grants: GrantTerms[];
+  meta?: JsonObject;
+  /** Shown to whoever is asked to approve. */
+  remark?: string;
+  /** Names to redact beyond the tool's own. */
+  redact?: string[];
+  /** In place of `approvals.expires`, if sooner. */
+  lapsesAt?: number | null;
+}
+
+/** What the upstream says of this tool, or nothing if it cannot be reached: judging reports that. */
+export const factsIfUp = (
+  { upstreams }: Parts,
+  call: Omit<Call, 'args' | 'env'>,
+  session?: string,
+): Promise<UpstreamFacts> =>
+  askUpstream(upstreams, { server: call.server, agent: call.agent, session }, call.tool).catch(() => ({}));
+
+/** The undo or the purge of a request. What was redacted there stays so here, under whatever name it now has. */
+export function reversalInput(
+  record: RequestRecord,
+  { sent, ended }: Payload,
+  type: 'undo' | 'purge',
+): CallInput | undefined {
+  const call = type === 'undo' ? ended?.undo : ended?.afterwards;
+  if (!call || !sent) return undefined;
+  const masked = createRedactor(sent.args, record.redact)(call.args);
+  const carried = Object.keys(call.args).filter((name) => !isDeepStrictEqual(masked[name], call.args[name]));
+  return {
+    call: { agent: record.agent, env: record.env, ...call },
+    origin: { type, of: record.id },
+    grants: [],
+    redact: [...record.redact, ...carried],
+  };
+}
+
+/** Hashes and classifies a call, ready for the ledger to admit. */
+export async function prepareCall(parts: Parts, input: CallInput): Promise<PreparedCall> {
+  const { call, grants, meta, origin } = input;
+  const upstream = await factsIfUp(parts, call, input.session);
+  const { config, rulebook } = parts.rules();
+  const profile = rulebook.profile(call, upstream);
+  const now = Date.now();
+  const record = newRequest(
+    call,
+    { ...profile, redact: [...profile.redact, ...(input.redact ?? [])] },
+    {
+      ...input,
+      grants: grants.map(({ id, name }) => ({ id, name })),
+      observed: config.mode === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
+      now,
+      expiresMs: Math.min(config.approvals.expires, (input.lapsesAt ?? Infinity) - now),
+    },
+  );
+  const reverses = origin.type === 'undo' || origin.type === 'purge';
+  return {
+    record,
+    sent: { args: call.args, meta, remark: input.remark },
+    openMax: config.limits.open_per_agent,
+    kindGuessed: !upstream.definition,
+    forbids:
+      reverses || record.observed
+        ? undefined
+        : (context) => rulebook.forbids({ call, request: factsOf(record), upstream, grants }, context),
+  };
+}

@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasQuorum } from '../core/approvals.js';
+import { type JsonObject, stringifyJson } from '../core/json.js';
+import type { Charge } from '../core/judgement.js';
+import { type RequestRecord, reversedBy, type Verdict } from '../core/record.js';
+import { shorten } from '../core/text.js';
+import type { Assessment, Halt } from '../ledger/requests/verdicts.js';
+import { createRedactor } from '../policy/redact.js';
+import { assess } from './assess.js';
+import type { Parts } from './parts.js';
+
+const VALUE_CHARS_MAX = 400;
+const RECONNECT_MS = 500;
+
+interface Frozen {
+  record: RequestRecord;
+  verdict: Verdict;
+  args: JsonObject;
+  context: JsonObject;
+}
+
+function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessment): Halt | undefined {
+  const differing = (was: Record<string, string>, is: Record<string, string>) =>
+    Object.keys({ ...was, ...is }).filter((name) => was[name] !== is[name]);
+  const pins = differing(verdict.pins, now.verdict.pins);
+  if (pins.length > 0) {
+    // Masked before it is cut, or half of a secret would no longer be recognised.
+    const mask = createRedactor(args, record.redact);
+    const show = (value: unknown) => shorten(stringifyJson(mask(value ?? null)), VALUE_CHARS_MAX);
+    return {
+      status: 'stale',
+      reason: `State changed, read it again: ${pins.join(', ')} changed after this call was judged`,
+      detail: pins
+        .map((name) => `${name} was ${show(context[name])}, and is now ${show(now.judged.context[name])}.`)
+        .join('\n'),
+    };
+  }
+  const [part] = differing(verdict.frozen, now.verdict.frozen);
+  return part === undefined
+    ? undefined
+    : { status: 'stale', reason: `${part} changed after this call was judged` };
+}
+
+/** Judges again just before the send. Gives what must stop the call, or else the charges that apply now. */
+export async function recheck(parts: Parts, frozen: Frozen): Promise<{ halt: Halt } | { charges: Charge[] }> {
+  const { record, args, context } = frozen;
+  let now = await assess(parts, record, args, context);
+  // A person's approval is not thrown away over a server that is just restarting.
+  const retryUntil = Date.now() + parts.rules().config.timing.send_by;
+  while (now.halt?.status === 'failed' && record.votes.length > 0 && Date.now() < retryUntil) {
+    await sleep(RECONNECT_MS);
+    now = await assess(parts, record, args, context);
+  }
+  if (now.halt && now.halt.status !== 'stale') return { halt: now.halt };
+
+  const difference = now.judged.plan && differenceFrom(frozen, now);
+  const halt = difference ?? now.halt;
+  if (halt) return { halt };
+
+  const askedByPolicy = now.verdict.decision === 'pending' && !record.observed && !reversedBy(record);
+  if (
+    (askedByPolicy || record.votes.length > 0) &&
+    !hasQuorum(record, now.verdict.rule, parts.rules().eligible)
+  ) {
+    return {
+      halt: { status: 'stale', reason: 'Policy now asks for approval that this request does not have' },
+    };
+  }
+  return { charges: now.judged.plan?.charges ?? [] };
+}

@@ -1,0 +1,166 @@
+import { Decimal } from 'decimal.js';
+import { formatDuration, isoTime } from '../../core/duration.js';
+import { hashJson } from '../../core/hash.js';
+import type { Charge } from '../../core/judgement.js';
+import type { BudgetView } from '../../core/views.js';
+import type { Db, Tx } from '../database/store.js';
+import type { Tables } from '../database/tables.js';
+
+// Wide enough for any sum of doubles, so that nothing is ever rounded.
+const Exact = Decimal.clone({ precision: 1000 });
+const POOLS_SHOWN_MAX = 200;
+const CHARGES_SCANNED_MAX = 10_000;
+
+type Pool = Tables['pools'];
+
+export interface Overrun {
+  over: Charge['over'];
+  reason: string;
+  /** What is left, and when this call would fit. */
+  detail: string;
+}
+
+const poolOf = ({ budget, grant, each }: Charge): string => hashJson([budget, grant ?? null, each]);
+
+const chargesAfter = (db: Db, pool: string, after: number) =>
+  db
+    .selectFrom('charges')
+    .select(['amount', 'charged_at'])
+    .where('pool', '=', pool)
+    .where('returned', '=', 0)
+    .where('charged_at', '>', after);
+
+/** A pool keeps its sum from `counted_from` on, so moving the window reads only the charges that cross its edge. */
+async function usedSince(db: Db, pool: Pool | undefined, from: number): Promise<Decimal> {
+  if (!pool) return new Exact(0);
+  const [low, high] = [Math.min(from, pool.counted_from), Math.max(from, pool.counted_from)];
+  const crossing = await chargesAfter(db, pool.pool, low).where('charged_at', '<=', high).execute();
+  const sum = crossing.reduce((total, { amount }) => total.plus(amount), new Exact(0));
+  return from > pool.counted_from ? new Exact(pool.used).minus(sum) : new Exact(pool.used).plus(sum);
+}
+
+const loadPool = (db: Db, pool: string) =>
+  db.selectFrom('pools').selectAll().where('pool', '=', pool).executeTakeFirst();
+
+async function whenItFits(db: Db, charge: Charge, shortfall: Decimal, now: number): Promise<string> {
+  if (new Exact(charge.amount).greaterThan(charge.limit))
+    return 'It is more than the whole limit, so waiting will not help.';
+  const oldest = await chargesAfter(db, poolOf(charge), now - charge.perMs)
+    .orderBy('charged_at')
+    .limit(CHARGES_SCANNED_MAX)
+    .execute();
+  let freed = new Exact(0);
+  for (const { amount, charged_at } of oldest) {
+    freed = freed.plus(amount);
+    if (freed.greaterThanOrEqualTo(shortfall))
+      return `Enough frees up at ${isoTime(charged_at + charge.perMs)}.`;
+  }
+  return `All of it frees up by ${isoTime(now + charge.perMs)}.`;
+}
+
+export async function lockPools(tx: Tx, charges: Charge[]): Promise<void> {
+  for (const pool of charges.map(poolOf).sort()) await tx.lock(`pool:${pool}`);
+}
+
+/** The budget that these charges would overrun. One that denies comes before one that asks. */
+export async function findOverrun(tx: Tx, charges: Charge[]): Promise<Overrun | undefined> {
+  const denyingFirst = charges.toSorted((a, b) => a.over.localeCompare(b.over));
+  for (const charge of denyingFirst) {
+    const used = await usedSince(tx.db, await loadPool(tx.db, poolOf(charge)), tx.now - charge.perMs);
+    const left = new Exact(charge.limit).minus(used);
+    if (left.greaterThanOrEqualTo(charge.amount)) continue;
+    const standing = `${Exact.max(left, 0).toFixed()} of ${charge.limit} per ${formatDuration(charge.perMs)} is left`;
+    const when = await whenItFits(tx.db, charge, new Exact(charge.amount).minus(left), tx.now);
+    return {
+      over: charge.over,
+      reason: `It is over the budget ${charge.budget}`,
+      detail: `${standing}, and this call needs ${charge.amount}. ${when}`,
+    };
+  }
+  return undefined;
+}
+
+/** The pools must be locked. `mask` hides redacted arguments in a pool's label. */
+export async function chargeAll(
+  tx: Tx,
+  requestId: string,
+  charges: Charge[],
+  mask: (text: string) => string,
+) {
+  for (const charge of charges) {
+    const pool = poolOf(charge);
+    const from = tx.now - charge.perMs;
+    const used = (await usedSince(tx.db, await loadPool(tx.db, pool), from)).plus(charge.amount).toFixed();
+    const state = {
+      ceiling: charge.limit,
+      per_ms: charge.perMs,
+      used,
+      counted_from: from,
+      charged_at: tx.now,
+    };
+    await tx.db
+      .insertInto('pools')
+      .values({
+        pool,
+        budget: charge.budget,
+        grant_id: charge.grant ?? null,
+        label: mask(charge.each),
+        ...state,
+      })
+      .onConflict((conflict) => conflict.column('pool').doUpdateSet(state))
+      .execute();
+    await tx.db
+      .insertInto('charges')
+      .values({ request_id: requestId, pool, amount: charge.amount, charged_at: tx.now, returned: 0 })
+      .execute();
+  }
+}
+
+/** Gives a request's charges back, or takes them again when a late reply shows that it did run. */
+export async function setReturned(tx: Tx, requestId: string, returned: boolean): Promise<void> {
+  const mine = tx.db.selectFrom('charges').selectAll().where('request_id', '=', requestId);
+  for (const charge of await mine.where('returned', '!=', Number(returned)).orderBy('pool').execute()) {
+    await tx.lock(`pool:${charge.pool}`);
+    const pool = await loadPool(tx.db, charge.pool);
+    if (pool && charge.charged_at > pool.counted_from) {
+      const used = returned
+        ? new Exact(pool.used).minus(charge.amount)
+        : new Exact(pool.used).plus(charge.amount);
+      await tx.db.updateTable('pools').set({ used: used.toFixed() }).where('pool', '=', pool.pool).execute();
+    }
+  }
+  await tx.db
+    .updateTable('charges')
+    .set({ returned: Number(returned) })
+    .where('request_id', '=', requestId)
+    .execute();
+}
+
+/** The pools charged most recently. */
+export async function budgetViews(db: Db, now: number): Promise<BudgetView[]> {
+  const pools = await db
+    .selectFrom('pools')
+    .selectAll()
+    .orderBy('charged_at', 'desc')
+    .limit(POOLS_SHOWN_MAX)
+    .execute();
+  const views: BudgetView[] = [];
+  for (const pool of pools) {
+    const used = await usedSince(db, pool, now - pool.per_ms);
+    const oldest = await chargesAfter(db, pool.pool, now - pool.per_ms)
+      .orderBy('charged_at')
+      .limit(1)
+      .executeTakeFirst();
+    views.push({
+      budget: pool.budget,
+      grant: pool.grant_id,
+      each: pool.label,
+      limit: pool.ceiling,
+      used: used.toFixed(),
+      left: Exact.max(new Exact(pool.ceiling).minus(used), 0).toFixed(),
+      per_ms: pool.per_ms,
+      frees_at: oldest ? isoTime(oldest.charged_at + pool.per_ms) : null,
+    });
+  }
+  return views;
+}

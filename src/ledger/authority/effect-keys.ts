@@ -1,0 +1,37 @@
+import { isWithin } from '../../core/duplicates.js';
+import { type RequestRecord, reversedBy } from '../../core/record.js';
+import { isOpen } from '../../core/request.js';
+import { recordOf } from '../requests/rows.js';
+import type { Db } from '../database/store.js';
+import { writtenSince } from '../history/targets.js';
+
+/** Only a request that took the key over can follow one that still holds it, so the last to claim it is the holder. */
+export async function holderOf(
+  db: Db,
+  key: string | undefined,
+  now: number,
+): Promise<RequestRecord | undefined> {
+  if (key === undefined) return undefined;
+  const rows = await db
+    .selectFrom('requests')
+    .select('record_json')
+    .where('effect_key', '=', key)
+    .orderBy('wrote_at', 'desc')
+    .limit(1)
+    .execute();
+  const last = rows.map(recordOf).at(0);
+  if (last?.status !== 'succeeded' || reversedBy(last)) return last;
+  if (last.reversal?.state === 'undone') return undefined;
+  return (await isWithin(last.window, last, now, (earlier) => writtenSince(db, earlier))) ? last : undefined;
+}
+
+/** With a person's approval, a deliberate second try may take the key from the request that it follows. */
+export const mayTakeOver = (record: RequestRecord, holder: RequestRecord): boolean =>
+  !isOpen(holder.status) &&
+  holder.identity === record.identity &&
+  (record.origin.type === 'repeat' || (holder.status === 'failed' && holder.hash === record.hash));
+
+export const heldBy = (holder: RequestRecord): string =>
+  reversedBy(holder)
+    ? `Request ${holder.id} (${holder.status}) is already the ${holder.origin.type} of that request`
+    : `Request ${holder.id} (${holder.status}) holds the effect key of this call, so the same effect has happened or may have`;

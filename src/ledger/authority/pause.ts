@@ -1,0 +1,35 @@
+import type { RequestRecord } from '../../core/record.js';
+import { note } from '../history/journal.js';
+import { writeMeta } from '../database/migrations.js';
+import { recordOf } from '../requests/rows.js';
+import { update } from '../requests/save.js';
+import { statement } from '../database/statement.js';
+import type { Db, Store } from '../database/store.js';
+
+const selectPaused = statement((db) => db.selectFrom('meta').select('value').where('name', '=', 'paused'));
+
+export const isPaused = async (db: Db): Promise<boolean> => (await selectPaused(db, {}))[0]?.value === 'yes';
+
+/** Once a pause has committed, no write is claimed on any node. Resuming returns the requests that it let go. */
+export async function setPaused(store: Store, paused: boolean, by: string): Promise<RequestRecord[]> {
+  await store.write('pause', async (tx) => {
+    await writeMeta(tx.db, 'paused', paused ? 'yes' : 'no');
+    await note(tx, null, paused ? 'gateway.paused' : 'gateway.resumed', { by });
+  });
+  if (paused) return [];
+  const approved = await store.db
+    .selectFrom('requests')
+    .select('record_json')
+    .where('status', '=', 'approved')
+    .orderBy('seq')
+    .execute();
+  const released: RequestRecord[] = [];
+  for (const held of approved.map(recordOf).filter(({ heldUntil }) => heldUntil)) {
+    released.push(
+      await update(store, held, (record) =>
+        record.heldUntil ? { ...record, heldUntil: undefined, reason: null } : record,
+      ),
+    );
+  }
+  return released;
+}

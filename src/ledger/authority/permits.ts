@@ -1,0 +1,37 @@
+import { castVote, type EligibleApprovers } from '../../core/approvals.js';
+import { isoTime } from '../../core/duration.js';
+import type { RequestRecord } from '../../core/record.js';
+import type { Tx } from '../database/store.js';
+
+export const livePermits = (tx: Tx, identity: string) =>
+  tx.db
+    .selectFrom('permits')
+    .selectAll()
+    .where('identity', '=', identity)
+    .where('expires_at', '>', tx.now)
+    .where('used_by', 'is', null)
+    .orderBy('expires_at')
+    .execute();
+
+/** Casts the votes that were given ahead for this pending request. A permit whose vote does not count stays unused. */
+export async function spendPermits(
+  tx: Tx,
+  pending: RequestRecord,
+  eligible: EligibleApprovers,
+): Promise<RequestRecord> {
+  let record = pending;
+  for (const permit of await livePermits(tx, record.identity)) {
+    const vote = {
+      by: permit.approver,
+      channel: 'api',
+      vote: 'approve',
+      at: isoTime(permit.created_at),
+      permit: permit.id,
+    } as const;
+    const voted = castVote(record, vote, eligible, tx.now);
+    if (!voted.ok) continue;
+    record = { ...voted.value, expiresAt: Math.min(record.expiresAt, permit.expires_at) };
+    await tx.db.updateTable('permits').set({ used_by: record.id }).where('id', '=', permit.id).execute();
+  }
+  return record;
+}

@@ -1,0 +1,43 @@
+import type { RequestRecord } from '../../core/record.js';
+import type { Activity, Change } from '../../core/views.js';
+
+/** `record` is there for changes made by this process. */
+export interface LedgerChange extends Change {
+  record?: RequestRecord;
+}
+
+function createTopic<T>() {
+  const listeners = new Set<(value: T) => void>();
+  return {
+    emit(value: T) {
+      for (const listener of listeners) listener(value);
+    },
+    on(listener: (value: T) => void): () => void {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+  };
+}
+
+/** Wakes held callers. It is a shortcut, never the truth: whoever waits also rereads the ledger now and then. */
+export function createFeed() {
+  const changes = createTopic<LedgerChange>();
+  const watchers = new Map<string, Set<(change: LedgerChange) => void>>();
+  changes.on((change) => watchers.get(change.id)?.forEach((watcher) => watcher(change)));
+  return {
+    changes,
+    activity: createTopic<Activity>(),
+    /** Names a node for which there is mail. */
+    mail: createTopic<string>(),
+    watch(id: string, watcher: (change: LedgerChange) => void): () => void {
+      const all = watchers.get(id) ?? new Set();
+      watchers.set(id, all.add(watcher));
+      return () => {
+        all.delete(watcher);
+        if (all.size === 0) watchers.delete(id);
+      };
+    },
+  };
+}
+
+export type Feed = ReturnType<typeof createFeed>;

@@ -1,0 +1,131 @@
+import { isoTime } from '../../core/duration.js';
+import { predicateOf } from '../../core/predicate.js';
+import type { Ending, RequestRecord } from '../../core/record.js';
+import { Fault, ok, refuse, type Result } from '../../core/result.js';
+import type { Envelope, PublicKeyView } from '../../core/views.js';
+import {
+  appendLeaf,
+  consistencyProof,
+  inclusionProof,
+  leafHash,
+  type ReadNode,
+  rootHash,
+} from '../../receipts/merkle.js';
+import { pick, statement } from '../database/statement.js';
+import type { Db, Store, Tx } from '../database/store.js';
+import type { Tables } from '../database/tables.js';
+
+const HASH_BYTES = 32;
+
+const selectLast = statement((db) =>
+  db.selectFrom('receipts').select('log_index').orderBy('log_index', 'desc').limit(1),
+);
+const selectSubtrees = statement((db, { leaf }: { leaf: number }) =>
+  db.selectFrom('receipts').select('subtrees').where('log_index', '=', leaf),
+);
+const insertReceipt = statement((db, receipt: Tables['receipts']) =>
+  db.insertInto('receipts').values(pick(receipt, ['log_index', 'request_id', 'envelope_json', 'subtrees'])),
+);
+
+const sizeOf = async (db: Db): Promise<number> => ((await selectLast(db, {}))[0]?.log_index ?? -1) + 1;
+
+/** Each leaf's row holds the hashes of the complete subtrees that end at it, lowest first. */
+const nodesIn =
+  (db: Db): ReadNode =>
+  async (level, index) => {
+    const leaf = (index + 1) * 2 ** level - 1;
+    const [row] = await selectSubtrees(db, { leaf });
+    if (!row)
+      throw new Fault('ledger', `Receipt ${leaf} is missing from the log. Restore the ledger from a backup.`);
+    return Buffer.from(row.subtrees, 'base64').subarray(level * HASH_BYTES, (level + 1) * HASH_BYTES);
+  };
+
+export async function recordKey(db: Db, { keyid, pem }: PublicKeyView, now: number): Promise<void> {
+  await db
+    .insertInto('signing_keys')
+    .values({ keyid, pem, created_at: isoTime(now) })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+}
+
+/** Signs the ending and appends it to the log. Returns its index. */
+export async function appendReceipt(tx: Tx, record: RequestRecord, ending: Ending): Promise<number> {
+  await tx.lock('receipts');
+  const index = await sizeOf(tx.db);
+  const signer = tx.notary.signer();
+  const envelope = signer.signReceipt(
+    record.hash,
+    predicateOf(record, ending, { origin: tx.notary.origin, index }),
+  );
+  const key = signer.publicKey();
+  if (!tx.notary.recordedKeys.has(key.keyid)) {
+    await recordKey(tx.db, key, tx.now);
+    tx.afterCommit.push(() => tx.notary.recordedKeys.add(key.keyid));
+  }
+  const subtrees = await appendLeaf(index, leafHash(Buffer.from(envelope.payload, 'base64')), nodesIn(tx.db));
+  await insertReceipt(tx.db, {
+    log_index: index,
+    request_id: record.id,
+    envelope_json: JSON.stringify(envelope),
+    subtrees: Buffer.concat(subtrees).toString('base64'),
+  });
+  return index;
+}
+
+export const publicKeysIn = (db: Db): Promise<PublicKeyView[]> =>
+  db.selectFrom('signing_keys').select(['keyid', 'pem']).orderBy('created_at').execute();
+
+export function createReceiptLog({ db, notary }: Store) {
+  const envelopes = db.selectFrom('receipts').select('envelope_json').orderBy('log_index');
+  const parse = (rows: { envelope_json: string }[]) =>
+    rows.map((row) => JSON.parse(row.envelope_json) as Envelope);
+
+  async function proof(
+    fits: (size: number) => boolean,
+    rule: string,
+    make: () => Promise<Buffer[]>,
+  ): Promise<Result<string[]>> {
+    const size = await sizeOf(db);
+    if (!fits(size))
+      return refuse(
+        'invalid_request',
+        `The log holds ${size} receipts, and this proof needs ${rule} <= ${size}.`,
+      );
+    return ok((await make()).map((hash) => hash.toString('base64')));
+  }
+
+  return {
+    size: () => sizeOf(db),
+    /** Every key that has signed, and the one that signs now. */
+    async keys(): Promise<PublicKeyView[]> {
+      const recorded = await publicKeysIn(db);
+      const current = notary.signer().publicKey();
+      return recorded.some(({ keyid }) => keyid === current.keyid) ? recorded : [...recorded, current];
+    },
+    async checkpoint(): Promise<string> {
+      const size = await sizeOf(db);
+      const root = await rootHash(size, nodesIn(db));
+      const signer = notary.signer();
+      const key = signer.publicKey();
+      const note = signer.signCheckpoint({ origin: notary.origin, size, root });
+      if (!notary.recordedKeys.has(key.keyid)) await recordKey(db, key, Date.now());
+      notary.recordedKeys.add(key.keyid);
+      return note;
+    },
+    entries: async (from: number, limit: number) =>
+      parse(await envelopes.where('log_index', '>=', from).limit(limit).execute()),
+    receiptsOf: async (id: string) => parse(await envelopes.where('request_id', '=', id).execute()),
+    inclusion: (index: number, size: number) =>
+      proof(
+        (held) => index >= 0 && index < size && size <= held,
+        '0 <= index < size',
+        () => inclusionProof(index, size, nodesIn(db)),
+      ),
+    consistency: (from: number, to: number) =>
+      proof(
+        (held) => from > 0 && from <= to && to <= held,
+        '0 < from <= to',
+        () => consistencyProof(from, to, nodesIn(db)),
+      ),
+  };
+}

@@ -1,0 +1,151 @@
+import { sql } from 'kysely';
+import { isoTime } from '../../core/duration.js';
+import type { RequestRecord } from '../../core/record.js';
+import type { Status } from '../../core/request.js';
+import type { EarlierAttempt } from '../../core/views.js';
+import { recordOf, wroteAt } from '../requests/rows.js';
+import type { Db } from '../database/store.js';
+
+const HISTORY_MAX = 200;
+const ATTEMPTS_SHOWN_MAX = 10;
+const MATCHES_MAX = 50;
+
+const isIndexed = (record: RequestRecord | undefined): record is RequestRecord =>
+  record?.verdict !== undefined && record.kind !== 'read' && record.targets.length > 0;
+
+/** Keeps the index of judged writes by what they touch. */
+export async function indexTargets(
+  db: Db,
+  before: RequestRecord | undefined,
+  after: RequestRecord,
+): Promise<void> {
+  if (!isIndexed(after)) return;
+  const state = { status: after.status, wrote_at: wroteAt(after) };
+  if (!isIndexed(before)) {
+    await db
+      .insertInto('targets')
+      .values(after.targets.map((target) => ({ target, request_id: after.id, ...state })))
+      .execute();
+  } else if (before.status !== after.status || wroteAt(before) !== state.wrote_at) {
+    await db
+      .updateTable('targets')
+      .set(state)
+      .where('target', 'in', after.targets)
+      .where('request_id', '=', after.id)
+      .execute();
+  }
+}
+
+/** Other requests on this one's targets, newest first. Request ids sort by time. */
+async function others(
+  db: Db,
+  record: RequestRecord,
+  limit: number,
+  status?: Status,
+): Promise<Map<string, string>> {
+  const found: { request_id: string; status: string }[] = [];
+  for (const target of record.targets) {
+    const query = db
+      .selectFrom('targets')
+      .select(['request_id', 'status'])
+      .where('target', '=', target)
+      .where('request_id', '!=', record.id);
+    found.push(
+      ...(await (status ? query.where('status', '=', status) : query)
+        .orderBy('request_id', 'desc')
+        .limit(limit)
+        .execute()),
+    );
+  }
+  found.sort((a, b) => (a.request_id < b.request_id ? 1 : -1));
+  return new Map(found.slice(0, limit).map((row) => [row.request_id, row.status]));
+}
+
+export async function othersOnTargets(
+  db: Db,
+  record: RequestRecord,
+  status?: Status,
+  limit = MATCHES_MAX,
+): Promise<RequestRecord[]> {
+  const ids = [...(await others(db, record, limit, status)).keys()];
+  if (ids.length === 0) return [];
+  return (
+    await db
+      .selectFrom('requests')
+      .select('record_json')
+      .where('id', 'in', ids)
+      .orderBy('id', 'desc')
+      .execute()
+  ).map(recordOf);
+}
+
+export async function historyOf(db: Db, record: RequestRecord): Promise<Partial<Record<Status, number>>> {
+  const counts: Record<string, number> = {};
+  for (const status of (await others(db, record, HISTORY_MAX)).values())
+    counts[status] = (counts[status] ?? 0) + 1;
+  return counts;
+}
+
+export const earlierAttempts = async (db: Db, record: RequestRecord): Promise<EarlierAttempt[]> =>
+  (await othersOnTargets(db, record, undefined, ATTEMPTS_SHOWN_MAX)).map(
+    ({ id, agent, tool, status, reason, createdAt }) => ({
+      id,
+      agent,
+      tool,
+      status,
+      reason,
+      created_at: isoTime(createdAt),
+    }),
+  );
+
+function writesAfter(db: Db, earlier: RequestRecord) {
+  const since = earlier.claim?.at ?? earlier.createdAt;
+  const requests = db.selectFrom('requests').select('record_json').where('requests.id', '!=', earlier.id);
+  return earlier.targets.length === 0
+    ? requests.where('server', '=', earlier.server).where('requests.wrote_at', '>', since)
+    : requests.where(
+        'requests.id',
+        'in',
+        db
+          .selectFrom('targets')
+          .select('request_id')
+          .where('target', 'in', earlier.targets)
+          .where('targets.wrote_at', '>', since),
+      );
+}
+
+/** Whether a write has since reached that request's targets or, if it has none, its server. */
+export async function writtenSince(db: Db, earlier: RequestRecord, by?: string): Promise<boolean> {
+  const later = writesAfter(db, earlier);
+  // As a plain column, SQLite would walk all of that agent's requests in place of the few later writes.
+  return (
+    (await (by === undefined ? later : later.where(sql`agent || ''`, '=', by))
+      .limit(1)
+      .executeTakeFirst()) !== undefined
+  );
+}
+
+/** A later write on the same targets that still stands: neither undone nor itself a reversal. */
+export async function overwrittenBy(db: Db, earlier: RequestRecord): Promise<RequestRecord | undefined> {
+  if (earlier.targets.length === 0) return undefined;
+  const later = (await writesAfter(db, earlier).limit(HISTORY_MAX).execute()).map(recordOf);
+  const stands = ({ origin, reversal }: RequestRecord) =>
+    ['call', 'repeat'].includes(origin.type) && reversal?.state !== 'undone';
+  return later.find(stands) ?? later[HISTORY_MAX - 1];
+}
+
+export async function loadSeen(db: Db, watches: string[]): Promise<Map<string, string>> {
+  if (watches.length === 0) return new Map();
+  const rows = await db.selectFrom('seen').selectAll().where('watch', 'in', watches).execute();
+  return new Map(rows.map((row) => [row.watch, row.value_sha256]));
+}
+
+export async function writeSeen(db: Db, seen: Record<string, string>): Promise<void> {
+  for (const [watch, value_sha256] of Object.entries(seen)) {
+    await db
+      .insertInto('seen')
+      .values({ watch, value_sha256 })
+      .onConflict((conflict) => conflict.column('watch').doUpdateSet({ value_sha256 }))
+      .execute();
+  }
+}

@@ -1,0 +1,162 @@
+import { admissionOf, type Duplicate, type Past } from '../../core/duplicates.js';
+import type { JsonObject } from '../../core/json.js';
+import { atTime, stop } from '../../core/lifecycle.js';
+import type { Payload, RequestRecord } from '../../core/record.js';
+import { ok, refuse, type Result } from '../../core/result.js';
+import { note } from '../history/journal.js';
+import { livePermits } from '../authority/permits.js';
+import { callerKeyOf, loadPayload, recordOf } from './rows.js';
+import { catchUp, save } from './save.js';
+import { statement } from '../database/statement.js';
+import { agentScope, type Db, type Store, type Tx } from '../database/store.js';
+import { openCount, tallyDuplicate } from '../history/tallies.js';
+import { writtenSince } from '../history/targets.js';
+
+const REMEMBERED_MAX = 100;
+
+export interface PreparedCall {
+  record: RequestRecord;
+  sent: NonNullable<Payload['sent']>;
+  openMax: number;
+  kindGuessed?: boolean;
+  /** An approver asks for this repeat, so an earlier rejection does not answer it. */
+  byApprover?: boolean;
+  /** Why this caller may not have what an earlier request with this context got. */
+  forbids?: (context: JsonObject | undefined) => string | undefined;
+}
+
+export interface Admitted {
+  how: 'new' | Duplicate;
+  record: RequestRecord;
+}
+
+const newest = (db: Db) => db.selectFrom('requests').select('record_json').orderBy('seq', 'desc');
+
+const selectRemembered = statement((db, { identity }: RequestRecord) =>
+  newest(db).where('remembered_identity', '=', identity).limit(REMEMBERED_MAX),
+);
+const selectUnsettled = statement((db, { hash }: { hash: string }) =>
+  newest(db).where('unsettled_hash', '=', hash),
+);
+const selectLastOfIdentity = statement((db, { identity }: RequestRecord) =>
+  newest(db).where('acted_identity', '=', identity).limit(1),
+);
+const selectLastOfAction = statement((db, { hash }: RequestRecord) =>
+  newest(db)
+    .where('hash', '=', hash)
+    .where('executed', '!=', 'no')
+    .where('status', '!=', 'executing')
+    .limit(1),
+);
+const selectLatest = statement((db, { hash }: { hash: string }) =>
+  newest(db).where('hash', '=', hash).limit(1),
+);
+const selectByCallerKey = statement((db, { key }: { key: string }) =>
+  newest(db).where('caller_key', '=', key).limit(1),
+);
+
+export const unsettledUnder = async (db: Db, hash: string) =>
+  (await selectUnsettled(db, { hash })).map(recordOf);
+
+export const latestUnder = async (db: Db, hash: string) =>
+  (await selectLatest(db, { hash })).map(recordOf).at(0);
+
+export const isRemembered = async (db: Db, record: RequestRecord) =>
+  (await selectRemembered(db, record)).length > 0;
+
+async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
+  const found = (await selectRemembered(tx.db, call)).map(recordOf);
+  if (found.length === REMEMBERED_MAX) {
+    // A crowd of calls under other keys must not hide this action's own open request, or a rejection.
+    const rejected = await newest(tx.db)
+      .where('remembered_identity', '=', call.identity)
+      .where('status', '=', 'rejected')
+      .limit(1)
+      .execute();
+    const beyond = [...(await unsettledUnder(tx.db, call.hash)), ...rejected.map(recordOf)];
+    found.push(...beyond.filter((record) => !found.some(({ id }) => id === record.id)));
+  }
+  const remembered: RequestRecord[] = [];
+  for (const record of found) remembered.push(await catchUp(tx, record));
+  const lastOfIdentity = (await selectLastOfIdentity(tx.db, call)).map(recordOf).at(0);
+  const lastOfAction =
+    lastOfIdentity?.hash === call.hash
+      ? lastOfIdentity
+      : (await selectLastOfAction(tx.db, call)).map(recordOf).at(0);
+  return {
+    remembered,
+    lastOfIdentity,
+    lastOfAction,
+    writtenSince: (earlier, by) => writtenSince(tx.db, earlier, by),
+  };
+}
+
+async function answerFrom(
+  tx: Tx,
+  earlier: RequestRecord,
+  how: Duplicate,
+  prepared: PreparedCall,
+): Promise<Admitted> {
+  const { record, sent, forbids } = prepared;
+  const grant = record.grants.at(-1)?.id;
+  const sameCaller = grant === earlier.grants.at(-1)?.id;
+  // A caller's own open request is judged again before it is sent, and its own rejection holds nothing new.
+  if (forbids && !(sameCaller && (how === 'attached' || how === 'rejected'))) {
+    const denial = forbids((await loadPayload(tx.db, earlier.id)).judged?.context);
+    if (denial) {
+      const ran = sameCaller && earlier.executed !== 'no';
+      const reason = ran
+        ? `${denial.replace(/\.$/, '')}. The same call was sent earlier, as request ${earlier.id} (${earlier.status})`
+        : denial;
+      return {
+        how: 'new',
+        record: await save(tx, undefined, stop(record, 'denied', reason, tx.now), { payload: { sent } }),
+      };
+    }
+  }
+  if (how !== 'collected') {
+    await note(tx, earlier.id, 'request.duplicate', { how });
+    await tallyDuplicate(tx, record.agent);
+    tx.activity.push({ type: 'duplicate', server: record.server, how });
+  }
+  if (grant === undefined || sameCaller || earlier.sharedWith.includes(grant))
+    return { how, record: earlier };
+  return { how, record: await save(tx, earlier, { ...earlier, sharedWith: [...earlier.sharedWith, grant] }) };
+}
+
+export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Admitted>> {
+  const { record, sent, openMax, kindGuessed = false, byApprover = false } = prepared;
+  const key = callerKeyOf(record);
+  const sameKey = key === null ? undefined : (await selectByCallerKey(tx.db, { key })).map(recordOf).at(0);
+  if (sameKey && sameKey.identity !== record.identity) {
+    return refuse(
+      'idempotency_key_reused',
+      `This idempotency key was used for a different call, in request ${sameKey.id}. Nothing was sent. Use a new key for a new call.`,
+    );
+  }
+
+  const past = await pastOf(tx, record);
+  const rejection = past.remembered.find(({ status }) => status === 'rejected');
+  const rejectionLifted =
+    rejection !== undefined &&
+    (byApprover ||
+      (await livePermits(tx, record.identity)).some(
+        (permit) => permit.created_at >= (rejection.ending?.at ?? 0),
+      ));
+  const admission = await admissionOf(record, past, { rejectionLifted, kindGuessed }, tx.now);
+  if (admission.how !== 'new') return ok(await answerFrom(tx, admission.earlier, admission.how, prepared));
+
+  if ((await openCount(tx.db, record.agent)) >= openMax) {
+    tx.activity.push({ type: 'overload', limit: 'open_per_agent' });
+    return refuse(
+      'too_many_open',
+      `${record.agent} has ${openMax} open requests, which is limits.open_per_agent. Nothing was sent. Wait for some to end, or withdraw them.`,
+    );
+  }
+  const admitted = atTime({ ...record, mustAsk: record.mustAsk ?? admission.mustAsk }, tx.now);
+  return ok({ how: 'new', record: await save(tx, undefined, admitted, { payload: { sent } }) });
+}
+
+/** Records a call as a new request, or finds the earlier request that answers it. */
+export const admit = (store: Store, prepared: PreparedCall): Promise<Result<Admitted>> =>
+  store.write(agentScope(prepared.record.agent), (tx) => admitIn(tx, prepared));

@@ -1,0 +1,136 @@
+import { conclude, findingOn, isUnknown, type Outcome } from '../../core/lifecycle.js';
+import type { Ending, Payload, RequestRecord } from '../../core/record.js';
+import type { Settler } from '../../core/request.js';
+import { ok, type Result } from '../../core/result.js';
+import { backOff } from '../../core/schedule.js';
+import { note, noteDecision } from '../history/journal.js';
+import { type Attachments, change, type RequestRef, save } from './save.js';
+import { agentScope, type Store, type Tx } from '../database/store.js';
+import { writeSeen } from '../history/targets.js';
+import type { Assessment } from './verdicts.js';
+
+const PROBE_GAP_MS_MAX = 3_600_000;
+/** About a day of probes. After that it is for a person. */
+const PROBES_MAX = 36;
+
+/** What follows from a call having run. */
+export interface OutcomeDetails {
+  ended?: Payload['ended'];
+  /** Set where the call can be undone: its pinned context just after the write. */
+  undoPins?: Record<string, string>;
+  undoWithinMs?: number;
+  seen?: Record<string, string>;
+}
+
+export interface Report extends OutcomeDetails, Pick<Ending, 'resultSha256' | 'answers'> {
+  outcome: Outcome;
+}
+
+function withReversal(
+  record: RequestRecord,
+  { ended, undoPins = {}, undoWithinMs }: OutcomeDetails,
+  now: number,
+): RequestRecord {
+  if (record.reversal && record.reversal.state !== 'available') return record;
+  if (record.status !== 'succeeded' || !ended?.undo) return { ...record, reversal: undefined };
+  const until = undoWithinMs === undefined ? null : now + undoWithinMs;
+  return {
+    ...record,
+    reversal: { state: 'available', until, purgeAt: ended.afterwards ? until : null, pins: undoPins },
+  };
+}
+
+async function end(
+  tx: Tx,
+  before: RequestRecord | undefined,
+  ended: RequestRecord,
+  details: OutcomeDetails,
+  attachments: Attachments = {},
+) {
+  await writeSeen(tx.db, details.seen ?? {});
+  const payload = details.ended ? { ...attachments.payload, ended: details.ended } : attachments.payload;
+  return save(tx, before, withReversal(ended, details, tx.now), { ...attachments, payload });
+}
+
+/** What the claim's holder saw. If the request was given up on or settled meanwhile, a real reply still wins. */
+export const recordReply = (store: Store, ref: RequestRef, report: Report, probeAfterMs: number) =>
+  change(store, ref, async (tx, record): Promise<RequestRecord> => {
+    const { outcome, resultSha256, answers } = report;
+    const late = record.status !== 'executing';
+    const answered = outcome.status !== 'ambiguous';
+    if (!record.claim || record.claim.answered || (late && !answered)) return record;
+    const ending: Ending = {
+      at: tx.now,
+      resultSha256,
+      answers,
+      settledBy: late ? { type: 'late_reply' } : undefined,
+    };
+    const replied = { ...record, claim: { ...record.claim, answered } };
+    return end(tx, record, conclude(replied, outcome, ending, probeAfterMs), report);
+  });
+
+/** For whoever finds a claim with no outcome. The sender may be dead, or only slow. */
+export const abandonClaim = (store: Store, ref: RequestRef, probeAfterMs: number) =>
+  change(store, ref, async (tx, record): Promise<RequestRecord> => {
+    if (record.status !== 'executing') return record;
+    const status = record.kind === 'read' ? 'failed' : 'ambiguous';
+    const reason = 'The gateway was interrupted after it claimed the call, and recorded no reply';
+    return save(
+      tx,
+      record,
+      conclude(record, { status, executed: 'unknown', reason }, { at: tx.now }, probeAfterMs),
+    );
+  });
+
+export interface Finding extends OutcomeDetails {
+  executed: 'yes' | 'no';
+  by: Settler;
+  /** When the evidence was read, if that was before this transaction. */
+  asOf?: number;
+}
+
+export const settle = (store: Store, ref: RequestRef, finding: Finding) =>
+  change(store, ref, async (tx, record): Promise<Result<RequestRecord>> => {
+    const outcome = findingOn(record, finding.executed, finding.asOf ?? tx.now);
+    if (!outcome.ok) return outcome;
+    const ending = { ...record.ending, at: tx.now, settledBy: finding.by };
+    return ok(await end(tx, record, conclude(record, outcome.value, ending, 0), finding));
+  });
+
+/** Notes a probe that settled nothing, and books the next: later each time, but not later than `decisiveAt`. */
+export const recordProbe = (
+  store: Store,
+  ref: RequestRef,
+  probe: { found: string; firstMs: number; decisiveAt?: number },
+) =>
+  change(store, ref, async (tx, record): Promise<RequestRecord> => {
+    if (!isUnknown(record) || !record.probe) return record;
+    const count = record.probe.count + 1;
+    const decisiveAt =
+      probe.decisiveAt !== undefined && probe.decisiveAt > tx.now ? probe.decisiveAt : undefined;
+    const next = count < PROBES_MAX ? tx.now + backOff(probe.firstMs, count, PROBE_GAP_MS_MAX) : Infinity;
+    const dueAt = Math.min(next, decisiveAt ?? Infinity);
+    await note(tx, record.id, 'probe.ran', { found: probe.found });
+    return save(tx, record, {
+      ...record,
+      probe: { count, last: probe.found, dueAt: dueAt === Infinity ? null : dueAt },
+    });
+  });
+
+/** A direct read, from its arrival to its receipt, in one transaction. */
+export const recordDirectRead = (
+  store: Store,
+  claimedRead: RequestRecord,
+  sent: Payload['sent'],
+  assessment: Assessment,
+  report: Report,
+) =>
+  store.write(agentScope(claimedRead.agent), async (tx) => {
+    const { outcome, resultSha256, answers } = report;
+    const ended = conclude(claimedRead, outcome, { at: tx.now, resultSha256, answers }, 0);
+    await noteDecision(tx, ended, assessment.matched, assessment.reason);
+    const { context } = assessment.judged;
+    const payload: Payload =
+      Object.keys(context).length > 0 ? { sent, judged: { context, watches: [] } } : { sent };
+    return end(tx, undefined, ended, report, { payload, summary: assessment.summary });
+  });

@@ -1,0 +1,107 @@
+import { isoTime } from '../../core/duration.js';
+import { hashJson } from '../../core/hash.js';
+import { parseJson, stringifyJson } from '../../core/json.js';
+import { isUnknown } from '../../core/lifecycle.js';
+import type { Payload, RequestRecord, StoredRequest } from '../../core/record.js';
+import { isOpen } from '../../core/request.js';
+import { dueAt, isUnsettled } from '../../core/schedule.js';
+import { pick, statement } from '../database/statement.js';
+import type { Db } from '../database/store.js';
+import type { RequestRow } from '../database/tables.js';
+
+export const callerKeyOf = ({ agent, key }: RequestRecord): string | null =>
+  key?.source === 'caller' ? hashJson([agent, key.value]) : null;
+
+export const wroteAt = (record: RequestRecord): number | null =>
+  record.kind !== 'read' && record.executed !== 'no' ? (record.claim?.at ?? null) : null;
+
+/** Every column but `record_json` is derived from the record, for indexes and for people who query by hand. */
+function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
+  const open = isOpen(record.status);
+  const acted =
+    !open && record.executed !== 'no' && (record.kind !== 'read' || record.key?.source === 'caller');
+  const inFlightRead =
+    record.kind === 'read' && record.key?.source !== 'caller' && record.origin.type === 'call';
+  const remembered = (open && !inFlightRead) || record.uncollected || record.status === 'rejected';
+  return {
+    ...pick(record, ['id', 'hash', 'agent', 'env', 'server', 'tool', 'status', 'executed']),
+    risk_score: record.verdict?.risk.score ?? null,
+    risk_mode: record.verdict?.risk.mode ?? null,
+    created_at: isoTime(record.createdAt),
+    remembered_identity: remembered ? record.identity : null,
+    acted_identity: acted ? record.identity : null,
+    unsettled_hash: isUnsettled(record) ? record.hash : null,
+    caller_key: callerKeyOf(record),
+    effect_key: record.executed === 'no' ? null : (record.verdict?.effectKey ?? null),
+    due_at: dueAt(record),
+    asked_at: record.asked?.at ?? null,
+    wrote_at: wroteAt(record),
+    unknown_outcome: isUnknown(record) ? 1 : null,
+  };
+}
+
+export const recordOf = (row: { record_json: string }): RequestRecord =>
+  JSON.parse(row.record_json) as RequestRecord;
+
+type Row = RequestRow & { summary: string | null };
+const writers = new Map<string, (db: Db, row: Row) => Promise<unknown>>();
+
+/** Names only the columns that changed, since each one named costs a write to its index. */
+export async function writeRow(
+  db: Db,
+  before: RequestRecord | undefined,
+  after: RequestRecord,
+  summary?: string,
+) {
+  const row: Row = { ...rowOf(after), summary: summary ?? null, record_json: JSON.stringify(after) };
+  const earlier: Partial<Row> | undefined = before && { ...rowOf(before), summary: null };
+  const columns = (Object.keys(row) as (keyof Row)[]).filter((column) => row[column] !== earlier?.[column]);
+  const shape = columns.join();
+  const writer =
+    writers.get(shape) ??
+    statement<Row, unknown>((target, values) =>
+      before
+        ? target.updateTable('requests').set(pick(values, columns)).where('id', '=', values.id)
+        : target.insertInto('requests').values(pick(values, columns)),
+    );
+  writers.set(shape, writer);
+  await writer(db, row);
+}
+
+const selectRequest = statement((db, { id }: { id: string }) =>
+  db.selectFrom('requests').select(['record_json', 'summary']).where('id', '=', id),
+);
+
+export async function loadRecord(db: Db, id: string): Promise<RequestRecord | undefined> {
+  const [row] = await selectRequest(db, { id });
+  return row && recordOf(row);
+}
+
+const selectPayload = statement((db, { id }: { id: string }) =>
+  db.selectFrom('payloads').select(['part', 'json']).where('request_id', '=', id),
+);
+
+export const payloadOf = (rows: { part: string; json: string }[]): Payload =>
+  Object.fromEntries(rows.map(({ part, json }) => [part, parseJson(json)]));
+
+export const loadPayload = async (db: Db, id: string): Promise<Payload> =>
+  payloadOf(await selectPayload(db, { id }));
+
+export async function loadRequest(db: Db, id: string): Promise<StoredRequest | undefined> {
+  const [row] = await selectRequest(db, { id });
+  return row && { record: recordOf(row), summary: row.summary, payload: await loadPayload(db, id) };
+}
+
+const upsertPayload = statement((db, { id, part, json }: { id: string; part: string; json: string }) =>
+  db
+    .insertInto('payloads')
+    .values({ request_id: id, part, json })
+    .onConflict((conflict) =>
+      conflict.columns(['request_id', 'part']).doUpdateSet((row) => ({ json: row.ref('excluded.json') })),
+    ),
+);
+
+export async function writePayload(db: Db, id: string, payload: Payload): Promise<void> {
+  for (const [part, value] of Object.entries(payload))
+    await upsertPayload(db, { id, part, json: stringifyJson(value) });
+}

@@ -1,0 +1,89 @@
+import { atTime } from '../../core/lifecycle.js';
+import { type Payload, type RequestRecord, reversedBy } from '../../core/record.js';
+import { Fault } from '../../core/result.js';
+import { cardState } from '../../core/schedule.js';
+import { setReturned } from '../authority/budgets.js';
+import { journal } from '../history/journal.js';
+import { appendReceipt } from '../history/receipt-log.js';
+import { loadRecord, writePayload, writeRow } from './rows.js';
+import { agentScope, type Store, type Tx } from '../database/store.js';
+import { tallyChange } from '../history/tallies.js';
+import { indexTargets } from '../history/targets.js';
+
+export type RequestRef = Pick<RequestRecord, 'id' | 'agent'>;
+
+export interface Attachments {
+  payload?: Payload;
+  summary?: string;
+}
+
+/**
+ * The one way in which a request changes. State, journal, counts and, for each new ending, the signed receipt
+ * go into the same transaction, so none can exist without the others.
+ */
+export async function save(
+  tx: Tx,
+  before: RequestRecord | undefined,
+  next: RequestRecord,
+  { payload, summary }: Attachments = {},
+) {
+  const after = { ...next };
+  if (after.notice && after.notice.dueAt === null && after.notice.shown !== cardState(after)) {
+    after.notice = { ...after.notice, dueAt: tx.now };
+  }
+  if (before?.claim && (before.executed === 'no') !== (after.executed === 'no')) {
+    await setReturned(tx, after.id, after.executed === 'no');
+  }
+  const ending = after.ending === before?.ending ? undefined : after.ending;
+  if (ending) {
+    after.receipt = await appendReceipt(tx, after, ending);
+    const { server, status, executed } = after;
+    tx.activity.push({ type: 'ended', server, status, executed, durationMs: ending.at - after.createdAt });
+  }
+  await writeRow(tx.db, before, after, summary);
+  if (payload) await writePayload(tx.db, after.id, payload);
+  await indexTargets(tx.db, before, after);
+  await journal(tx, before, after);
+  await tallyChange(tx, before, after);
+  tx.changed.set(after.id, after);
+  if (ending) await markReversed(tx, after);
+  return after;
+}
+
+/** Carries the ending of an undo or a purge over to the request that it reverses. */
+async function markReversed(tx: Tx, reversing: RequestRecord): Promise<void> {
+  const id = reversedBy(reversing);
+  const original = id === undefined ? undefined : await loadRecord(tx.db, id);
+  if (!original?.reversal || reversing.status !== 'succeeded') return;
+  const state = reversing.origin.type === 'undo' ? 'undone' : 'purged';
+  await save(tx, original, { ...original, reversal: { ...original.reversal, state, purgeAt: null } });
+}
+
+/** Saves what the clock has done to a request, if anything. */
+export async function catchUp(tx: Tx, record: RequestRecord): Promise<RequestRecord> {
+  const current = atTime(record, tx.now);
+  return current === record ? record : save(tx, record, current);
+}
+
+/** A transaction on one request, as it stands now that the lock is held. */
+export const change = <T>(
+  store: Store,
+  ref: RequestRef,
+  work: (tx: Tx, record: RequestRecord) => Promise<T>,
+): Promise<T> =>
+  store.write(agentScope(ref.agent), async (tx) => {
+    const record = await loadRecord(tx.db, ref.id);
+    if (!record) throw new Fault('ledger', `Request ${ref.id} is not in the ledger.`);
+    return work(tx, await catchUp(tx, record));
+  });
+
+/** The same, for a pure change. Returning the record unchanged writes nothing. */
+export const update = (
+  store: Store,
+  ref: RequestRef,
+  next: (record: RequestRecord, now: number) => RequestRecord,
+) =>
+  change(store, ref, async (tx, record) => {
+    const after = next(record, tx.now);
+    return after === record ? record : save(tx, record, after);
+  });
