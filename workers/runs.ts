@@ -1,6 +1,5 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import type { Logger } from 'pino';
-import type { Runs } from '../src/engine/parts.js';
 import type { RequestRecord } from '../src/core/record.js';
 import { messageOf } from '../src/core/result.js';
 import {
@@ -17,7 +16,12 @@ const LABEL_CHARS_MAX = 128;
 /** A tool's name is an agent's text, and the Temporal UI reads summaries as Markdown. */
 const label = (text: string): string => text.replace(/[^\p{L}\p{N}_.@/-]/gu, '?').slice(0, LABEL_CHARS_MAX);
 
-export interface SweepableRuns extends Runs {
+/** Each gives false if Temporal did not take it. The sweep then tries again. */
+export interface Runs {
+  /** Starts the run for a new request, or signals the open one. */
+  start(record: RequestRecord): Promise<boolean>;
+  /** The same, where a run is probably open. */
+  signal(record: RequestRecord): Promise<boolean>;
   /** Starts a run only if none is open. */
   ensure(record: RequestRecord): Promise<boolean>;
 }
@@ -30,7 +34,7 @@ export function createRuns({
   temporal: Temporal;
   taskQueue: string;
   logger: Logger;
-}): SweepableRuns {
+}): Runs {
   const { workflow } = temporal.client;
   const searchable = temporal.searchAttributes;
 

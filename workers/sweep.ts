@@ -3,7 +3,7 @@ import type { Config } from '../src/config/schema.js';
 import { backOff, dueAt } from '../src/core/schedule.js';
 import type { Ledger } from '../src/ledger/ledger.js';
 import { type Closer, repeatedly } from './repeat.js';
-import type { SweepableRuns } from './runs.js';
+import type { Runs } from './runs.js';
 
 const REWAKE_MS_MAX = 60_000;
 const ERASE_EVERY_MS_MAX = 600_000;
@@ -11,7 +11,7 @@ const HOUR_MS = 3_600_000;
 
 interface SweepParts {
   ledger: Ledger;
-  runs: SweepableRuns;
+  runs: Runs;
   config: () => Config;
   logger: Logger;
 }

@@ -10,6 +10,8 @@ export interface Occasion {
   ownKey: boolean;
   /** In token mode, what `countersign_confirm` takes. */
   token?: string;
+  /** It is approved, and writes are paused. */
+  held: boolean;
   /** A probe is still looking for the outcome. */
   probing: boolean;
   /** The same call would be sent again even while the outcome is unknown. */
@@ -57,7 +59,7 @@ function linesFor(request: RequestView, occasion: Occasion): string[] {
     case 'approved':
       return [
         'This call is recorded and waiting its turn. It has NOT run yet.',
-        request.reason?.includes('paused') ? reason : '',
+        occasion.held ? reason : '',
         howToCollect(request),
       ];
     case 'executing':

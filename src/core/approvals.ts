@@ -1,6 +1,6 @@
 import type { ApprovalRule } from './judgement.js';
 import { stop } from './lifecycle.js';
-import type { RequestRecord } from './record.js';
+import type { Approved, Pending, RequestRecord, Stopped } from './record.js';
 import { provesPerson, type Vote } from './request.js';
 import { ok, refuse, type Result } from './result.js';
 
@@ -58,11 +58,11 @@ export function castVote(
   vote: Vote,
   eligible: EligibleApprovers,
   now: number,
-): Result<RequestRecord> {
-  const rule = record.verdict?.rule;
-  if (record.status !== 'pending' || !rule) {
+): Result<Pending | Approved | Stopped> {
+  if (record.status !== 'pending') {
     return refuse('not_pending', `Request ${record.id} is not pending: ${whatBecameOf(record)}.`);
   }
+  const { rule } = record.verdict;
   const objection = objectionTo(vote, record, rule, eligible);
   if (objection) return refuse('forbidden', objection);
   const voted = { ...record, votes: [...record.votes, vote] };

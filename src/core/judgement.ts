@@ -64,6 +64,14 @@ export interface Charge {
   over: 'deny' | 'pending';
 }
 
+/** A budget that a call does not fit in. */
+export interface Overrun {
+  over: Charge['over'];
+  reason: string;
+  /** What is left, and when this call would fit. */
+  detail: string;
+}
+
 export interface CallTemplate {
   server?: string;
   tool: string;

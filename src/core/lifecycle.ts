@@ -1,40 +1,43 @@
 import { isoTime } from './duration.js';
-import type { Claim, Ending, RequestRecord } from './record.js';
-import { type EndedStatus, type Executed, isOpen } from './request.js';
+import type {
+  Approved,
+  Claim,
+  Concluded,
+  Ending,
+  Executing,
+  Outcome,
+  RequestRecord,
+  Stop,
+  Stopped,
+  Unclaimed,
+} from './record.js';
+import { isOpen } from './request.js';
 import { ok, refuse, type Result } from './result.js';
 
-/** The endings of a request that was never claimed. */
-export type Stop = 'denied' | 'rejected' | 'expired' | 'stale' | 'withdrawn' | 'failed';
-
-export interface Outcome {
-  status: Extract<EndedStatus, 'succeeded' | 'failed' | 'ambiguous'>;
-  executed: Executed;
-  reason: string | null;
+/** Why a request must end without being sent. `detail` may quote arguments, so it is kept with them. */
+export interface Halt {
+  status: Stop;
+  reason: string;
+  detail?: string;
 }
 
-export const isUnclaimed = (record: RequestRecord): boolean =>
+export const isUnclaimed = (record: RequestRecord): record is Unclaimed =>
   isOpen(record.status) && record.status !== 'executing';
 
 /** A write that has ended, and that nobody knows to have run or not. */
-export const isUnknown = (record: RequestRecord): boolean =>
+export const isUnknown = (record: RequestRecord): record is Concluded & { executed: 'unknown' } =>
   !isOpen(record.status) && record.executed === 'unknown' && record.kind !== 'read';
 
-export const stop = (
-  record: RequestRecord,
-  status: Stop,
-  reason: string | null,
-  now: number,
-): RequestRecord => ({
+export const stop = (record: Unclaimed, status: Stop, reason: string | null, now: number): Stopped => ({
   ...record,
   status,
-  executed: 'no',
   reason,
   uncollected: false,
   heldUntil: undefined,
   ending: { at: now },
 });
 
-const EXPIRY_REASONS: Partial<Record<RequestRecord['status'], string>> = {
+const EXPIRY_REASONS: Record<Unclaimed['status'], string> = {
   received: 'It could not be judged before it expired',
   pending: 'Nobody approved it in time',
   approved: 'It could not be sent before it expired',
@@ -43,19 +46,19 @@ const EXPIRY_REASONS: Partial<Record<RequestRecord['status'], string>> = {
 /** What the clock alone has done to a request. Every change starts from here, so no timer has to be on time. */
 export function atTime(record: RequestRecord, now: number): RequestRecord {
   if (!isUnclaimed(record)) return record;
-  if (now >= record.expiresAt) return stop(record, 'expired', EXPIRY_REASONS[record.status] ?? null, now);
+  if (now >= record.expiresAt) return stop(record, 'expired', EXPIRY_REASONS[record.status], now);
   const escalation = escalatesAt(record);
-  return record.asked && escalation !== null && now >= escalation
+  return record.status === 'pending' && escalation !== null && now >= escalation
     ? { ...record, asked: { ...record.asked, escalated: true } }
     : record;
 }
 
 export function escalatesAt({ status, asked, verdict }: RequestRecord): number | null {
   const escalate = verdict?.rule.escalate;
-  return status === 'pending' && asked && !asked.escalated && escalate ? asked.at + escalate.afterMs : null;
+  return status === 'pending' && !asked.escalated && escalate ? asked.at + escalate.afterMs : null;
 }
 
-export const claimed = (record: RequestRecord, claim: Claim): RequestRecord => ({
+export const claimed = (record: Approved, claim: Claim): Executing => ({
   ...record,
   status: 'executing',
   executed: 'unknown',
@@ -66,12 +69,12 @@ export const claimed = (record: RequestRecord, claim: Claim): RequestRecord => (
 
 /** Ends a claimed request, or settles one that has ended. Probing goes on only while the outcome is unknown. */
 export function conclude(
-  record: RequestRecord,
+  record: Executing | Concluded,
   outcome: Outcome,
   ending: Ending,
   probeAfterMs: number,
-): RequestRecord {
-  const concluded = { ...record, ...outcome, ending };
+): Concluded {
+  const concluded: Concluded = { ...record, ...outcome, ending };
   if (!record.verdict?.probed) return concluded;
   const dueAt = isUnknown(concluded) ? ending.at + probeAfterMs : null;
   return dueAt === null && !record.probe
@@ -80,13 +83,7 @@ export function conclude(
 }
 
 /** The outcome that a person's or a probe's finding gives, if it may be given now. */
-export function findingOn(record: RequestRecord, executed: 'yes' | 'no', now: number): Result<Outcome> {
-  if (!isUnknown(record) || !record.claim) {
-    return refuse(
-      'not_unknown',
-      `Request ${record.id} is ${record.status}, and has no unknown outcome to settle.`,
-    );
-  }
+export function findingOn(record: Concluded, executed: 'yes' | 'no', now: number): Result<Outcome> {
   if (executed === 'yes') return ok({ status: 'succeeded', executed, reason: 'It was found to have run' });
   if (now <= record.claim.sendBy) {
     return refuse(

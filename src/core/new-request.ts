@@ -1,7 +1,7 @@
 import { v7 as uuid } from 'uuid';
 import { actionHash, hashJson } from './hash.js';
 import type { Profile } from './judgement.js';
-import type { RequestRecord } from './record.js';
+import type { Received, RequestRecord } from './record.js';
 import type { Call, GrantLink, Origin } from './request.js';
 
 /** Keys that the gateway makes, which a caller may not use. */
@@ -36,7 +36,7 @@ function keyFor(
   return profile.kind === 'read' || observed ? { source: 'gateway', value: `fresh:${id}` } : null;
 }
 
-export function newRequest(call: Call, profile: Profile, circumstances: Circumstances): RequestRecord {
+export function newRequest(call: Call, profile: Profile, circumstances: Circumstances): Received {
   const { origin, grants, session, traceparent, mustAsk, observed, now } = circumstances;
   const id = uuid();
   const key = keyFor(id, profile, circumstances);

@@ -1,16 +1,13 @@
 import type { JsonObject } from './json.js';
 import type { ApprovalRule, Decision, Plan, Profile, RequestFacts, ServerCall, Watch } from './judgement.js';
 import type { ReceiptPredicate } from './receipt.js';
-import type { Call, Executed, GrantLink, Origin, Risk, Settler, Status, Vote } from './request.js';
+import type { Call, Executed, GrantLink, Origin, Risk, Settler, Vote } from './request.js';
 import type { Route, ToolResult } from './upstream.js';
 import type { EarlierAttempt } from './views.js';
 import { isoTime } from './duration.js';
 
-/**
- * One attempt at an action, as the ledger keeps it for ever. It holds no argument or result, and `targets` are
- * hashes, so that retention can erase the `Payload` and leave this whole. Times are epoch milliseconds.
- */
-export interface RequestRecord extends Omit<Call, 'args'>, Profile {
+/** What is true of a request whatever its status. Times are epoch milliseconds. */
+interface Common extends Omit<Call, 'args'>, Profile {
   id: string;
   hash: string;
   /** The hash without the key: what stays the same when only the key is new. */
@@ -31,26 +28,67 @@ export interface RequestRecord extends Omit<Call, 'args'>, Profile {
   direct?: boolean;
   /** Why a person must approve, whatever policy says. */
   mustAsk?: string;
-  status: Status;
-  executed: Executed;
   reason: string | null;
   createdAt: number;
   expiresAt: number;
   votes: Vote[];
   /** Its caller may have left without the outcome. */
   uncollected: boolean;
-  /** Writes were paused at the last try; the time of the next. */
-  heldUntil?: number;
-  verdict?: Verdict;
-  asked?: Asked;
-  claim?: Claim;
-  ending?: Ending;
-  /** The log index of its latest receipt. */
-  receipt?: number;
-  probe?: { dueAt: number | null; count: number; last: string | null };
-  reversal?: Reversal;
   notice?: Notice;
 }
+
+/** What a request gains on its way. */
+interface Progress {
+  verdict: Verdict;
+  asked: Asked;
+  /** Writes were paused at the last try; the time of the next. */
+  heldUntil: number;
+  claim: Claim;
+  ending: Ending;
+  /** The log index of its latest receipt. */
+  receipt: number;
+  probe: { dueAt: number | null; count: number; last: string | null };
+  reversal: Reversal;
+}
+
+/** A status has the parts in `Has`, may have those in `May`, and has no others. */
+type Stage<State, Has extends keyof Progress, May extends keyof Progress = never> = Common &
+  State &
+  Pick<Progress, Has> &
+  Partial<Pick<Progress, May> & Record<Exclude<keyof Progress, Has | May>, undefined>>;
+
+/** The endings of a request that was never claimed. */
+export type Stop = 'denied' | 'rejected' | 'expired' | 'stale' | 'withdrawn' | 'failed';
+
+export interface Outcome {
+  status: 'succeeded' | 'failed' | 'ambiguous';
+  executed: Executed;
+  reason: string | null;
+}
+
+export type Received = Stage<{ status: 'received'; executed: 'no' }, never>;
+export type Pending = Stage<{ status: 'pending'; executed: 'no' }, 'verdict' | 'asked'>;
+export type Approved = Stage<{ status: 'approved'; executed: 'no' }, 'verdict', 'asked' | 'heldUntil'>;
+export type Executing = Stage<{ status: 'executing'; executed: 'unknown' }, 'verdict' | 'claim', 'asked'>;
+/** Ended with no claim, so nothing was sent. */
+export type Stopped = Stage<{ status: Stop; executed: 'no' }, 'ending', 'verdict' | 'asked' | 'receipt'>;
+/** Ended after a claim. Only one that `recover` ended can lack a verdict. */
+export type Concluded = Stage<
+  Outcome,
+  'claim' | 'ending',
+  'verdict' | 'asked' | 'receipt' | 'probe' | 'reversal'
+>;
+
+export type Unclaimed = Received | Pending | Approved;
+
+/**
+ * One attempt at an action, as the ledger keeps it for ever. It holds no argument or result, and `targets` are
+ * hashes, so that retention can erase the `Payload` and leave this whole. transitions.ts says how it may move.
+ */
+export type RequestRecord = Unclaimed | Executing | Stopped | Concluded;
+
+/** What must be the same at the send as at the judging. */
+export type FrozenPart = 'definition' | 'address' | 'kind' | 'effectKey' | 'call';
 
 export interface Verdict {
   decision: Decision;
@@ -61,8 +99,7 @@ export interface Verdict {
   configSha256: string;
   /** Context name to the hash of its value. */
   pins: Record<string, string>;
-  /** Hashes of what must be the same at the send as at the judging, by the words that name each part. */
-  frozen: Record<string, string>;
+  frozen: Record<FrozenPart, string>;
   /** Of the call that will go upstream. */
   sentSha256: string;
   rewritten?: ReceiptPredicate['rewritten'];

@@ -1,4 +1,4 @@
-import type { Outcome } from './lifecycle.js';
+import type { Outcome } from './record.js';
 import type { Kind } from './request.js';
 import type { Reply, ToolResult } from './upstream.js';
 

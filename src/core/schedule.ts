@@ -44,6 +44,13 @@ export function dueAt(record: RequestRecord): number | null {
 export const isUnsettled = (record: RequestRecord): boolean =>
   record.status === 'ambiguous' || dueAt(record) !== null;
 
+/** Whether a run that has not seen this change would miss work, wait for nothing, or show a wrong status. */
+export function concernsRun(before: RequestRecord | undefined, after: RequestRecord): boolean {
+  if (!before) return isUnsettled(after);
+  const agenda = (record: RequestRecord) => JSON.stringify([record.status, appointmentsOf(record)]);
+  return agenda(before) !== agenda(after);
+}
+
 /** Changes whenever the Slack card would read differently. */
 export const cardState = ({ status, executed, votes, asked }: RequestRecord): string =>
   status === 'approved' || status === 'executing'

@@ -9,7 +9,8 @@ import { callOf, factsOf, type RequestRecord, reversedBy, routeOf, type Verdict 
 import { messageOf } from '../core/result.js';
 import { shorten, visibleLine } from '../core/text.js';
 import { reversalKey } from '../ledger/requests/reversals.js';
-import type { Assessment, Halt } from '../ledger/requests/verdicts.js';
+import type { Halt } from '../core/lifecycle.js';
+import type { Assessment } from '../core/verdicts.js';
 import { createRedactor } from '../policy/redact.js';
 import { askUpstream, pinnedIn, readerFor, realPath } from './lookups.js';
 import type { Parts } from './parts.js';
@@ -145,14 +146,14 @@ export async function assess(
       configSha256: config.sha256,
       pins,
       frozen: {
-        "The tool's definition": hashOnce(facts.definition),
-        "The server's address": hashOnce(
+        definition: hashOnce(facts.definition),
+        address: hashOnce(
           config.servers.find(({ name }) => name === plan?.outbound.server),
           destinationOf,
         ),
-        'The kind of this tool': profile.kind,
-        'The effect key': effectKey ?? 'none',
-        'The call to send': sentSha256,
+        kind: profile.kind,
+        effectKey: effectKey ?? 'none',
+        call: sentSha256,
       },
       sentSha256,
       rewritten: plan && rewriteOf(call, plan.outbound),

@@ -11,7 +11,7 @@ export async function confirm(parts: Parts, record: RequestRecord): Promise<unkn
   const payload = await ledger.loadPayload(record.id);
   const planned = plannedOf(record, payload);
   const probe = planned?.plan.confirm;
-  if (!planned || !probe || !isUnknown(record) || !record.claim || !record.ending) return undefined;
+  if (!planned || !probe || !isUnknown(record)) return undefined;
 
   // Absence proves nothing while the call may still be on its way, so what counts is when the probe set out.
   const decisiveAt =

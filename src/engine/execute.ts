@@ -38,8 +38,7 @@ export function makeExecute(parts: Parts) {
     if (record.status !== 'approved') return undefined;
     const { verdict } = record;
     const planned = plannedOf(record, await ledger.loadPayload(record.id));
-    if (!planned || !verdict)
-      throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);
+    if (!planned) throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);
 
     const checked = await recheck(parts, { ...planned, verdict });
     if ('halt' in checked) return ledger.halt(record, checked.halt);
@@ -63,15 +62,9 @@ export function makeExecute(parts: Parts) {
       sendBy: claimed.claim?.sendBy,
       again: () => ledger.extendClaim(record, timing().send_by),
     });
-    const ended = await keep(record, report);
-    // Its run may have given up on this sender, and be waiting for news.
-    if (ended.ending?.settledBy) void parts.runs.signal(ended);
+    await keep(record, report);
     late
-      ?.then((lateReport) =>
-        lateReport === report
-          ? undefined
-          : keep(record, lateReport).then((settled) => parts.runs.signal(settled)),
-      )
+      ?.then((lateReport) => (lateReport === report ? undefined : keep(record, lateReport)))
       .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));
     return undefined;
   }

@@ -3,7 +3,6 @@ import type { Config } from '../config/schema.js';
 import type { EligibleApprovers } from '../core/approvals.js';
 import type { Rulebook } from '../core/judgement.js';
 import type { Notifier } from '../core/notifier.js';
-import type { RequestRecord } from '../core/record.js';
 import type { Links } from '../core/request-view.js';
 import type { Caller, Upstreams } from '../core/upstream.js';
 import type { Ledger } from '../ledger/ledger.js';
@@ -13,13 +12,6 @@ export interface Rules {
   config: Config;
   rulebook: Rulebook;
   eligible: EligibleApprovers;
-}
-
-export interface Runs {
-  /** Starts the run for a new request, or signals the open one. False if Temporal did not take it; the sweep will. */
-  start(record: RequestRecord): Promise<boolean>;
-  /** The same, where a run is probably open. */
-  signal(record: RequestRecord): Promise<boolean>;
 }
 
 export interface Placement {
@@ -33,7 +25,8 @@ export interface Parts {
   ledger: Ledger;
   upstreams: Upstreams;
   rules: () => Rules;
-  runs: Runs;
+  /** While that request's run is being woken: resolves to false if Temporal could not be reached. */
+  waking: (requestId: string) => Promise<boolean> | undefined;
   placement: Placement;
   /** The client that waits on this node for that request, if any. */
   callerOf: (requestId: string) => Caller | undefined;

@@ -5,6 +5,5 @@ import type { Parts } from './parts.js';
 /** Makes the `afterwards` call into a request of its own, once the time for an undo is over. */
 export async function purge(parts: Parts, record: RequestRecord): Promise<void> {
   const input = reversalInput(record, await parts.ledger.loadPayload(record.id), 'purge');
-  const started = input && (await parts.ledger.startPurge(record, await prepareCall(parts, input)));
-  if (started) void parts.runs.start(started);
+  if (input) await parts.ledger.startPurge(record, await prepareCall(parts, input));
 }

@@ -2,15 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasQuorum } from '../core/approvals.js';
 import { type JsonObject, stringifyJson } from '../core/json.js';
 import type { Charge } from '../core/judgement.js';
-import { type RequestRecord, reversedBy, type Verdict } from '../core/record.js';
+import { type FrozenPart, type RequestRecord, reversedBy, type Verdict } from '../core/record.js';
 import { shorten } from '../core/text.js';
-import type { Assessment, Halt } from '../ledger/requests/verdicts.js';
+import type { Halt } from '../core/lifecycle.js';
+import type { Assessment } from '../core/verdicts.js';
 import { createRedactor } from '../policy/redact.js';
 import { assess } from './assess.js';
 import type { Parts } from './parts.js';
 
 const VALUE_CHARS_MAX = 400;
 const RECONNECT_MS = 500;
+
+const PART_NAMES: Record<FrozenPart, string> = {
+  definition: "The tool's definition",
+  address: "The server's address",
+  kind: 'The kind of this tool',
+  effectKey: 'The effect key',
+  call: 'The call to send',
+};
 
 interface Frozen {
   record: RequestRecord;
@@ -20,8 +29,8 @@ interface Frozen {
 }
 
 function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessment): Halt | undefined {
-  const differing = (was: Record<string, string>, is: Record<string, string>) =>
-    Object.keys({ ...was, ...is }).filter((name) => was[name] !== is[name]);
+  const differing = <Name extends string>(was: Record<Name, string>, is: Record<Name, string>) =>
+    (Object.keys({ ...was, ...is }) as Name[]).filter((name) => was[name] !== is[name]);
   const pins = differing(verdict.pins, now.verdict.pins);
   if (pins.length > 0) {
     // Masked before it is cut, or half of a secret would no longer be recognised.
@@ -38,7 +47,7 @@ function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessm
   const [part] = differing(verdict.frozen, now.verdict.frozen);
   return part === undefined
     ? undefined
-    : { status: 'stale', reason: `${part} changed after this call was judged` };
+    : { status: 'stale', reason: `${PART_NAMES[part]} changed after this call was judged` };
 }
 
 /** Judges again just before the send. Gives what must stop the call, or else the charges that apply now. */

@@ -1,6 +1,6 @@
 import type { Watch } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
-import type { Halt } from '../ledger/requests/verdicts.js';
+import type { Halt } from '../core/lifecycle.js';
 import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
 import type { Parts } from './parts.js';
 

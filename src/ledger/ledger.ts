@@ -22,7 +22,7 @@ import { setPaused } from './authority/pause.js';
 import { createReceiptLog, publicKeysIn, recordKey } from './history/receipt-log.js';
 import { startPurge } from './requests/reversals.js';
 import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
-import { update } from './requests/save.js';
+import { applyClock, update } from './requests/save.js';
 import { createStore, type Notary } from './database/store.js';
 import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
@@ -119,6 +119,7 @@ export async function openLedger(options: LedgerOptions) {
       recordDelivery,
       startPurge,
       update,
+      applyClock,
       setPaused,
       mintGrant,
       revokeGrant,

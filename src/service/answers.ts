@@ -34,6 +34,7 @@ export function answerOf(
     token,
     ownKey: record.key?.source === 'caller',
     retryable: record.kind === 'idempotent' && !record.key && !record.verdict?.effectKey,
+    held: record.heldUntil !== undefined,
     probing: typeof record.probe?.dueAt === 'number',
   };
   return { request, toolResult: toolResultOf(request, occasion) };

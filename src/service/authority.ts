@@ -19,10 +19,7 @@ function commands(who: Principal, grant: Grant): boolean {
   return grant.agent === who.name && (own === undefined || grant.chain.some(({ id }) => id === own));
 }
 
-export function createAuthority({
-  ledger,
-  runs,
-}: Parts): Pick<Gate, 'grant' | 'revoke' | 'grants' | 'budgets'> {
+export function createAuthority({ ledger }: Parts): Pick<Gate, 'grant' | 'revoke' | 'grants' | 'budgets'> {
   return {
     // A call must fit every grant in its chain, so a grant that names more than its parent gains nothing.
     async grant(agent, { name, allow, budgets, expiresMs }) {
@@ -54,9 +51,7 @@ export function createAuthority({
     async revoke(who, id) {
       const found = isId(id) ? await ledger.findGrant('id', id) : undefined;
       if (!found || !commands(who, found)) return refuse('not_found', 'There is no grant with that id.');
-      const { grant, stopped } = await ledger.revokeGrant(found, nameOf(who));
-      for (const record of stopped) void runs.signal(record);
-      return ok(grantView(grant));
+      return ok(grantView(await ledger.revokeGrant(found, nameOf(who))));
     },
 
     async grants(who) {

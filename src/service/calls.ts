@@ -16,7 +16,7 @@ const grantsOf = (who: Principal) => (who.type === 'agent' ? who.grants : []);
 type Calls = Pick<Gate, 'submit' | 'status' | 'repeat' | 'undo' | 'withdraw' | 'confirm'>;
 
 export function createCalls(parts: ServiceParts): Calls {
-  const { ledger, runs } = parts;
+  const { ledger } = parts;
   const { place, answerWhenReady } = createIntake(parts);
 
   /** A stored result is given only to a caller who could make that call now. */
@@ -130,7 +130,6 @@ export function createCalls(parts: ServiceParts): Calls {
       onOwnRequest(who, id, async (record) => {
         const withdrawn = await ledger.withdraw(record, nameOf(who));
         if (!withdrawn.ok) return withdrawn;
-        void runs.signal(withdrawn.value);
         return answerWhenReady(who, withdrawn.value, 'new', {});
       }),
 
@@ -143,9 +142,7 @@ export function createCalls(parts: ServiceParts): Calls {
           tokenSha256: sha256(token),
         } as const;
         const voted = await ledger.recordVote(record, casting, parts.rules().eligible);
-        return voted.ok
-          ? answerWhenReady(agent, voted.value, 'new', { ...wait, woken: runs.signal(voted.value) })
-          : voted;
+        return voted.ok ? answerWhenReady(agent, voted.value, 'new', wait) : voted;
       }),
   };
 }

@@ -10,9 +10,9 @@ import { checkCall } from './check-call.js';
 import type { Approver, Gate } from './gate.js';
 import { agentNamed, findRequest } from './identities.js';
 
-/** What approvers decide. Each is written to the ledger first, and then signalled. */
+/** What approvers decide. */
 export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | 'permit' | 'setPaused'> {
-  const { ledger, runs, rules } = parts;
+  const { ledger, rules } = parts;
 
   async function decide(
     who: Approver,
@@ -22,7 +22,6 @@ export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | '
     const found = await findRequest(parts, who, id);
     const written = found.ok ? await write(found.value) : found;
     if (!written.ok) return written;
-    void runs.signal(written.value);
     return ok(await viewById(parts, written.value.id));
   }
 
@@ -57,19 +56,13 @@ export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | '
       const refusal = checkCall(parts, input);
       if (refusal) return refusal;
       const identity = actionHash({ ...input, env: agent.env }, null);
-      const { permit, voted } = await ledger.issuePermit(
+      const permit = await ledger.issuePermit(
         { agent: agent.name, identity, by: who.name, expiresMs: input.expiresMs },
         rules().eligible,
       );
-      for (const record of voted) void runs.signal(record);
       return ok(permit);
     },
 
-    async setPaused(who, paused) {
-      const released = await ledger.setPaused(paused, who.name);
-      void (async () => {
-        for (const record of released) if (!(await runs.signal(record))) return;
-      })();
-    },
+    setPaused: (who, paused) => ledger.setPaused(paused, who.name),
   };
 }

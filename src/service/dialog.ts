@@ -53,6 +53,5 @@ export async function askInDialog(
   const typed = isObject(content) ? content.confirm : undefined;
   if (action !== 'accept' || typeof typed !== 'string' || typed.trim().toLowerCase() !== WORD) return;
   const casting = { by: record.agent, channel: 'elicitation', vote: 'approve', hash: record.hash } as const;
-  const voted = await parts.ledger.recordVote(record, casting, parts.rules().eligible);
-  if (voted.ok) void parts.runs.signal(voted.value);
+  await parts.ledger.recordVote(record, casting, parts.rules().eligible);
 }

@@ -26,7 +26,10 @@ export async function readDirectly(
   const assessment = await assess(parts, record, sent.args);
   const { profile, verdict, judged, halt } = assessment;
   const now = Date.now();
-  const reading = claimed({ ...record, ...profile, verdict, direct: true }, { at: now, sendBy: now });
+  const reading = claimed(
+    { ...record, ...profile, status: 'approved', verdict, direct: true },
+    { at: now, sendBy: now },
+  );
   const planned = plannedOf(reading, { sent, judged });
   const allowed = !halt && profile.kind === 'read' && (verdict.decision === 'allow' || record.observed);
   if (!planned || !allowed || planned.plan.charges.length > 0) return undefined;

@@ -17,15 +17,13 @@ const PROGRESS_STEP = 1e-6;
 export interface Holding extends WaitOptions {
   /** The caller is the request's own agent, and so may be offered its dialog or its token. */
   isAgent: boolean;
-  /** Resolves to false if Temporal could not be told of the request. */
-  woken?: Promise<boolean>;
   /** Called once the request waits for a person, and no longer loads this node. */
   onPending?: () => void;
 }
 
 export const offersToken = (record: RequestRecord): boolean =>
   record.status === 'pending' &&
-  record.verdict?.rule.channels.includes('token') === true &&
+  record.verdict.rule.channels.includes('token') &&
   !record.votes.some(({ channel }) => channel === 'token' || channel === 'elicitation');
 
 /** Waits until a request has ended or the caller's wait is over, and returns it as it then stands. */
@@ -86,7 +84,7 @@ export async function hold(parts: Parts, admitted: RequestRecord, holding: Holdi
     else state.reread = true;
     wake();
   });
-  void holding.woken?.then((reached) => {
+  void parts.waking(admitted.id)?.then((reached) => {
     state.stalled = !reached;
     if (!reached) wake();
   });

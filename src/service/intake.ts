@@ -1,7 +1,6 @@
 import { prepareCall, type CallInput } from '../engine/prepare.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
-import { isOpen } from '../core/request.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import { answerOf, deliver, type Delivery } from './answers.js';
 import type { Callers } from './callers.js';
@@ -16,7 +15,7 @@ export interface ServiceParts extends Parts {
 
 /** Takes a call from its admission to its answer. */
 export function createIntake(parts: ServiceParts) {
-  const { ledger, runs, callers, closing } = parts;
+  const { ledger, callers, closing } = parts;
   let inFlight = 0;
 
   async function answerWhenReady(
@@ -63,9 +62,8 @@ export function createIntake(parts: ServiceParts) {
       const admitted = await ledger.admit({ ...prepared, byApprover: who.type === 'approver' });
       if (!admitted.ok) return admitted;
       const { how, record } = admitted.value;
-      const woken = how === 'new' && isOpen(record.status) ? runs.start(record) : undefined;
-      if (woken) parts.logger.debug({ request: record.id, hash: record.hash }, 'admitted');
-      return await answerWhenReady(who, record, how, { ...wait, woken, onPending: release });
+      if (how === 'new') parts.logger.debug({ request: record.id, hash: record.hash }, 'admitted');
+      return await answerWhenReady(who, record, how, { ...wait, onPending: release });
     } finally {
       release();
     }

@@ -170,7 +170,10 @@ test('a paused write looks again ever less often, and goes at once on resume', a
     rig.clock.now = heldUntil;
   }
   expect(waits).toEqual([1, 1, 2, 4, 8, 15, 15]);
-  const [released] = await rig.ledger.setPaused(false, 'dev-1');
+  const woken = [];
+  rig.ledger.feed.wakes.on(({ record }) => woken.push(record));
+  await rig.ledger.setPaused(false, 'dev-1');
+  const [released] = woken;
   expect(dueAt(released)).toBeLessThan(rig.clock.now);
 });
 

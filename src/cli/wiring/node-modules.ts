@@ -10,3 +10,5 @@ export { createCallers } from '../../service/callers.js';
 export { compileRules } from '../../service/rules.js';
 export { createClusterUpstreams } from '../../upstream/cluster/upstreams.js';
 export { createUpstreams } from '../../upstream/upstreams.js';
+export { wakeOnCommit } from '../../../workers/wake.js';
+export { createSteps } from '../../engine/steps.js';

@@ -102,7 +102,7 @@ export async function startNode({
     ledger,
     upstreams,
     rules: () => rules,
-    runs,
+    waking: modules.wakeOnCommit(ledger.feed, runs),
     placement,
     callers,
     callerOf: callers.callerOf,
@@ -118,14 +118,14 @@ export async function startNode({
     logger,
   };
 
-  const steps = modules.createActivities(parts);
+  const steps = modules.createSteps(parts);
   const startingWorker =
     role === 'front'
       ? undefined
       : modules.startWorker({
           temporal,
           config: first,
-          activities: steps.activities,
+          activities: modules.createActivities(steps, logger),
           ownQueue: placement.ownQueue,
           logger,
         });

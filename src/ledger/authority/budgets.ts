@@ -1,7 +1,7 @@
 import { Decimal } from 'decimal.js';
 import { formatDuration, isoTime } from '../../core/duration.js';
 import { hashJson } from '../../core/hash.js';
-import type { Charge } from '../../core/judgement.js';
+import type { Charge, Overrun } from '../../core/judgement.js';
 import type { BudgetView } from '../../core/views.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
@@ -12,13 +12,6 @@ const POOLS_SHOWN_MAX = 200;
 const CHARGES_SCANNED_MAX = 10_000;
 
 type Pool = Tables['pools'];
-
-export interface Overrun {
-  over: Charge['over'];
-  reason: string;
-  /** What is left, and when this call would fit. */
-  detail: string;
-}
 
 const poolOf = ({ budget, grant, each }: Charge): string => hashJson([budget, grant ?? null, each]);
 

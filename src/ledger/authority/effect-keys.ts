@@ -1,6 +1,5 @@
 import { isWithin } from '../../core/duplicates.js';
 import { type RequestRecord, reversedBy } from '../../core/record.js';
-import { isOpen } from '../../core/request.js';
 import { recordOf } from '../requests/rows.js';
 import type { Db } from '../database/store.js';
 import { writtenSince } from '../history/targets.js';
@@ -24,14 +23,3 @@ export async function holderOf(
   if (last.reversal?.state === 'undone') return undefined;
   return (await isWithin(last.window, last, now, (earlier) => writtenSince(db, earlier))) ? last : undefined;
 }
-
-/** With a person's approval, a deliberate second try may take the key from the request that it follows. */
-export const mayTakeOver = (record: RequestRecord, holder: RequestRecord): boolean =>
-  !isOpen(holder.status) &&
-  holder.identity === record.identity &&
-  (record.origin.type === 'repeat' || (holder.status === 'failed' && holder.hash === record.hash));
-
-export const heldBy = (holder: RequestRecord): string =>
-  reversedBy(holder)
-    ? `Request ${holder.id} (${holder.status}) is already the ${holder.origin.type} of that request`
-    : `Request ${holder.id} (${holder.status}) holds the effect key of this call, so the same effect has happened or may have`;

@@ -1,7 +1,6 @@
 import { isoTime } from '../../core/duration.js';
 import type { GrantTerms } from '../../core/judgement.js';
 import { isUnclaimed, stop } from '../../core/lifecycle.js';
-import type { RequestRecord } from '../../core/record.js';
 import type { GrantLink } from '../../core/request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import type { GrantView } from '../../core/views.js';
@@ -115,7 +114,7 @@ export const mintGrant = (
 
 /** Stops a grant and all below it, with their requests that are not yet claimed, in one transaction. */
 export const revokeGrant = (store: Store, grant: Grant, by: string) =>
-  store.write(agentScope(grant.agent), async (tx): Promise<{ grant: Grant; stopped: RequestRecord[] }> => {
+  store.write(agentScope(grant.agent), async (tx): Promise<Grant> => {
     const under = (chain: GrantLink[]) => chain.some(({ id }) => id === grant.id);
     const live = (await liveGrants(tx.db, grant.agent, tx.now).selectAll().execute()).map(grantOf);
     const ids = [grant.id, ...live.filter(({ chain }) => under(chain)).map(({ id }) => id)];
@@ -134,10 +133,9 @@ export const revokeGrant = (store: Store, grant: Grant, by: string) =>
       .where('status', 'in', ['received', 'pending', 'approved'])
       .execute();
     const reason = `The grant ${grantView(grant).name} was revoked`;
-    const stopped: RequestRecord[] = [];
     for (const record of open.map(recordOf)) {
       if (under(record.grants) && isUnclaimed(record))
-        stopped.push(await save(tx, record, stop(record, 'denied', reason, tx.now)));
+        await save(tx, record, stop(record, 'denied', reason, tx.now));
     }
-    return { grant: { ...grant, revokedAt: grant.revokedAt ?? tx.now }, stopped };
+    return { ...grant, revokedAt: grant.revokedAt ?? tx.now };
   });

@@ -1,4 +1,3 @@
-import type { RequestRecord } from '../../core/record.js';
 import { note } from '../history/journal.js';
 import { writeMeta } from '../database/migrations.js';
 import { recordOf } from '../requests/rows.js';
@@ -10,26 +9,22 @@ const selectPaused = statement((db) => db.selectFrom('meta').select('value').whe
 
 export const isPaused = async (db: Db): Promise<boolean> => (await selectPaused(db, {}))[0]?.value === 'yes';
 
-/** Once a pause has committed, no write is claimed on any node. Resuming returns the requests that it let go. */
-export async function setPaused(store: Store, paused: boolean, by: string): Promise<RequestRecord[]> {
+/** Once a pause has committed, no write is claimed on any node. Resuming lets go of the held ones. */
+export async function setPaused(store: Store, paused: boolean, by: string): Promise<void> {
   await store.write('pause', async (tx) => {
     await writeMeta(tx.db, 'paused', paused ? 'yes' : 'no');
     await note(tx, null, paused ? 'gateway.paused' : 'gateway.resumed', { by });
   });
-  if (paused) return [];
+  if (paused) return;
   const approved = await store.db
     .selectFrom('requests')
     .select('record_json')
     .where('status', '=', 'approved')
     .orderBy('seq')
     .execute();
-  const released: RequestRecord[] = [];
   for (const held of approved.map(recordOf).filter(({ heldUntil }) => heldUntil)) {
-    released.push(
-      await update(store, held, (record) =>
-        record.heldUntil ? { ...record, heldUntil: undefined, reason: null } : record,
-      ),
+    await update(store, held, (record) =>
+      record.heldUntil ? { ...record, heldUntil: undefined, reason: null } : record,
     );
   }
-  return released;
 }

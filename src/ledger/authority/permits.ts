@@ -1,6 +1,6 @@
 import { castVote, type EligibleApprovers } from '../../core/approvals.js';
 import { isoTime } from '../../core/duration.js';
-import type { RequestRecord } from '../../core/record.js';
+import type { Pending, RequestRecord } from '../../core/record.js';
 import type { Tx } from '../database/store.js';
 
 export const livePermits = (tx: Tx, identity: string) =>
@@ -16,10 +16,10 @@ export const livePermits = (tx: Tx, identity: string) =>
 /** Casts the votes that were given ahead for this pending request. A permit whose vote does not count stays unused. */
 export async function spendPermits(
   tx: Tx,
-  pending: RequestRecord,
+  pending: Pending,
   eligible: EligibleApprovers,
 ): Promise<RequestRecord> {
-  let record = pending;
+  let record: RequestRecord = pending;
   for (const permit of await livePermits(tx, record.identity)) {
     const vote = {
       by: permit.approver,

@@ -6,6 +6,12 @@ export interface LedgerChange extends Change {
   record?: RequestRecord;
 }
 
+/** A commit of this process has left work for that request's run. */
+export interface Wake {
+  record: RequestRecord;
+  isNew: boolean;
+}
+
 function createTopic<T>() {
   const listeners = new Set<(value: T) => void>();
   return {
@@ -26,6 +32,7 @@ export function createFeed() {
   changes.on((change) => watchers.get(change.id)?.forEach((watcher) => watcher(change)));
   return {
     changes,
+    wakes: createTopic<Wake>(),
     activity: createTopic<Activity>(),
     /** Names a node for which there is mail. */
     mail: createTopic<string>(),

@@ -3,7 +3,7 @@ import type { Signer } from '../../core/receipt.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Activity } from '../../core/views.js';
 import type { Dialect } from './dialect.js';
-import type { Feed } from './feed.js';
+import type { Feed, Wake } from './feed.js';
 import type { Tables } from './tables.js';
 
 export type Db = Kysely<Tables>;
@@ -24,6 +24,7 @@ export interface Tx {
   lock(name: string, mode?: 'shared'): Promise<void>;
   /** Published once the transaction has committed. */
   changed: Map<string, RequestRecord>;
+  wakes: Map<string, Wake>;
   activity: Activity[];
   afterCommit: (() => void)[];
 }
@@ -49,6 +50,7 @@ export function createStore(parts: {
   async function transact<T>(scope: string, work: (tx: Tx) => Promise<T>): Promise<T> {
     const effects = {
       changed: new Map<string, RequestRecord>(),
+      wakes: new Map<string, Wake>(),
       activity: [],
       afterCommit: [] as Tx['afterCommit'],
     };
@@ -62,6 +64,7 @@ export function createStore(parts: {
     for (const callback of effects.afterCommit) callback();
     for (const record of effects.changed.values())
       feed.changes.emit({ id: record.id, status: record.status, record });
+    for (const wake of effects.wakes.values()) feed.wakes.emit(wake);
     for (const activity of effects.activity) feed.activity.emit(activity);
     return value;
   }

@@ -1,7 +1,7 @@
 import { admissionOf, type Duplicate, type Past } from '../../core/duplicates.js';
 import type { JsonObject } from '../../core/json.js';
 import { atTime, stop } from '../../core/lifecycle.js';
-import type { Payload, RequestRecord } from '../../core/record.js';
+import type { Payload, Received, RequestRecord } from '../../core/record.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import { note } from '../history/journal.js';
 import { livePermits } from '../authority/permits.js';
@@ -15,7 +15,7 @@ import { writtenSince } from '../history/targets.js';
 const REMEMBERED_MAX = 100;
 
 export interface PreparedCall {
-  record: RequestRecord;
+  record: Received;
   sent: NonNullable<Payload['sent']>;
   openMax: number;
   kindGuessed?: boolean;

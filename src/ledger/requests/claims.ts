@@ -1,45 +1,29 @@
 import type { Charge } from '../../core/judgement.js';
-import { claimed, stop } from '../../core/lifecycle.js';
+import { claimed, type Halt, stop } from '../../core/lifecycle.js';
 import type { RequestRecord } from '../../core/record.js';
-import { chargeAll, findOverrun, lockPools } from '../authority/budgets.js';
-import { heldBy, holderOf, mayTakeOver } from '../authority/effect-keys.js';
+import { obstacleToClaim } from '../../core/verdicts.js';
+import { chargeAll, lockPools } from '../authority/budgets.js';
 import { whyGrantEnded } from '../authority/grants.js';
 import { isPaused } from '../authority/pause.js';
-import { change, type RequestRef, save } from './save.js';
-import type { Store, Tx } from '../database/store.js';
-import type { Halt } from './verdicts.js';
+import type { Store } from '../database/store.js';
+import { othersAround } from './others.js';
+import { changeInRun, type RequestRef, save } from './save.js';
 
 /** A paused write looks again, in case `resume` was cut short. Each look costs as much as a call, so they thin out. */
 const pauseRecheckMs = (ageMs: number): number => Math.min(Math.max(ageMs, 60_000), 900_000);
 
-export interface Bid {
+export interface ClaimTerms {
   sendWithinMs: number;
   charges: Charge[];
   mask: (text: string) => string;
-}
-
-async function obstacleTo(tx: Tx, record: RequestRecord, charges: Charge[]): Promise<Halt | undefined> {
-  const approved = record.votes.length > 0;
-  const key = record.verdict?.effectKey;
-  if (key !== undefined) await tx.lock(`effect:${key}`);
-  await lockPools(tx, charges);
-
-  const holder = await holderOf(tx.db, key, tx.now);
-  if (holder && !(approved && mayTakeOver(record, holder)))
-    return { status: 'denied', reason: heldBy(holder) };
-  const overrun = await findOverrun(tx, charges);
-  if (overrun?.over === 'deny') return { status: 'denied', reason: overrun.reason, detail: overrun.detail };
-  if (overrun && !approved)
-    return { status: 'stale', reason: `${overrun.reason}, so it now needs approval`, detail: overrun.detail };
-  return undefined;
 }
 
 /**
  * The compare-and-set to `executing`. It spends the approval, takes the effect key and charges the budgets, and is
  * durable before it returns. Only the one caller that gets `won` may send.
  */
-export const claim = (store: Store, ref: RequestRef, bid: Bid) =>
-  change(store, ref, async (tx, record): Promise<{ won: boolean; record: RequestRecord }> => {
+export const claim = (store: Store, ref: RequestRef, terms: ClaimTerms) =>
+  changeInRun(store, ref, async (tx, record): Promise<{ won: boolean; record: RequestRecord }> => {
     if (record.status !== 'approved') return { won: false, record };
     const lose = async ({ status, reason, detail }: Halt) => ({
       won: false,
@@ -62,18 +46,21 @@ export const claim = (store: Store, ref: RequestRef, bid: Bid) =>
         return { won: false, record: await save(tx, record, held) };
       }
     }
-    const obstacle = await obstacleTo(tx, record, bid.charges);
+    const { effectKey } = record.verdict;
+    if (effectKey !== undefined) await tx.lock(`effect:${effectKey}`);
+    await lockPools(tx, terms.charges);
+    const obstacle = await obstacleToClaim(record, othersAround(tx, record, terms.charges));
     if (obstacle) return lose(obstacle);
 
-    await chargeAll(tx, record.id, bid.charges, bid.mask);
-    const after = claimed(record, { at: tx.now, sendBy: tx.now + bid.sendWithinMs });
+    await chargeAll(tx, record.id, terms.charges, terms.mask);
+    const after = claimed(record, { at: tx.now, sendBy: tx.now + terms.sendWithinMs });
     return { won: true, record: await save(tx, record, after) };
   });
 
 /** Lets the claim's holder send again, where that is harmless. Gives the new `send_by`, unless it is too late for that. */
 export const extendClaim = (store: Store, ref: RequestRef, sendWithinMs: number) =>
-  change(store, ref, async (tx, record): Promise<number | undefined> => {
-    if (record.status !== 'executing' || !record.claim) return undefined;
+  changeInRun(store, ref, async (tx, record): Promise<number | undefined> => {
+    if (record.status !== 'executing') return undefined;
     if (record.kind !== 'read' && (await isPaused(tx.db))) return undefined;
     if (await whyGrantEnded(tx.db, record.grants.at(-1), tx.now)) return undefined;
     const sendBy = tx.now + sendWithinMs;

@@ -1,7 +1,7 @@
 import type { Delivery } from '../../core/notifier.js';
 import { backOff } from '../../core/schedule.js';
 import { note } from '../history/journal.js';
-import { change, type RequestRef, save } from './save.js';
+import { changeInRun, type RequestRef, save } from './save.js';
 import type { Store } from '../database/store.js';
 
 const RETRY_MS_FIRST = 1000;
@@ -10,7 +10,7 @@ const FAILURES_MAX = 20;
 
 /** Notes how showing the card in state `shown` went. Saving books another update if the request has moved on since. */
 export const recordDelivery = (store: Store, ref: RequestRef, shown: string, delivery: Delivery) =>
-  change(store, ref, async (tx, record) => {
+  changeInRun(store, ref, async (tx, record) => {
     const { notice } = record;
     if (!notice) return record;
     if (delivery.ok) {

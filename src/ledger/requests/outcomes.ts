@@ -1,13 +1,13 @@
-import { conclude, findingOn, isUnknown, type Outcome } from '../../core/lifecycle.js';
-import type { Ending, Payload, RequestRecord } from '../../core/record.js';
+import { conclude, findingOn, isUnknown } from '../../core/lifecycle.js';
+import type { Concluded, Ending, Executing, Outcome, Payload, RequestRecord } from '../../core/record.js';
 import type { Settler } from '../../core/request.js';
-import { ok, type Result } from '../../core/result.js';
+import { ok, refuse, type Result } from '../../core/result.js';
 import { backOff } from '../../core/schedule.js';
 import { note, noteDecision } from '../history/journal.js';
-import { type Attachments, change, type RequestRef, save } from './save.js';
+import { type Attachments, change, changeInRun, type RequestRef, save } from './save.js';
 import { agentScope, type Store, type Tx } from '../database/store.js';
 import { writeSeen } from '../history/targets.js';
-import type { Assessment } from './verdicts.js';
+import type { Assessment } from '../../core/verdicts.js';
 
 const PROBE_GAP_MS_MAX = 3_600_000;
 /** About a day of probes. After that it is for a person. */
@@ -27,10 +27,10 @@ export interface Report extends OutcomeDetails, Pick<Ending, 'resultSha256' | 'a
 }
 
 function withReversal(
-  record: RequestRecord,
+  record: Concluded,
   { ended, undoPins = {}, undoWithinMs }: OutcomeDetails,
   now: number,
-): RequestRecord {
+): Concluded {
   if (record.reversal && record.reversal.state !== 'available') return record;
   if (record.status !== 'succeeded' || !ended?.undo) return { ...record, reversal: undefined };
   const until = undoWithinMs === undefined ? null : now + undoWithinMs;
@@ -43,7 +43,7 @@ function withReversal(
 async function end(
   tx: Tx,
   before: RequestRecord | undefined,
-  ended: RequestRecord,
+  ended: Concluded,
   details: OutcomeDetails,
   attachments: Attachments = {},
 ) {
@@ -66,12 +66,15 @@ export const recordReply = (store: Store, ref: RequestRef, report: Report, probe
       settledBy: late ? { type: 'late_reply' } : undefined,
     };
     const replied = { ...record, claim: { ...record.claim, answered } };
-    return end(tx, record, conclude(replied, outcome, ending, probeAfterMs), report);
+    const ended = await end(tx, record, conclude(replied, outcome, ending, probeAfterMs), report);
+    // A reply in time is a step of the run. After a late one, the run has given up on this sender.
+    if (!late) tx.wakes.delete(record.id);
+    return ended;
   });
 
 /** For whoever finds a claim with no outcome. The sender may be dead, or only slow. */
 export const abandonClaim = (store: Store, ref: RequestRef, probeAfterMs: number) =>
-  change(store, ref, async (tx, record): Promise<RequestRecord> => {
+  changeInRun(store, ref, async (tx, record): Promise<RequestRecord> => {
     if (record.status !== 'executing') return record;
     const status = record.kind === 'read' ? 'failed' : 'ambiguous';
     const reason = 'The gateway was interrupted after it claimed the call, and recorded no reply';
@@ -90,12 +93,21 @@ export interface Finding extends OutcomeDetails {
 }
 
 export const settle = (store: Store, ref: RequestRef, finding: Finding) =>
-  change(store, ref, async (tx, record): Promise<Result<RequestRecord>> => {
-    const outcome = findingOn(record, finding.executed, finding.asOf ?? tx.now);
-    if (!outcome.ok) return outcome;
-    const ending = { ...record.ending, at: tx.now, settledBy: finding.by };
-    return ok(await end(tx, record, conclude(record, outcome.value, ending, 0), finding));
-  });
+  (finding.by.type === 'probe' ? changeInRun : change)(
+    store,
+    ref,
+    async (tx, record): Promise<Result<RequestRecord>> => {
+      if (!isUnknown(record))
+        return refuse(
+          'not_unknown',
+          `Request ${record.id} is ${record.status}, and has no unknown outcome to settle.`,
+        );
+      const outcome = findingOn(record, finding.executed, finding.asOf ?? tx.now);
+      if (!outcome.ok) return outcome;
+      const ending = { ...record.ending, at: tx.now, settledBy: finding.by };
+      return ok(await end(tx, record, conclude(record, outcome.value, ending, 0), finding));
+    },
+  );
 
 /** Notes a probe that settled nothing, and books the next: later each time, but not later than `decisiveAt`. */
 export const recordProbe = (
@@ -103,7 +115,7 @@ export const recordProbe = (
   ref: RequestRef,
   probe: { found: string; firstMs: number; decisiveAt?: number },
 ) =>
-  change(store, ref, async (tx, record): Promise<RequestRecord> => {
+  changeInRun(store, ref, async (tx, record): Promise<RequestRecord> => {
     if (!isUnknown(record) || !record.probe) return record;
     const count = record.probe.count + 1;
     const decisiveAt =
@@ -120,7 +132,7 @@ export const recordProbe = (
 /** A direct read, from its arrival to its receipt, in one transaction. */
 export const recordDirectRead = (
   store: Store,
-  claimedRead: RequestRecord,
+  claimedRead: Executing,
   sent: Payload['sent'],
   assessment: Assessment,
   report: Report,

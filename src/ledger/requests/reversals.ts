@@ -1,8 +1,7 @@
 import { hashJson } from '../../core/hash.js';
-import type { RequestRecord } from '../../core/record.js';
 import { admitIn, type PreparedCall, latestUnder } from './admit.js';
 import { holderOf } from '../authority/effect-keys.js';
-import { change, type RequestRef, save } from './save.js';
+import { changeInRun, type RequestRef, save } from './save.js';
 import type { Store } from '../database/store.js';
 
 const PURGE_RECHECK_MS_MIN = 30_000;
@@ -15,9 +14,9 @@ export const reversalKey = (originalId: string): string => hashJson(['reversal',
  * each time, until an undo or a purge has succeeded or the purge has met something that trying again cannot mend.
  */
 export const startPurge = (store: Store, ref: RequestRef, purge: PreparedCall) =>
-  change(store, ref, async (tx, original): Promise<RequestRecord | undefined> => {
+  changeInRun(store, ref, async (tx, original): Promise<void> => {
     const { reversal } = original;
-    if (typeof reversal?.purgeAt !== 'number' || reversal.purgeAt > tx.now) return undefined;
+    if (!reversal || typeof reversal.purgeAt !== 'number' || reversal.purgeAt > tx.now) return;
     const last = await latestUnder(tx.db, purge.record.hash);
     const hopeless =
       last?.status === 'withdrawn' ||
@@ -26,7 +25,6 @@ export const startPurge = (store: Store, ref: RequestRef, purge: PreparedCall) =
     const overdueMs = tx.now - (reversal.until ?? tx.now);
     const purgeAt = hopeless ? null : tx.now + Math.max(PURGE_RECHECK_MS_MIN, overdueMs);
     await save(tx, original, { ...original, reversal: { ...reversal, purgeAt } });
-    if (hopeless || (await holderOf(tx.db, reversalKey(original.id), tx.now))) return undefined;
-    const admitted = await admitIn(tx, purge);
-    return admitted.ok && admitted.value.how === 'new' ? admitted.value.record : undefined;
+    if (hopeless || (await holderOf(tx.db, reversalKey(original.id), tx.now))) return;
+    await admitIn(tx, purge);
   });

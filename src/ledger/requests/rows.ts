@@ -8,6 +8,7 @@ import { dueAt, isUnsettled } from '../../core/schedule.js';
 import { pick, statement } from '../database/statement.js';
 import type { Db } from '../database/store.js';
 import type { RequestRow } from '../database/tables.js';
+import { upgraded } from './released-records.js';
 
 export const callerKeyOf = ({ agent, key }: RequestRecord): string | null =>
   key?.source === 'caller' ? hashJson([agent, key.value]) : null;
@@ -41,7 +42,7 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
 }
 
 export const recordOf = (row: { record_json: string }): RequestRecord =>
-  JSON.parse(row.record_json) as RequestRecord;
+  upgraded(JSON.parse(row.record_json) as RequestRecord);
 
 type Row = RequestRow & { summary: string | null };
 const writers = new Map<string, (db: Db, row: Row) => Promise<unknown>>();

@@ -1,7 +1,8 @@
 import { atTime } from '../../core/lifecycle.js';
 import { type Payload, type RequestRecord, reversedBy } from '../../core/record.js';
 import { Fault } from '../../core/result.js';
-import { cardState } from '../../core/schedule.js';
+import { cardState, concernsRun } from '../../core/schedule.js';
+import { assertTransition } from '../../core/transitions.js';
 import { setReturned } from '../authority/budgets.js';
 import { journal } from '../history/journal.js';
 import { appendReceipt } from '../history/receipt-log.js';
@@ -19,7 +20,8 @@ export interface Attachments {
 
 /**
  * The one way in which a request changes. State, journal, counts and, for each new ending, the signed receipt
- * go into the same transaction, so none can exist without the others.
+ * go into the same transaction, so none can exist without the others. A change that leaves work to
+ * do wakes the request's run once it has committed.
  */
 export async function save(
   tx: Tx,
@@ -27,6 +29,7 @@ export async function save(
   next: RequestRecord,
   { payload, summary }: Attachments = {},
 ) {
+  assertTransition(before, next);
   const after = { ...next };
   if (after.notice && after.notice.dueAt === null && after.notice.shown !== cardState(after)) {
     after.notice = { ...after.notice, dueAt: tx.now };
@@ -46,6 +49,7 @@ export async function save(
   await journal(tx, before, after);
   await tallyChange(tx, before, after);
   tx.changed.set(after.id, after);
+  if (concernsRun(before, after)) tx.wakes.set(after.id, { record: after, isNew: !before });
   if (ending) await markReversed(tx, after);
   return after;
 }
@@ -55,7 +59,7 @@ async function markReversed(tx: Tx, reversing: RequestRecord): Promise<void> {
   const id = reversedBy(reversing);
   const original = id === undefined ? undefined : await loadRecord(tx.db, id);
   if (!original?.reversal || reversing.status !== 'succeeded') return;
-  const state = reversing.origin.type === 'undo' ? 'undone' : 'purged';
+  const state = reversing.origin.type === 'undo' ? ('undone' as const) : ('purged' as const);
   await save(tx, original, { ...original, reversal: { ...original.reversal, state, purgeAt: null } });
 }
 
@@ -77,7 +81,19 @@ export const change = <T>(
     return work(tx, await catchUp(tx, record));
   });
 
-/** The same, for a pure change. Returning the record unchanged writes nothing. */
+/** The same, for a step of the request's own run, which reads what comes next and so needs no waking. */
+export const changeInRun: typeof change = (store, ref, work) =>
+  change(store, ref, async (tx, record) => {
+    const value = await work(tx, record);
+    tx.wakes.delete(ref.id);
+    return value;
+  });
+
+/** Saves what the clock has done to a request, for its own run. */
+export const applyClock = (store: Store, ref: RequestRef) =>
+  changeInRun(store, ref, (_tx, record) => Promise.resolve(record));
+
+/** A transaction for a pure change. Returning the record unchanged writes nothing. */
 export const update = (
   store: Store,
   ref: RequestRef,

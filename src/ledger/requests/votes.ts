@@ -31,17 +31,19 @@ export const recordVote = (store: Store, ref: RequestRef, casting: Casting, elig
     if (
       cast.channel === 'token' &&
       record.status === 'pending' &&
-      !record.asked?.tokens.includes(tokenSha256 ?? '')
+      !record.asked.tokens.includes(tokenSha256 ?? '')
     ) {
       return refuse(
         'bad_token',
         `That is not a token for request ${record.id}, or it has been used. Nothing was sent.`,
       );
     }
-    const voted = castVote(record, { ...cast, at: isoTime(tx.now) }, eligible, tx.now);
-    if (!voted.ok) return voted;
-    const asked = record.asked && cast.channel === 'token' ? { ...record.asked, tokens: [] } : record.asked;
-    return ok(await save(tx, record, { ...voted.value, asked }));
+    const spent: RequestRecord =
+      record.status === 'pending' && cast.channel === 'token'
+        ? { ...record, asked: { ...record.asked, tokens: [] } }
+        : record;
+    const voted = castVote(spent, { ...cast, at: isoTime(tx.now) }, eligible, tx.now);
+    return voted.ok ? ok(await save(tx, record, voted.value)) : voted;
   });
 
 export const withdraw = (store: Store, ref: RequestRef, by: string) =>
@@ -66,36 +68,33 @@ export const issuePermit = (
   input: { agent: string; identity: string; by: string; expiresMs: number },
   eligible: EligibleApprovers,
 ) =>
-  store.write(
-    agentScope(input.agent),
-    async (tx): Promise<{ permit: PermitView; voted: RequestRecord[] }> => {
-      const { identity, by } = input;
-      const permit = { id: uuid(), hash: identity, by, expires_at: isoTime(tx.now + input.expiresMs) };
-      await tx.db
-        .insertInto('permits')
-        .values({
-          id: permit.id,
-          identity,
-          approver: by,
-          created_at: tx.now,
-          expires_at: tx.now + input.expiresMs,
-          used_by: null,
-        })
-        .execute();
-      await note(tx, null, 'permit.issued', { ...permit });
+  store.write(agentScope(input.agent), async (tx): Promise<PermitView> => {
+    const { identity, by } = input;
+    const permit = { id: uuid(), hash: identity, by, expires_at: isoTime(tx.now + input.expiresMs) };
+    await tx.db
+      .insertInto('permits')
+      .values({
+        id: permit.id,
+        identity,
+        approver: by,
+        created_at: tx.now,
+        expires_at: tx.now + input.expiresMs,
+        used_by: null,
+      })
+      .execute();
+    await note(tx, null, 'permit.issued', { ...permit });
 
-      const waiting = await tx.db
-        .selectFrom('requests')
-        .select('record_json')
-        .where('remembered_identity', '=', identity)
-        .orderBy('seq')
-        .execute();
-      const voted: RequestRecord[] = [];
-      for (const found of waiting.map(recordOf).filter(({ status }) => status === 'pending')) {
-        const record = await catchUp(tx, found);
-        const after = await spendPermits(tx, record, eligible);
-        if (after !== record) voted.push(await save(tx, record, after));
-      }
-      return { permit, voted };
-    },
-  );
+    const waiting = await tx.db
+      .selectFrom('requests')
+      .select('record_json')
+      .where('remembered_identity', '=', identity)
+      .orderBy('seq')
+      .execute();
+    for (const found of waiting.map(recordOf).filter(({ status }) => status === 'pending')) {
+      const record = await catchUp(tx, found);
+      if (record.status !== 'pending') continue;
+      const after = await spendPermits(tx, record, eligible);
+      if (after !== record) await save(tx, record, after);
+    }
+    return permit;
+  });
