@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
@@ -60,8 +61,9 @@ test.each(examples)('the example at %s loads', (_place, text) => {
   expect(editorAccepts(written) || ajv.errorsText(editorAccepts.errors)).toBe(true);
 });
 
-test('the committed JSON Schema is current: countersign config-schema > config/countersign.schema.json', () => {
-  expect(JSON.parse(read('config/countersign.schema.json'))).toEqual(JSON.parse(JSON.stringify(schema)));
+test('the generated pages and the JSON Schema are current', () => {
+  const check = spawnSync(process.execPath, ['scripts/docs.mjs', '--check'], { cwd: ROOT, encoding: 'utf8' });
+  expect({ status: check.status, said: check.stdout + check.stderr }).toEqual({ status: 0, said: '' });
 });
 
 test('the JSON Schema takes a variable for any value, and refuses what the loader refuses', () => {
@@ -76,17 +78,11 @@ test('the JSON Schema takes a variable for any value, and refuses what the loade
   }
 });
 
-test('every key has a description, and is in docs/config.md', () => {
-  const code = read('docs/config.md')
-    .replace(/```.*?```/gs, '')
-    .match(/`[^`]+`/g)
-    .join(' ');
+test('every key has a description', () => {
   const keysIn = (node) =>
     typeof node === 'object' && node
       ? [...Object.entries(node.properties ?? {}), ...Object.values(node).flatMap(keysIn)]
       : [];
-  const lacking = keysIn(schema).filter(
-    ([key, { description }]) => !description || !new RegExp(`\\b${key}\\b`).test(code),
-  );
+  const lacking = keysIn(schema).filter(([, { description }]) => !description);
   expect(lacking.map(([key]) => key)).toEqual([]);
 });

@@ -15,7 +15,7 @@ import { type RestParts, type Route, route } from './route.js';
 
 let description: JsonObject | undefined;
 
-const ROUTES: Route[] = [
+export const ROUTES: Route[] = [
   ...actionRoutes,
   ...authorityRoutes,
   ...logRoutes,
