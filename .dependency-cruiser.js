@@ -16,6 +16,7 @@ const LAYERS = [
   'src/policy',
   'src/config',
   'src/expr',
+  'src/net',
   'src/core',
 ];
 

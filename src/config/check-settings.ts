@@ -38,7 +38,7 @@ function* checkServers({ servers }: Settings): Generator<Problem> {
   yield* repeats(column('servers', servers, 'name'), 'each server needs its own name');
   const packs = [...builtInPackNames(), 'none'];
   for (const [at, server] of servers.entries()) {
-    if (server.transport === 'http') yield* checkHeaders(server.headers, ['servers', at, 'headers']);
+    if (server.transport !== 'stdio') yield* checkHeaders(server.headers, ['servers', at, 'headers']);
     const { pack } = server;
     if (pack === undefined || packs.includes(pack) || (isPackFile(pack) && existsSync(pack))) continue;
     const message = isPackFile(pack)
@@ -81,7 +81,7 @@ function* checkAgentServers({ agents = [], servers }: Settings): Generator<Probl
         continue;
       }
       const [takes, other] =
-        server.transport === 'http' ? (['headers', 'env'] as const) : (['env', 'headers'] as const);
+        server.transport !== 'stdio' ? (['headers', 'env'] as const) : (['env', 'headers'] as const);
       if (own[other])
         yield { path: [...path, other], message: `this ${server.transport} server takes ${takes}` };
       if (server.connection === 'shared') {

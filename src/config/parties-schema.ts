@@ -26,7 +26,9 @@ export const serverSchema = z.discriminatedUnion(
   [
     z.strictObject({
       ...anyServer,
-      transport: z.literal('http').describe('Streamable HTTP. Implied by `base_url`.'),
+      transport: z
+        .enum(['http', 'sse'])
+        .describe('`http` is Streamable HTTP, and is implied by `base_url`. `sse` is the older HTTP+SSE.'),
       base_url: httpUrl.describe("The server's MCP endpoint."),
       headers: strings.default({}).describe('Sent with every request, such as Authorization.'),
     }),
@@ -39,7 +41,7 @@ export const serverSchema = z.discriminatedUnion(
       cwd: text.optional().describe("Its working folder. Absent: the config file's."),
     }),
   ],
-  { error: 'expected http or stdio' },
+  { error: 'expected http, sse or stdio' },
 );
 
 export const agentSchema = z.strictObject({

@@ -33,7 +33,7 @@ function hashOnce<T extends object>(
 
 // Headers and environment are left out, so that rotating a credential does not void what is pending.
 const destinationOf = (server: ServerConfig) =>
-  server.transport === 'http' ? [server.base_url] : [server.command, server.args, server.cwd];
+  server.transport !== 'stdio' ? [server.base_url] : [server.command, server.args, server.cwd];
 
 function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdict['rewritten'] {
   const names = Object.keys({ ...asked.args, ...args }).filter(

@@ -63,7 +63,7 @@ export class Connection {
     };
     this.relay = new Relay(target, audience, parts.onToolsChanged);
     this.transport =
-      target.server.transport === 'http'
+      target.server.transport !== 'stdio'
         ? new HttpTransport(target.server, bytesMax, events)
         : new StdioTransport(target.server, bytesMax, groups, events);
   }
@@ -130,7 +130,7 @@ export class Connection {
     if (flight.settled) return;
     flight.fail(reason);
     // A stateless HTTP server takes the closed stream for the cancellation.
-    if (flight.sent && !(this.stateless && this.parts.target.server.transport === 'http'))
+    if (flight.sent && !(this.stateless && this.parts.target.server.transport !== 'stdio'))
       void this.notify('notifications/cancelled', { requestId: flight.outgoing.id, reason });
   }
 

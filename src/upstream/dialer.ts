@@ -129,7 +129,7 @@ export class Dialer {
     if (reason !== this.problem?.reason)
       logger.warn({ server: target.server.name, ...(stderr && { stderr }) }, problem.message);
     // Trying a closed port again costs nothing. Starting a process, or waiting on a silent host, does.
-    const cheap = target.server.transport === 'http' && Date.now() - startedAt < 1000;
+    const cheap = target.server.transport !== 'stdio' && Date.now() - startedAt < 1000;
     const waitMs = backOffMs(this.failures++);
     this.retryAt = cheap ? 0 : Date.now() + waitMs;
     this.redialFor(waitMs);

@@ -39,7 +39,7 @@ export async function shakeHands(
   { server }: Target,
   timeoutMs: number,
 ): Promise<UpstreamDescription | string> {
-  const http = server.transport === 'http';
+  const http = server.transport !== 'stdio';
 
   async function initialize(): Promise<UpstreamDescription | WireReply> {
     connection.stateless = false;

@@ -130,7 +130,7 @@ export class Link {
     // Some servers report a lost session as an error, which shows too little to send a write again.
     const resend =
       reply.kind === 'not_sent' ||
-      (request.harmless && reply.kind !== 'result' && this.target.server.transport === 'http');
+      (request.harmless && reply.kind !== 'result' && this.target.server.transport !== 'stdio');
     return again && resend && connection.broken ? this.deliver(route, request, false) : reply;
   }
 

@@ -2,7 +2,7 @@ import type { Config, ServerConfig } from '../config/schema.js';
 import type { Route } from '../core/upstream.js';
 
 export type StdioServer = Extract<ServerConfig, { transport: 'stdio' }>;
-export type HttpServer = Extract<ServerConfig, { transport: 'http' }>;
+export type HttpServer = Extract<ServerConfig, { base_url: string }>;
 
 /** Where a route leads. Routes with one `key` share a connection. */
 export interface Target {
@@ -26,7 +26,7 @@ export function targetOf(config: Config, route: Route): Target | undefined {
   return {
     key: JSON.stringify([server.name, shared ? null : route.agent, session]),
     server:
-      server.transport === 'http'
+      server.transport !== 'stdio'
         ? { ...server, headers: { ...lowerCaseNames(server.headers), ...lowerCaseNames(own?.headers) } }
         : { ...server, env: { ...server.env, ...own?.env } },
     shared,
