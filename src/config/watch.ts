@@ -1,26 +1,31 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../core/result.js';
 import { loadConfig, type LoadOptions } from './load.js';
+import { suspectedLoosening, type Version } from './loosening.js';
 import type { Config } from './schema.js';
 
 const POLL_MS = 250;
 
 interface ConfigListener {
   onChange(config: Config): void;
-  /** The files no longer load. The last good config stays in force. */
+  /** The files do not load, or look half saved. The last good config stays in force. */
   onError(message: string): void;
 }
 
-function snapshot(files: string[]): string {
-  const texts = files.map((file) => {
-    try {
-      return readFileSync(file, 'latin1');
-    } catch {
-      return null;
-    }
-  });
-  return JSON.stringify(texts);
+function bytesOf(file: string): string | null {
+  try {
+    return readFileSync(file, 'latin1');
+  } catch {
+    return null;
+  }
 }
+
+const snapshot = ({ config }: Version): string => JSON.stringify(config.files.map(bytesOf));
+
+const versionOf = (config: Config): Version => ({
+  config,
+  texts: new Map(config.files.map((file) => [file, bytesOf(file)])),
+});
 
 /**
  * Polls the files' contents by path, which also sees what change events miss: a save by rename, a swapped
@@ -31,32 +36,40 @@ export function watchConfig(
   current: Config,
   listener: ConfigListener,
 ): { reload(): void; close(): void } {
-  let inForce = current;
+  let inForce = versionOf(current);
   // Unknown at first: the files may have changed between the caller's load and now.
   let tried: string | undefined;
   let previous: string | undefined;
 
-  function load(evenIfUnchanged: boolean): void {
-    tried = snapshot(inForce.files);
+  function load(onRequest: boolean): void {
+    tried = snapshot(inForce);
     try {
       const config = loadConfig(options);
-      if (JSON.stringify(config) === JSON.stringify(inForce) && !evenIfUnchanged) return;
+      if (JSON.stringify(config) === JSON.stringify(inForce.config) && !onRequest) return;
       // A file that was emptied is a failed save, and the defaults would drop every token and policy.
-      if (config.servers.length === 0 && inForce.servers.length > 0) {
+      if (config.servers.length === 0 && inForce.config.servers.length > 0) {
         listener.onError(
           'The config now names no server, so it was not applied. Restart to run without servers.',
         );
         return;
       }
+      const next = versionOf(config);
+      const suspicion = onRequest ? undefined : suspectedLoosening(inForce, next);
+      if (suspicion) {
+        listener.onError(
+          `${suspicion}. That may be a save that was cut short, so it was not applied. If you mean it, send SIGHUP (kill -HUP ${process.pid}) or restart.`,
+        );
+        return;
+      }
       listener.onChange(config);
-      inForce = config;
+      inForce = next;
     } catch (error) {
       listener.onError(messageOf(error));
     }
   }
 
   const timer = setInterval(() => {
-    const now = snapshot(inForce.files);
+    const now = snapshot(inForce);
     if (now !== tried && now === previous) load(false);
     previous = now;
   }, POLL_MS).unref();

@@ -1,7 +1,8 @@
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { Kysely } from 'kysely';
 import type { Logger } from 'pino';
 import type { Config } from '../config/schema.js';
+import { prepareStateFolder } from '../config/state-folder.js';
 import type { Signer } from '../core/receipt.js';
 import { Fault, messageOf } from '../core/result.js';
 import { openKeyring } from '../receipts/keyring.js';
@@ -45,9 +46,9 @@ export const isPostgres = (ledger: string | undefined): ledger is string =>
 async function dialectFor({ config, logger }: LedgerOptions): Promise<Dialect> {
   if (isPostgres(config.ledger))
     return (await import('./database/postgres.js')).postgresDialect(config.ledger, logger);
-  return (await import('./database/sqlite.js')).sqliteDialect(
-    config.ledger ?? join(config.state, 'ledger.db'),
-  );
+  const file = config.ledger ?? join(config.state, 'ledger.db');
+  if (file.startsWith(config.state + sep)) prepareStateFolder(config.state);
+  return (await import('./database/sqlite.js')).sqliteDialect(file);
 }
 
 /** Gives each function its first argument. */
@@ -86,12 +87,14 @@ export async function openLedger(options: LedgerOptions) {
   const notary: Notary = {
     origin: `countersign/${id}`,
     recordedKeys,
-    signer: () =>
-      (signer ??= openKeyring({
+    signer() {
+      if (!signer && config.signing_key === undefined) prepareStateFolder(config.state);
+      return (signer ??= openKeyring({
         stateDir: config.state,
         signingKey: config.signing_key,
         ledgerHasKeys: recordedKeys.size > 0,
-      })),
+      }));
+    },
   };
   const feed = createFeed();
   const store = createStore({ db, dialect, notary, feed, clock });

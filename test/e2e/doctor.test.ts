@@ -23,7 +23,7 @@ test("doctor, after init, lists a real server's tools and names the server that 
   const server = join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js');
   const mcpServers = { files: { command: 'node', args: [server, '.'] }, gone: { command: 'no-such-server' } };
   writeFileSync(join(cwd, '.mcp.json'), JSON.stringify({ mcpServers }));
-  await runCli(['init', '--from', '.mcp.json'], { cwd });
+  await runCli(['init', '--from', '.mcp.json'], { cwd, env: { XDG_STATE_HOME: join(cwd, 'home') } });
   const { code, stdout } = await runCli(['doctor', '--json'], { cwd });
   const { checks, servers } = JSON.parse(stdout);
   expect(code).toBe(1);

@@ -43,6 +43,14 @@ test('a saved config applies at once, to what is pending too, and a broken one c
   expect((await charge('reload', { amount: 13 })).status).toBe('succeeded');
 });
 
+test('a config that has lost its policies waits for SIGHUP', async () => {
+  await save({ policies: undefined }, 'has lost its policies');
+  expect((await charge('half saved', { amount: 14 })).status).toBe('denied');
+  await rig.gateway.logsAfter(RELOADED, () => process.kill(rig.gateway.pid, 'SIGHUP'));
+  await rig.pending('charge', { amount: 14, note: 'half saved' });
+  expect(rig.effects('half saved')).toBe(0);
+});
+
 test('SIGHUP reads the config again, though no file has changed, and pending requests stay', async () => {
   await save({});
   const held = await rig.pending('charge', { amount: 1, note: 'hangup', ask: true });

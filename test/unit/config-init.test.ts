@@ -1,5 +1,5 @@
-import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { readClientFile } from '../../src/config/init/client-file.js';
 import { importPlan } from '../../src/config/init/plan.js';
@@ -10,7 +10,7 @@ const folder = tempFolder();
 afterAll(() => rmSync(folder, { recursive: true }));
 
 function save(name, text) {
-  const file = join(folder, name);
+  const file = resolve(folder, name);
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, typeof text === 'string' ? text : JSON.stringify(text));
   return file;
@@ -18,7 +18,9 @@ function save(name, text) {
 
 /** Imports a client's file, then loads what that wrote. */
 function imported(name, text, env = {}) {
-  const plan = importPlan(readClientFile(save(name, text), folder), join(folder, 'countersign.yaml'), {});
+  const plan = importPlan(readClientFile(save(name, text), folder), join(folder, 'countersign.yaml'), {
+    XDG_STATE_HOME: folder,
+  });
   if (plan.secrets) save(plan.secrets.file, plan.secrets.text);
   return { ...plan, loaded: loadConfig({ config: save('countersign.yaml', plan.yaml), env }).servers };
 }
@@ -112,10 +114,15 @@ test('a file that is not JSON, or has no servers, says so', () => {
 test('the command keeps secrets private, and never overwrites', async () => {
   const from = save('cli/.mcp.json', { mcpServers: { s: { command: 'npx', env: { KEY: SECRET } } } });
   const cwd = dirname(from);
-  const first = await runCli(['init', '--from', '.mcp.json'], { cwd });
+  const first = await runCli(['init', '--from', '.mcp.json'], {
+    cwd,
+    env: { XDG_STATE_HOME: join(folder, 'home') },
+  });
   expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('http://127.0.0.1:8788/mcp/s') });
   expect(first.stdout).not.toContain(SECRET);
-  expect(statSync(join(cwd, '.countersign/secrets.env')).mode & 0o777).toBe(0o600);
+  const { state } = loadConfig({ config: join(cwd, 'countersign.yaml'), env: {} });
+  expect(dirname(state)).toBe(join(folder, 'home/countersign'));
+  expect(statSync(join(state, 'secrets.env')).mode & 0o777).toBe(0o600);
   const written = readFileSync(join(cwd, 'countersign.yaml'), 'utf8');
   expect(await runCli(['init'], { cwd })).toMatchObject({
     code: 2,
@@ -123,5 +130,8 @@ test('the command keeps secrets private, and never overwrites', async () => {
   });
   expect(readFileSync(join(cwd, 'countersign.yaml'), 'utf8')).toBe(written);
   await runCli(['init', '--out', 'starter.yaml'], { cwd });
-  expect(loadConfig({ config: join(cwd, 'starter.yaml'), env: {} }).servers).toEqual([]);
+  const starter = loadConfig({ config: join(cwd, 'starter.yaml'), env: {} });
+  expect(starter.servers).toEqual([]);
+  expect(starter.state).toMatch(/\/countersign\/cli-[\da-f]{8}$/);
+  expect(readdirSync(cwd).sort()).toEqual(['.mcp.json', 'countersign.yaml', 'starter.yaml']);
 });

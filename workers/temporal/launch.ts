@@ -83,10 +83,15 @@ export function launchServer(launch: Launch): ServerProcess {
     env: { ...process.env, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
   });
   const { pid } = child;
-  if (pid !== undefined) writeRecord(state, { pid, port, uiPort });
-
   let complaint: string | undefined;
   const kill = () => pid !== undefined && killServer(pid);
+  try {
+    if (pid !== undefined) writeRecord(state, { pid, port, uiPort });
+  } catch (error) {
+    // With no record, no later start could find this server to stop it.
+    kill();
+    throw error;
+  }
   process.once('exit', kill);
   const exited = new Promise<void>((resolve) => child.once('close', () => resolve())).then(() => {
     process.off('exit', kill);

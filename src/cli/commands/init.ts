@@ -1,8 +1,10 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { InitPlan } from '../../config/init/plan.js';
 import { CONFIG_FILE } from '../../config/default-names.js';
+import { absolute } from '../../config/paths.js';
+import { prepareStateFolder } from '../../config/state-folder.js';
 import { Fault, messageOf } from '../../core/result.js';
 import { visible } from '../../core/text.js';
 import { printJson } from '../output/print.js';
@@ -15,7 +17,7 @@ interface InitOptions {
 }
 
 function writeNew(configFile: string, { yaml, secrets }: InitPlan): string | undefined {
-  const secretsFile = secrets && join(dirname(configFile), secrets.file);
+  const secretsFile = secrets && absolute(dirname(configFile), secrets.file);
   const taken = [configFile, secretsFile].find((file) => file !== undefined && existsSync(file));
   if (taken)
     throw new Fault(
@@ -25,9 +27,7 @@ function writeNew(configFile: string, { yaml, secrets }: InitPlan): string | und
   try {
     mkdirSync(dirname(configFile), { recursive: true });
     if (secretsFile) {
-      mkdirSync(dirname(secretsFile), { recursive: true, mode: 0o700 });
-      const ignoreFile = join(dirname(secretsFile), '.gitignore');
-      if (!existsSync(ignoreFile)) writeFileSync(ignoreFile, '*\n');
+      prepareStateFolder(dirname(secretsFile));
       writeFileSync(secretsFile, secrets.text, { flag: 'wx', mode: 0o600 });
     }
     writeFileSync(configFile, yaml, { flag: 'wx' });
@@ -43,17 +43,19 @@ async function init({ from, project = '.', out, json }: InitOptions): Promise<vo
   const config = resolve(out);
   const plan =
     from === undefined
-      ? starterPlan()
+      ? starterPlan(config, process.env)
       : importPlan(readClientFile(from, resolve(project)), config, process.env);
   const secrets = writeNew(config, plan);
   const { servers, client, notes } = plan;
+  const state = absolute(dirname(config), plan.state);
   const found = from === undefined ? usualClientFiles().filter((file) => existsSync(file)) : [];
   if (found.length)
     notes.push(`To start from a client's servers, remove it and use --from with: ${found.join(', ')}`);
-  if (json) return printJson({ config, secrets: secrets ?? null, servers, client, notes });
+  if (json) return printJson({ config, state, secrets: secrets ?? null, servers, client, notes });
   const flag = config === resolve(CONFIG_FILE) ? '' : ` --config ${out}`;
   const paragraphs = [
     `Wrote ${config}${servers.length ? ` with ${servers.join(', ')}.` : '. Add your servers to it.'}`,
+    `Its ledger and keys will be in ${state}.`,
     secrets && `Its secrets belong in ${secrets}, which only you can read.`,
     notes.join('\n'),
     from === undefined

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { prepareStateFolder } from '../../config/state-folder.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { PublicKeyView } from '../../core/views.js';
 import { type ConfigOptions, configFrom, withConfigOptions } from '../options/config.js';
@@ -11,6 +12,7 @@ type Options = ConfigOptions & { json?: boolean };
 async function rotate(options: Options): Promise<void> {
   const { rotateKey } = await import('../../receipts/keyring.js');
   const config = await configFrom(options);
+  if (config.signing_key === undefined) prepareStateFolder(config.state);
   const rotation = rotateKey({ stateDir: config.state, signingKey: config.signing_key });
   const { path, current, previous } = rotation;
   print(options, rotation, [

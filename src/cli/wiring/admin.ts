@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from '../../config/schema.js';
+import { prepareStateFolder } from '../../config/state-folder.js';
 import { newToken } from '../../core/ids.js';
 import { Fault } from '../../core/result.js';
 
@@ -11,7 +12,7 @@ export function withAdmin(config: Config): Config {
   if (config.approvers) return config;
   const file = adminTokenFile(config);
   if (!existsSync(file)) {
-    mkdirSync(config.state, { recursive: true, mode: 0o700 });
+    prepareStateFolder(config.state);
     writeFileSync(file, `${newToken('csa')}\n`, { mode: 0o600 });
   }
   const token = readFileSync(file, 'utf8').trim();

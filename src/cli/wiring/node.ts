@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { mkdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { baseUrl } from '../../config/listen.js';
 import type { Config } from '../../config/schema.js';
-import { Fault, messageOf } from '../../core/result.js';
+import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.js';
+import { Fault } from '../../core/result.js';
 import type { ServiceParts } from '../../service/intake.js';
 import { after } from '../../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
@@ -35,18 +35,6 @@ export interface Node {
 const DRAIN_MARGIN_MS = 15_000;
 const TEMPORAL_FAREWELL_MS = 5000;
 
-function makeStateFolder(state: string): void {
-  try {
-    mkdirSync(state, { recursive: true, mode: 0o700 });
-  } catch (cause) {
-    throw new Fault(
-      'config',
-      `Cannot make the state folder ${state} (${messageOf(cause)}). Set \`state\` to a place that can be written.`,
-      { cause },
-    );
-  }
-}
-
 /** The ledger, Temporal, the upstreams, the worker and the sweep: what `serve` and `worker` have in common. */
 export async function startNode({
   config: first,
@@ -57,7 +45,8 @@ export async function startNode({
   whileWorkerStarts,
   afterDrain,
 }: NodeOptions): Promise<Node> {
-  makeStateFolder(first.state);
+  requireDiskSpace(first.state);
+  prepareStateFolder(first.state);
   // Temporal starts while the rest of the program loads.
   const connecting = connectTemporal({ config: first, logger, attach: role === 'worker' });
   lifetime.onStop(() =>

@@ -1,9 +1,10 @@
 import { dirname, join } from 'node:path';
-import { Document, isSeq, visit } from 'yaml';
+import { Document, isSeq, stringify, visit } from 'yaml';
 import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
 import { packageRoot } from '../package.js';
 import { configSchema } from '../schema.js';
+import { stateOutsideProject } from '../state-folder.js';
 import { fillVariables } from '../variables.js';
 import type { ClientFile } from './client-file.js';
 import { convertServers } from './convert.js';
@@ -11,7 +12,9 @@ import { envLine } from './secrets.js';
 
 export interface InitPlan {
   yaml: string;
-  /** The text of the env file, and its place from the config's folder. */
+  /** The state folder, as the config names it. */
+  state: string;
+  /** The text of the env file, and its place as the config names it. */
   secrets?: { file: string; text: string };
   servers: string[];
   /** What the client's config should hold from now on. */
@@ -19,13 +22,16 @@ export interface InitPlan {
   notes: string[];
 }
 
-const { listen, state } = configSchema.parse({});
+const { listen } = configSchema.parse({});
 const GATEWAY = `http://${listen}`;
 
-const heading =
-  () => `# yaml-language-server: $schema=${join(packageRoot(), 'config', 'countersign.schema.json')}
+const heading = (
+  state: string,
+) => `# yaml-language-server: $schema=${join(packageRoot(), 'config', 'countersign.schema.json')}
 # \`countersign doctor\` shows what each tool would get, and \`countersign serve\` starts the gateway.
 
+# The ledger, keys and tokens. Keep them out of the project, where git or an agent could move them.
+${stringify({ state }, { lineWidth: 0 })}
 `;
 
 const STARTER_SERVERS = `servers:
@@ -49,12 +55,16 @@ const POLICY_HINT = `
 #     effect: pending
 `;
 
-export const starterPlan = (): InitPlan => ({
-  yaml: heading() + STARTER_SERVERS + POLICY_HINT,
-  servers: [],
-  client: { mcpServers: { countersign: { type: 'http', url: `${GATEWAY}/mcp` } } },
-  notes: [],
-});
+export function starterPlan(configFile: string, env: NodeJS.ProcessEnv): InitPlan {
+  const state = stateOutsideProject(configFile, env);
+  return {
+    yaml: heading(state) + STARTER_SERVERS + POLICY_HINT,
+    state,
+    servers: [],
+    client: { mcpServers: { countersign: { type: 'http', url: `${GATEWAY}/mcp` } } },
+    notes: [],
+  };
+}
 
 /** One entry for each server, under its old name, so that tool names and the client's own rules still fit. */
 function replacement(client: ClientFile, names: string[]): JsonObject {
@@ -83,6 +93,7 @@ export function importPlan(client: ClientFile, configFile: string, env: NodeJS.P
   const saved = Object.fromEntries([...secrets].filter(([name]) => lines.get(name) !== undefined));
   const { problems } = fillVariables(servers, { ...saved, ...env });
   const unset = new Set(problems.map(({ message }) => /variable (\w+)/.exec(message)?.[1]));
+  const state = stateOutsideProject(configFile, env);
   const file = `${state}/secrets.env`;
   if (unset.size) notes.push(`Export these variables, or add them to ${file}: ${[...unset].join(', ')}.`);
   const text = [...lines.values(), ...[...unset].map((name) => `# ${name}=`)].filter(Boolean).join('\n');
@@ -95,7 +106,8 @@ export function importPlan(client: ClientFile, configFile: string, env: NodeJS.P
   });
   const names = servers.map(({ name }) => name);
   return {
-    yaml: heading() + document.toString({ lineWidth: 0, flowCollectionPadding: false }) + POLICY_HINT,
+    state,
+    yaml: heading(state) + document.toString({ lineWidth: 0, flowCollectionPadding: false }) + POLICY_HINT,
     secrets: text ? { file, text: `${text}\n` } : undefined,
     servers: names,
     client: replacement(client, names),
