@@ -25,14 +25,20 @@ export interface RpcError {
   data?: unknown;
 }
 
+/** Why a request was not sent, where that changes what happens next. The last two causes end with their remedy. */
+export type NotSentCode = 'too_late' | 'session' | 'credentials' | 'unreachable';
+
 /** What was seen on the wire. A `cause` is the gateway's own words: no secret, argument or upstream text. */
 export type Reply<T = ToolResult> =
   | { kind: 'result'; result: T }
   | { kind: 'rpc_error'; error: RpcError }
-  /** No connection, no process, HTTP 401 or 403, 404 for a lost session, or `sendBy` had passed. */
-  | { kind: 'not_sent'; cause: string }
-  /** Sent, or perhaps sent, with no usable answer. After a timeout, `late` resolves when listening ends. */
-  | { kind: 'lost'; cause: string; late?: Promise<Reply<T>> };
+  /** No connection, no process, HTTP 401 or 403, a lost session, or `sendBy` had passed. */
+  | { kind: 'not_sent'; cause: string; code?: NotSentCode }
+  /**
+   * Sent, or perhaps sent, with no usable answer. `said` is an error that came under a status which proves nothing.
+   * After a timeout, `late` resolves when listening ends.
+   */
+  | { kind: 'lost'; cause: string; said?: RpcError; late?: Promise<Reply<T>> };
 
 /** Picks a connection: the server's `connection` setting says which of these fields count. */
 export interface Route {

@@ -3,7 +3,7 @@ import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Plan, Watch } from '../core/judgement.js';
 import { callOf, factsOf, type Payload, type RequestRecord, type StoredRequest } from '../core/record.js';
-import { meaningOf } from '../core/replies.js';
+import { detailOf, meaningOf } from '../core/replies.js';
 import type { Reply, ToolResult } from '../core/upstream.js';
 import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
 import { hadNoEffect, lookupValue, reversalOf } from '../policy/plan.js';
@@ -60,7 +60,8 @@ export function reportOf(planned: Planned, reply: Reply): Report {
   const outcome = meaningOf(reply, planned.record.kind, (result) =>
     hadNoEffect(planned.plan, scopeOf(planned, result)),
   );
-  if (reply.kind === 'rpc_error') return { outcome, ended: { detail: `It said: ${reply.error.message}` } };
+  if (reply.kind === 'rpc_error') return { outcome, ended: { detail: detailOf(reply.error) } };
+  if (reply.kind === 'lost' && reply.said) return { outcome, ended: { detail: detailOf(reply.said) } };
   if (reply.kind !== 'result') return { outcome };
   const { result } = reply;
   if (isDeeperThan(result, RESULT_DEPTH_MAX)) {

@@ -3,14 +3,15 @@ import { formatDuration } from '../core/duration.js';
 import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
 import type { SendOptions } from '../core/upstream.js';
 import type { Audience } from './audience.js';
-import { HttpTransport } from './http.js';
+import { SseTransport } from './http/sse.js';
+import { StreamableTransport } from './http/streamable.js';
 import type { ProcessGroups } from './process-groups.js';
 import { type Origin, Relay } from './relay.js';
 import { META, STATELESS_REVISION, statelessHeaders, withoutHopMeta } from './stateless.js';
 import { StdioTransport } from './stdio.js';
 import type { Target } from './target.js';
 import { validTraceparent } from './traceparent.js';
-import { after, Flight, type Transport, type TransportEvents, type WireReply } from './wire.js';
+import { after, Flight, idOf, type Transport, type TransportEvents, type WireReply } from './wire.js';
 
 export const CLIENT_INFO = { name: 'countersign', version: '1' };
 
@@ -35,14 +36,17 @@ export interface Request extends SendOptions {
   logLevel?: string;
   /** The tool runs only as a task. */
   asTask?: boolean;
+  handshake?: boolean;
 }
 
-/** One process or session: JSON-RPC requests with deadlines, over either transport and either generation. */
+/** One process or session: JSON-RPC requests with deadlines, over any transport and either generation. */
 export class Connection {
   readonly transport: Transport;
   readonly relay: Relay;
   /** Whether requests take the form of revision 2026-07-28. */
   stateless = false;
+  /** False for a server that refuses the kinds of elicitation, which revision 2025-11-25 added. */
+  knowsElicitationKinds = true;
   broken = false;
   /** Hears `notifications/subscriptions/acknowledged`, with the id of the request that it confirms. */
   onAcknowledged?: (id: unknown) => void;
@@ -62,16 +66,16 @@ export class Connection {
       },
     };
     this.relay = new Relay(target, audience, parts.onToolsChanged);
-    this.transport =
-      target.server.transport !== 'stdio'
-        ? new HttpTransport(target.server, bytesMax, events)
-        : new StdioTransport(target.server, bytesMax, groups, events);
+    const { server } = target;
+    if (server.transport === 'stdio') this.transport = new StdioTransport(server, bytesMax, groups, events);
+    else if (server.transport === 'sse') this.transport = new SseTransport(server, bytesMax, events);
+    else this.transport = new StreamableTransport(server, bytesMax, events);
   }
 
   /** The same for every caller, since they share the connection. What one of them lacks is declined. */
   get capabilities(): JsonObject {
     const roots = this.parts.target.server.roots && { roots: { listChanged: true } };
-    return { sampling: {}, elicitation: { form: {}, url: {} }, ...roots };
+    return { sampling: {}, elicitation: this.knowsElicitationKinds ? { form: {}, url: {} } : {}, ...roots };
   }
 
   /** Sends one request, once. After its timeout a write is still listened for, and a read is cancelled. */
@@ -86,6 +90,7 @@ export class Connection {
     return new Promise((resolve) => {
       let timer = after(timeoutMs, () => {
         const cause = `no reply came within ${formatDuration(timeoutMs)}`;
+        this.transport.doubt?.();
         if (flight.sent) resolve({ kind: 'lost', cause, late: flight.reply });
         if (harmless || !flight.sent) return this.cancel(flight, cause);
         timer = after(this.parts.config().timing.late_reply, () => flight.fail('no late reply came'));
@@ -105,7 +110,7 @@ export class Connection {
 
   /** Sends a request that has no deadline. */
   launch(request: Omit<Request, 'timeoutMs'>, origin?: Origin): Flight {
-    const { method, harmless, sendBy } = request;
+    const { method, harmless, handshake, sendBy } = request;
     const id = this.nextId++;
     const traceparent = validTraceparent(request.traceparent);
     const params = this.paramsOf(request, id, traceparent);
@@ -117,6 +122,7 @@ export class Connection {
         ...(this.stateless && statelessHeaders(method, params, request.inputSchema)),
       },
       harmless,
+      handshake,
       sendBy,
       onMessage: (message) => this.receive(message, origin),
     });
@@ -175,7 +181,7 @@ export class Connection {
   private receive(message: JsonObject, origin?: Origin): void {
     if (message.method === 'notifications/subscriptions/acknowledged') {
       const meta = isObject(message.params) && message.params._meta;
-      return this.onAcknowledged?.(isObject(meta) && meta[META.subscriptionId]);
+      return this.onAcknowledged?.(isObject(meta) && idOf(meta[META.subscriptionId]));
     }
     this.relay
       .receive(message, origin)

@@ -1,15 +1,16 @@
 import type { Logger } from 'pino';
 import { Fault } from '../core/result.js';
 import { visible } from '../core/text.js';
-import type { UpstreamDescription, UpstreamState } from '../core/upstream.js';
+import type { NotSentCode, UpstreamDescription, UpstreamState } from '../core/upstream.js';
 import { Connection, type ConnectionParts } from './connection.js';
-import { shakeHands } from './handshake.js';
+import { type HandshakeFailure, shakeHands } from './handshake.js';
 import { withoutSecrets } from './target.js';
 import { Watch } from './watch.js';
 import { after, backOffMs } from './wire.js';
 
 /** A connection that lasted this long ends a run of crashes. */
 const STABLE_MS = 10_000;
+const BAD_HEADERS = 'its `headers` hold a character that HTTP does not allow; correct them';
 
 export interface Line {
   connection: Connection;
@@ -23,6 +24,7 @@ export class Unreachable extends Fault {
   constructor(
     server: string,
     readonly reason: string,
+    readonly notSent?: NotSentCode,
     stderr?: string,
   ) {
     super(
@@ -84,10 +86,10 @@ export class Dialer {
     const startedAt = Date.now();
     const connection = this.open(startedAt);
     this.opening = connection;
-    const description = await shakeHands(connection, target, config().timing.handshake).catch(
-      () => 'its `headers` hold a character that HTTP does not allow; correct them',
-    );
-    if (typeof description === 'string') throw this.failed(description, startedAt, connection);
+    const description = await shakeHands(connection, target, config().timing.handshake).catch(() => ({
+      reason: BAD_HEADERS,
+    }));
+    if ('reason' in description) throw this.failed(description, startedAt, connection);
     const watch = connection.stateless
       ? new Watch(
           connection,
@@ -99,7 +101,11 @@ export class Dialer {
     const line = { connection, description, watch };
     await this.parts.onConnected(line);
     if (connection.broken || this.opening !== connection)
-      throw this.failed('the connection ended as soon as it was made; try again', startedAt, connection);
+      throw this.failed(
+        { reason: 'the connection ended as soon as it was made; try again' },
+        startedAt,
+        connection,
+      );
     this.opening = this.problem = undefined;
     this.failures = 0;
     return (this.line = line);
@@ -114,15 +120,22 @@ export class Dialer {
       return connection;
     } catch {
       // Node's message would quote the value, which may be a secret.
-      throw this.failed('it could not be started; check its `command`, `args`, `env` and `cwd`', startedAt);
+      throw this.failed(
+        { reason: 'it could not be started; check its `command`, `args`, `env` and `cwd`' },
+        startedAt,
+      );
     }
   }
 
-  private failed(reason: string, startedAt: number, connection?: Connection): Unreachable {
+  private failed(
+    { reason, code }: HandshakeFailure,
+    startedAt: number,
+    connection?: Connection,
+  ): Unreachable {
     const { target, logger } = this.parts;
     // No call has been sent yet, so this text cannot hold anyone's arguments.
     const stderr = visible(withoutSecrets(connection?.transport.lastWords() ?? '', target.server)).trim();
-    const problem = new Unreachable(target.server.name, reason, stderr);
+    const problem = new Unreachable(target.server.name, reason, code, stderr);
     if (this.opening !== connection) return problem;
     this.opening = undefined;
     if (connection) this.parts.onLost(connection);

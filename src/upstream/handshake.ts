@@ -1,12 +1,15 @@
 import { formatDuration } from '../core/duration.js';
 import { isObject, type JsonObject } from '../core/json.js';
-import type { UpstreamDescription } from '../core/upstream.js';
+import type { NotSentCode, UpstreamDescription } from '../core/upstream.js';
+import { CODES } from './codes.js';
 import { CLIENT_INFO, type Connection } from './connection.js';
 import { META, STATELESS_REVISION } from './stateless.js';
 import type { Target } from './target.js';
-import { after, lost, type WireReply } from './wire.js';
+import { after, atMost, lost, type WireReply } from './wire.js';
 
 const SESSION_REVISION = '2025-11-25';
+/** Some older servers never answer a method that they do not know. */
+const DISCOVERY_MS_MAX = 3000;
 const REVISION = /^\d{4}-\d\d-\d\d$/;
 
 function describe(name: string, result: JsonObject, info: unknown): UpstreamDescription {
@@ -22,30 +25,50 @@ function describe(name: string, result: JsonObject, info: unknown): UpstreamDesc
   };
 }
 
-/** A transport that knows the remedy has put it after a semicolon. */
-function whyNot(reply: WireReply, http: boolean): string {
-  if ('cause' in reply && reply.cause.includes('; ')) return reply.cause;
-  const remedy = http
-    ? 'check that `base_url` is its Streamable HTTP endpoint'
-    : 'run its command by hand to see why';
-  if (reply.kind === 'result') return `it speaks no revision of MCP that the gateway knows; ${remedy}`;
-  if (reply.kind === 'rpc_error') return `it refused the handshake (error ${reply.error.code}); ${remedy}`;
-  return `${reply.cause}; ${remedy}`;
+const REMEDIES = {
+  http: 'check that `base_url` is its Streamable HTTP endpoint, or set `transport: sse` for an older server',
+  sse: 'check that `base_url` is its HTTP+SSE endpoint',
+  stdio: 'run its command by hand to see why',
+};
+
+export interface HandshakeFailure {
+  /** The cause and the remedy. */
+  reason: string;
+  code?: NotSentCode;
 }
 
-/** Agrees on a generation of MCP. Gives the server's description, or the cause and remedy of a failure. */
+type Attempt = UpstreamDescription | WireReply;
+
+function whyNot(reply: WireReply, remedy: string): HandshakeFailure {
+  if (reply.kind === 'not_sent' && (reply.code === 'credentials' || reply.code === 'unreachable'))
+    return { reason: reply.cause, code: reply.code };
+  if (reply.kind === 'result')
+    return { reason: `it speaks no revision of MCP that the gateway knows; ${remedy}` };
+  if (reply.kind === 'rpc_error')
+    return { reason: `it refused the handshake (error ${reply.error.code}); ${remedy}` };
+  return { reason: `${reply.cause}; ${remedy}` };
+}
+
+/** A strict parser fails on a member that it does not know, with whatever error or status it likes. */
+const mayBeStrictParser = (reply: WireReply): boolean =>
+  reply.kind === 'lost' ||
+  (reply.kind === 'rpc_error' &&
+    ![CODES.methodNotFound, CODES.unsupportedRevision].includes(reply.error.code));
+
+/** Agrees on a generation of MCP. */
 export async function shakeHands(
   connection: Connection,
   { server }: Target,
   timeoutMs: number,
-): Promise<UpstreamDescription | string> {
-  const http = server.transport !== 'stdio';
+): Promise<UpstreamDescription | HandshakeFailure> {
+  let discoveryWasSlow = false;
 
-  async function initialize(): Promise<UpstreamDescription | WireReply> {
-    connection.stateless = false;
+  async function initialize(knowsElicitationKinds = true): Promise<Attempt> {
+    Object.assign(connection, { stateless: false, knowsElicitationKinds });
     const { capabilities } = connection;
     const params = { protocolVersion: SESSION_REVISION, capabilities, clientInfo: CLIENT_INFO };
-    const reply = await connection.launch({ method: 'initialize', params }).reply;
+    const reply = await connection.launch({ method: 'initialize', params, handshake: true }).reply;
+    if (knowsElicitationKinds && mayBeStrictParser(reply) && !connection.broken) return initialize(false);
     if (reply.kind !== 'result') return reply;
     const { protocolVersion, serverInfo } = reply.result;
     if (typeof protocolVersion !== 'string' || !REVISION.test(protocolVersion)) return reply;
@@ -54,29 +77,41 @@ export async function shakeHands(
     return describe(server.name, reply.result, serverInfo);
   }
 
-  async function discover(): Promise<UpstreamDescription | WireReply> {
-    connection.stateless = true;
-    const reply = await connection.launch({ method: 'server/discover' }).reply;
+  async function discover(waitMs = timeoutMs): Promise<Attempt> {
+    Object.assign(connection, { stateless: true, knowsElicitationKinds: true });
+    const flight = connection.launch({ method: 'server/discover', handshake: true });
+    await atMost(waitMs, flight.reply);
+    discoveryWasSlow = !flight.settled;
+    flight.fail('it did not answer');
+    const reply = await flight.reply;
     if (reply.kind !== 'result') return reply;
     const { supportedVersions: versions, _meta: meta, serverInfo } = reply.result;
     if (!Array.isArray(versions) || !versions.includes(STATELESS_REVISION)) return reply;
     return describe(server.name, reply.result, (isObject(meta) && meta[META.serverInfo]) || serverInfo);
   }
 
-  async function negotiate(): Promise<UpstreamDescription | string> {
+  function* attempts(): Generator<Promise<Attempt>> {
     // An HTTP server of both generations may keep no sessions, and then can ask questions only in the new way.
+    if (server.transport === 'http') yield discover(Math.min(DISCOVERY_MS_MAX, timeoutMs / 3));
     // An older stdio server may end, or say nothing, when `initialize` is not the first thing it hears.
-    let outcome: UpstreamDescription | WireReply = lost('the gateway closed the connection');
-    for (const attempt of http ? [discover, initialize] : [initialize, discover]) {
-      outcome = await attempt();
+    yield initialize();
+    if (server.transport === 'stdio' || discoveryWasSlow) yield discover();
+  }
+
+  async function negotiate(): Promise<UpstreamDescription | HandshakeFailure> {
+    let outcome: Attempt = lost('the gateway closed the connection');
+    for (const attempt of attempts()) {
+      outcome = await attempt;
       if ('serverInfo' in outcome) return outcome;
       if (connection.broken) break;
     }
-    return whyNot(outcome, http);
+    return whyNot(outcome, REMEDIES[server.transport]);
   }
 
   let timer: NodeJS.Timeout | undefined;
-  const slow = `it did not finish the MCP handshake within ${formatDuration(timeoutMs)}; check that it is an MCP server, or raise \`timing.handshake\``;
-  const timeout = new Promise<string>((resolve) => (timer = after(timeoutMs, () => resolve(slow))));
+  const reason = `it did not finish the MCP handshake within ${formatDuration(timeoutMs)}; check that it is an MCP server, or raise \`timing.handshake\``;
+  const timeout = new Promise<HandshakeFailure>(
+    (resolve) => (timer = after(timeoutMs, () => resolve({ reason }))),
+  );
   return Promise.race([negotiate(), timeout]).finally(() => clearTimeout(timer));
 }

@@ -114,13 +114,15 @@ export class Link {
 
   private async deliver(route: Route | undefined, request: Request, again = true): Promise<WireReply> {
     if (this.closed) return notSent('the gateway is closing this connection');
-    if (Date.now() > (request.sendBy ?? Infinity)) return notSent(TOO_LATE);
+    if (Date.now() > (request.sendBy ?? Infinity)) return notSent(TOO_LATE, 'too_late');
     let line: Line;
     try {
       line = this.dialer.line ?? (await this.dialer.connect());
       if (request.method === 'tools/call') request = await this.fitToTool(line, request);
     } catch (error) {
-      return notSent(error instanceof Unreachable ? error.reason : 'its tools could not be listed');
+      return error instanceof Unreachable
+        ? notSent(error.reason, error.notSent)
+        : notSent('its tools could not be listed');
     }
     if (request.harmless && request.caller?.gone.aborted) return notSent('the caller cancelled it');
     const { connection } = line;
@@ -159,8 +161,10 @@ export class Link {
 
   private learnFrom(connection: Connection, reply: WireReply): void {
     if (this.dialer.line?.connection !== connection) return;
-    const unreachable = reply.kind === 'not_sent' && reply.cause !== TOO_LATE;
-    this.dialer.problem = unreachable ? new Unreachable(this.target.server.name, reply.cause) : undefined;
+    const unreachable = reply.kind === 'not_sent' && reply.code !== 'too_late';
+    this.dialer.problem = unreachable
+      ? new Unreachable(this.target.server.name, reply.cause, reply.code)
+      : undefined;
     if (reply.kind !== 'rpc_error' || !connection.stateless) return;
     if (reply.error.code === CODES.headerMismatch) this.tools.invalidate();
     if (reply.error.code === CODES.unsupportedRevision) this.disconnect();

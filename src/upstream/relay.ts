@@ -5,6 +5,7 @@ import type { Audience } from './audience.js';
 import { CODES } from './codes.js';
 import { withoutHopMeta } from './stateless.js';
 import type { Target } from './target.js';
+import { idOf } from './wire.js';
 
 export type Answer = { result: JsonObject } | { error: RpcError };
 
@@ -135,7 +136,7 @@ export class Relay {
     const params = hopParams && withoutHopMeta(hopParams);
     if (method === 'notifications/progress') {
       const { progressToken, ...progress } = params ?? {};
-      this.origins.get(progressToken)?.caller?.notify(method, progress);
+      this.origins.get(idOf(progressToken))?.caller?.notify(method, progress);
     } else if (method === 'notifications/cancelled') this.questions.get(params?.requestId)?.abort();
     else if (method === 'notifications/resources/updated') this.audience.resourceUpdated(method, params);
     else if (method.endsWith('/list_changed')) {

@@ -2,12 +2,14 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type JsonObject, stringifyJson } from '../core/json.js';
+import type { NotSentCode } from '../core/upstream.js';
 import { splitLines } from './lines.js';
 import { HAS_PROCESS_GROUPS, type ProcessGroups, signalGroup } from './process-groups.js';
 import type { StdioServer } from './target.js';
 import {
   atMost,
   type Flight,
+  idOf,
   parseMessage,
   replyOf,
   tooLarge,
@@ -22,9 +24,9 @@ const STDERR_CHARS_MAX = 2000;
 
 // Whose reply an unreadable line was. Servers put the id either before the result or last of all.
 const ID_FIRST =
-  /^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"id":\s*(\d+),\s*(?:"jsonrpc":\s*"2\.0",\s*)?"(?:result|error)"/;
+  /^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"id":\s*"?(\d+)"?,\s*(?:"jsonrpc":\s*"2\.0",\s*)?"(?:result|error)"/;
 const ID_LAST =
-  /^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"(?:result|error)".*"id":\s*(\d+)(?:,\s*"jsonrpc":\s*"2\.0")?\s*\}$/s;
+  /^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"(?:result|error)".*"id":\s*"?(\d+)"?(?:,\s*"jsonrpc":\s*"2\.0")?\s*\}$/s;
 
 function whyNotStarted({ command, cwd }: StdioServer, { code }: NodeJS.ErrnoException): string {
   if (cwd && !existsSync(cwd)) return `its folder ${cwd} does not exist; create it or correct \`cwd\``;
@@ -54,7 +56,7 @@ export class StdioTransport implements Transport {
     if (child.pid) groups.add(child.pid);
     const drained = new Promise((resolve) => child.once('close', resolve));
     this.exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
-    child.on('error', (error) => this.end(whyNotStarted(server, error), Promise.resolve()));
+    child.on('error', (error) => this.end(whyNotStarted(server, error), Promise.resolve(), 'unreachable'));
     child.on('exit', (code, signal) =>
       this.end(`its process ended ${signal ? `on ${signal}` : `with status ${code}`}`, drained),
     );
@@ -117,7 +119,7 @@ export class StdioTransport implements Transport {
     if (!message) this.failOwner(line, 'the reply was not valid JSON');
     else if (message.jsonrpc !== '2.0') return;
     else if (typeof message.method === 'string') this.events.onMessage(message);
-    else this.flights.get(message.id)?.settle(replyOf(message));
+    else this.flights.get(idOf(message.id))?.settle(replyOf(message));
   }
 
   private failOwner(line: string, cause: string): void {
@@ -125,13 +127,13 @@ export class StdioTransport implements Transport {
     this.flights.get(Number(id))?.fail(cause);
   }
 
-  private end(cause: string, drained: Promise<unknown>): void {
+  private end(cause: string, drained: Promise<unknown>, code?: NotSentCode): void {
     if (this.ended) return;
     this.ended = cause;
     this.events.onBroken(cause);
     void this.close();
     // A reply may still be in the pipe, which a grandchild may also hold open.
-    void atMost(DRAIN_MS, drained).then(() => this.flights.forEach((flight) => flight.fail(cause)));
+    void atMost(DRAIN_MS, drained).then(() => this.flights.forEach((flight) => flight.fail(cause, code)));
   }
 
   private async stop(): Promise<void> {

@@ -1,11 +1,11 @@
 import { isObject, type JsonObject, parseJson } from '../core/json.js';
-import { NEVER_REACHED_A_TOOL } from '../core/replies.js';
-import type { Reply } from '../core/upstream.js';
+import { neverReachedATool } from '../core/replies.js';
+import type { NotSentCode, Reply, RpcError } from '../core/upstream.js';
 
 export type WireReply = Reply<JsonObject>;
 
-export const notSent = (cause: string): WireReply => ({ kind: 'not_sent', cause });
-export const lost = (cause: string): WireReply => ({ kind: 'lost', cause });
+export const notSent = (cause: string, code?: NotSentCode): WireReply => ({ kind: 'not_sent', cause, code });
+export const lost = (cause: string, said?: RpcError): WireReply => ({ kind: 'lost', cause, said });
 
 /** What a server may say has changed, with `notifications/<list>/list_changed`. */
 export const LISTS = ['tools', 'prompts', 'resources'];
@@ -19,6 +19,8 @@ interface Outgoing {
   text: string;
   headers?: Record<string, string>;
   harmless?: boolean;
+  /** It opens the connection, and so may be redirected. */
+  handshake?: boolean;
   sendBy?: number;
   /** Takes what the server says on this request's own stream. Only HTTP has such streams. */
   onMessage(message: JsonObject): void;
@@ -39,7 +41,7 @@ export class Flight {
 
   /** Asked just before the first byte, with nothing asynchronous in between. */
   depart(): boolean {
-    if (Date.now() > (this.outgoing.sendBy ?? Infinity)) this.fail(TOO_LATE);
+    if (Date.now() > (this.outgoing.sendBy ?? Infinity)) this.fail(TOO_LATE, 'too_late');
     if (this.settled) return false;
     return (this.sent = true);
   }
@@ -51,8 +53,8 @@ export class Flight {
     this.resolve(reply);
   }
 
-  fail(cause: string): void {
-    this.settle(this.sent ? lost(cause) : notSent(cause));
+  fail(cause: string, code?: NotSentCode): void {
+    this.settle(this.sent ? lost(cause) : notSent(cause, code));
   }
 }
 
@@ -67,6 +69,8 @@ export interface TransportEvents {
 
 export interface Transport {
   send(flight: Flight): void;
+  /** A call has gone unanswered, perhaps because the server has lost the session. */
+  doubt?(): void;
   /** Sends a notification or an answer, and resolves when later messages cannot overtake it. */
   post(message: JsonObject): Promise<void>;
   /** The `initialize` handshake has agreed on this revision. */
@@ -88,9 +92,11 @@ export function parseMessage(text: string): JsonObject | undefined {
 /** `String` throws on JSON such as `{"toString": 0}`, and a throw in a stream's handler ends the process. */
 export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
 
+/** The gateway's ids are numbers, which some servers echo as text. */
+export const idOf = (id: unknown): unknown => (typeof id === 'string' && /^\d+$/.test(id) ? Number(id) : id);
+
 export const saysNeverRan = (reply: WireReply): boolean =>
-  reply.kind === 'not_sent' ||
-  (reply.kind === 'rpc_error' && NEVER_REACHED_A_TOOL.includes(reply.error.code));
+  reply.kind === 'not_sent' || (reply.kind === 'rpc_error' && neverReachedATool(reply.error));
 
 export function replyOf({ result, error }: JsonObject): WireReply {
   if (isObject(result) && !error) return { kind: 'result', result };

@@ -109,7 +109,11 @@ describe('what certainly did not arrive', () => {
     const { call, mock } = await mockedUpstreams(transport);
     const reply = call('charge', { amount: 1 }, { sendBy: Date.now() + 50 });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
-    expect(await reply).toEqual({ kind: 'not_sent', cause: 'the time allowed for sending had passed' });
+    expect(await reply).toEqual({
+      kind: 'not_sent',
+      cause: 'the time allowed for sending had passed',
+      code: 'too_late',
+    });
     await call('list_keys');
     expect(mock.calls('charge')).toEqual([]);
   });

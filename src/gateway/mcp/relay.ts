@@ -21,6 +21,7 @@ export const READS = new Set([...Object.keys(LISTS), 'prompts/get', 'resources/r
 function outcomeOf(server: string, reply: Reply<JsonObject>): Outcome {
   if (reply.kind === 'result') return { result: reply.result };
   if (reply.kind === 'rpc_error') return { error: reply.error };
+  if (reply.kind === 'lost' && reply.said) return { error: reply.said };
   const what = reply.kind === 'not_sent' ? 'could not be reached' : 'gave no usable answer';
   return failure(CODES.internal, `The server "${server}" ${what}: ${reply.cause}`);
 }

@@ -1,4 +1,6 @@
 import type { IncomingMessage } from 'node:http';
+import { pipeline, type Readable, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { createParser } from 'eventsource-parser';
 
 /** How a body ended: whole, cut off, or past the size limit. */
@@ -13,12 +15,26 @@ export interface StreamPosition {
 export const isEventStream = (response: IncomingMessage): boolean =>
   response.statusCode === 200 && /^text\/event-stream/i.test(response.headers['content-type'] ?? '');
 
+const DECOMPRESSORS = new Map<string, () => Transform>([
+  ['br', createBrotliDecompress],
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+]);
+
+/** No request asks for compression, yet some servers and proxies apply it. */
+function decompressed(response: IncomingMessage): Readable {
+  const decompressor = DECOMPRESSORS.get(response.headers['content-encoding']?.toLowerCase() ?? '');
+  return decompressor ? pipeline(response, decompressor(), () => undefined) : response;
+}
+
 /** Hands over each message of a body: an event stream's many, or the one of any other type. */
 export function readMessages(
   response: IncomingMessage,
   bytesMax: number,
   position: StreamPosition,
   onText: (text: string) => void,
+  onEndpoint?: (address: string) => void,
 ): Promise<Ending> {
   let bytes = 0;
   let body = '';
@@ -30,22 +46,24 @@ export function readMessages(
           bytes = 0;
           position.lastEventId = id ?? position.lastEventId;
           if (data && event === 'message') onText(data);
+          else if (event === 'endpoint') onEndpoint?.(data);
         },
       })
     : undefined;
+  const source = decompressed(response);
   return new Promise((resolve) => {
-    response.setEncoding('utf8').on('data', (text: string) => {
+    source.setEncoding('utf8').on('data', (text: string) => {
       bytes += Buffer.byteLength(text);
       if (bytes > bytesMax) {
         resolve('oversize');
-        response.destroy();
+        source.destroy();
       } else if (parser) parser.feed(text);
       else body += text;
     });
-    response.on('end', () => {
+    source.on('end', () => {
       if (body) onText(body);
       resolve('whole');
     });
-    response.on('error', () => resolve('cut')).on('close', () => resolve('cut'));
+    source.on('error', () => resolve('cut')).on('close', () => resolve('cut'));
   });
 }
