@@ -7,6 +7,8 @@ tools:
     no_effect_if: >-
       startswith(result.text, ['Access denied', 'Parent directory does not exist', 'ENOENT', 'ENOTDIR',
       'Could not find exact match', 'Destination already exists', 'MCP error -32602: Input validation error'])
+    files: { args: [path, paths, source, destination] }
+    # By name too: a server in a container sees the folder at another path.
     refuse:
       - if: >-
           any(matches(str(path), r'(?i)(^|[/\\])\.countersign([/\\]|$)')
@@ -63,13 +65,35 @@ tools:
         and all(edit.oldText in edit.newText or edit.oldText not in result.text for edit in args.edits)
     undo: *restore
 
-  # The server never moves onto something that exists, so neither the move nor its undo loses anything.
   - match: { tool: move_file }
     kind: once
     window: 0s
     target: ['file:{{ normpath(args.source) }}', 'file:{{ normpath(args.destination) }}']
     summary: Move {{ args.source }} to {{ args.destination }}
+    files: { args: [source, destination], recursive: true }
+    # The pins also let the undo know the file again: a small one by its text, anything else by its times.
+    context:
+      small:
+        call: { tool: get_file_info, args: { path: '{{ args.source }}' } }
+        value: "matches(result.text, r'^size: \\d{1,6}\\n') and 'isFile: true' in result.text"
+        optional: true
+      destination:
+        call: { tool: get_file_info, args: { path: '{{ args.destination }}' } }
+        value: capture(result.text, context.small and '^(.*)' or r'^(.*\n.*\n.*)')
+        optional: true
+        pin: true
+      destination_text:
+        # A folder cannot be read, so "." gives None at no cost.
+        call: { tool: read_text_file, args: { path: "{{ context.small and args.destination or '.' }}" } }
+        optional: true
+        pin: true
+    # Version 2026.7.10 of the server would overwrite it.
+    refuse:
+      - if: context.destination != None
+        reason: Something is already at the destination, and a move would overwrite it
     undo:
+      # Given a symlink, the server moves the file behind it, and cannot move that back.
+      if: not on_disk.links
       call: { tool: move_file, args: { source: '{{ args.destination }}', destination: '{{ args.source }}' } }
 
   - match: { tool: create_directory }
@@ -83,5 +107,5 @@ tools:
       if: >-
         any(matches(normpath(replace(path, '\\', '/')),
         r'(?i)(^|/)(\.[^/]+$|countersign\.yaml$|\.(git|github|husky|ssh|aws|claude|cursor|vscode)/)')
-        for path in [args.path, args.source, args.destination] if path != None)
+        for path in on_disk.paths)
     reversible: false

@@ -28,6 +28,10 @@ tools:
     kind: idempotent
     reversible: true
 
+  # `force` adds what git ignores, such as the gateway's state folder, and then `git_diff` can read it.
+  - match: { tool: git_add, if: args.force }
+    reversible: false
+
   # The reflog keeps what these replace. Aborting or skipping drops conflicts resolved by hand.
   - match: { tool: [git_commit, git_merge, git_cherry_pick, git_rebase, git_pull] }
     kind: once

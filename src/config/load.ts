@@ -9,7 +9,7 @@ import { CTRL_SECTIONS, type CtrlPaths, ctrlSection, findCtrlFiles } from './ctr
 import { formatListen, parseListen } from './listen.js';
 import { builtInPacks, packFromFile } from './packs.js';
 import { CONFIG_FILE } from './default-names.js';
-import { anchorPaths, baseFolderOf, isPackFile, isUrl } from './paths.js';
+import { anchorPaths, baseFoldersOf, isPackFile, isUrl } from './paths.js';
 import type { Problem } from './problem.js';
 import { report } from './report.js';
 import { type Config, configSchema, type ServerConfig, type Settings } from './schema.js';
@@ -136,7 +136,7 @@ export function loadConfig(options: LoadOptions = {}): Config {
   const texts = [...parts.map(({ source }) => source), ...packs].map(({ text }) => text);
   return {
     ...settings,
-    baseFolders: Object.fromEntries(settings.servers.map((server) => [server.name, baseFolderOf(server)])),
+    baseFolders: Object.fromEntries(settings.servers.map((server) => [server.name, baseFoldersOf(server)])),
     packs: packs.map(({ pack }) => pack),
     sha256: sha256(JSON.stringify(texts)),
     files: [

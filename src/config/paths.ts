@@ -19,10 +19,10 @@ function isFolder(path: string): boolean {
   }
 }
 
-/** Where a local file server starts a relative path: at the first folder on its command line. */
-export function baseFolderOf(server: ServerConfig): string | undefined {
-  if (server.transport !== 'stdio') return undefined;
-  return server.args.map((arg) => absolute(server.cwd ?? '.', arg)).find(isFolder);
+/** Where a local file server starts a relative path: at the folders on its command line, the first one first. */
+export function baseFoldersOf(server: ServerConfig): string[] {
+  if (server.transport !== 'stdio') return [];
+  return server.args.map((arg) => absolute(server.cwd ?? '.', arg)).filter(isFolder);
 }
 
 export function anchorToolPaths(tools: ToolConfig[], folder: string): void {

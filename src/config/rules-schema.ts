@@ -83,6 +83,13 @@ export const toolSchema = z.strictObject({
     })
     .optional()
     .describe('Keeps path arguments inside given folders.'),
+  files: z
+    .strictObject({
+      args: z.array(name).describe('The arguments that hold paths, relative ones too.'),
+      recursive: z.boolean().default(false).describe('The tool acts on all that a folder holds.'),
+    })
+    .optional()
+    .describe("Which arguments name files, for `on_disk` and to keep the gateway's own files closed."),
   context: z.record(z.string(), lookup).optional().describe('Reads made before judging, by name.'),
   refuse: z
     .array(

@@ -131,7 +131,7 @@ export interface Config extends Settings {
   /** The built-in packs, and those that servers name by file, whose `name` is then the server's `pack`. */
   packs: Pack[];
   /** By server, where its relative paths start. */
-  baseFolders?: Record<string, string | undefined>;
+  baseFolders?: Record<string, string[]>;
   /** Of the files as written, before variables are filled in, so that no secret is hashed. */
   sha256: string;
   /** The files that were read. */

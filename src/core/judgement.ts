@@ -163,8 +163,6 @@ export interface JudgeInput {
   history: Partial<Record<Status, number>>;
   grants: GrantTerms[];
   read: ReadTool;
-  /** Follows symlinks as far as the path exists. Given for servers that run on this machine. */
-  realPath?: (path: string) => Promise<string>;
   /** On the check before the send: lookups without a pin keep these values, and are not read again. */
   earlierContext?: JsonObject;
   /** An undo or a purge: skips `hide`, `instead`, `undo` and budgets. */

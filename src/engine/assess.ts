@@ -12,7 +12,7 @@ import { reversalKey } from '../ledger/requests/reversals.js';
 import type { Halt } from '../core/lifecycle.js';
 import type { Assessment } from '../core/verdicts.js';
 import { createRedactor } from '../policy/redact.js';
-import { askUpstream, pinnedIn, readerFor, realPath } from './lookups.js';
+import { askUpstream, pinnedIn, readerFor } from './lookups.js';
 import type { Parts } from './parts.js';
 import { changedSinceSeen, changedSinceWritten } from './staleness.js';
 
@@ -91,7 +91,6 @@ export async function assess(
     targets: hashTargets(record.server, found.targets),
     redact: [...new Set([...record.redact, ...found.redact])],
   };
-  const server = config.servers.find(({ name }) => name === record.server);
   const lastGrant = record.grants.at(-1);
 
   const judgement = await rulebook.judge({
@@ -103,7 +102,6 @@ export async function assess(
       ? ((await ledger.findGrant('id', lastGrant.id))?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }])
       : [],
     read: readerFor(parts, record),
-    realPath: server?.transport === 'stdio' ? (path) => realPath(path) : undefined,
     earlierContext,
     reversal: original !== undefined,
   });

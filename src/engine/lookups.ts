@@ -1,5 +1,3 @@
-import { realpath, readlink } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
@@ -9,7 +7,6 @@ import { readLookup } from '../policy/plan.js';
 import type { Parts } from './parts.js';
 
 const LOOKUP_MS_MAX = 30_000;
-const LINKS_MAX = 40;
 
 /** Stands for a pin that could not be read. It equals no hash, so whatever depends on it is stale. */
 export const UNREAD = 'unread';
@@ -66,17 +63,3 @@ export async function readPins(
 /** Two tools share what an agent has seen when they read the same target in the same way. */
 export const watchKey = (agent: string, { target, lookup }: Watch): string =>
   hashJson([agent, lookup.call.server, target, lookup.call.tool, lookup.value]);
-
-/** Follows symlinks as far as the path exists, a link to something that does not exist yet included. */
-export async function realPath(path: string, links = 0): Promise<string> {
-  try {
-    return await realpath(path);
-  } catch (error) {
-    const missing = ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '');
-    if (!missing || dirname(path) === path || links > LINKS_MAX) throw error;
-    const folder = await realPath(dirname(path), links);
-    const here = join(folder, basename(path));
-    const link = await readlink(here).catch(() => undefined);
-    return link === undefined ? here : realPath(resolve(folder, link), links + 1);
-  }
-}

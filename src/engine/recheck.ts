@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { hasQuorum } from '../core/approvals.js';
 import { type JsonObject, stringifyJson } from '../core/json.js';
 import type { Charge } from '../core/judgement.js';
@@ -44,6 +45,8 @@ function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessm
         .join('\n'),
     };
   }
+  if (!record.observed && !isDeepStrictEqual(record.targets, now.profile.targets))
+    return { status: 'stale', reason: 'The target of this call changed after it was judged' };
   const [part] = differing(verdict.frozen, now.verdict.frozen);
   return part === undefined
     ? undefined

@@ -2,6 +2,7 @@ import type { JudgeInput } from '../core/judgement.js';
 import { ok } from '../core/result.js';
 import { holds, type Scope, surelyHolds } from '../expr/index.js';
 import { type Checked, type Denial, deny, type Trace, unevaluable } from './denial.js';
+import type { Files } from './files.js';
 import { checkGrants } from './grants.js';
 import { checkInputSchema } from './input-schema.js';
 import { checkPaths } from './paths.js';
@@ -18,12 +19,13 @@ export function checkAccess(
 }
 
 /** The guards that need no lookup. A pass lists what could not be checked, which a person must then judge. */
-export async function screen(
+export function screen(
   tool: ToolFacts,
+  files: Files,
   input: JudgeInput,
   scope: Scope,
   trace?: Trace,
-): Promise<Checked<string[]>> {
+): Checked<string[]> {
   const { rules, profile } = tool;
   const { call, upstream } = input;
   const schema = checkInputSchema(profile.kind === 'read' ? undefined : upstream.definition, call.args);
@@ -31,7 +33,8 @@ export async function screen(
     return deny("The arguments do not fit the tool's input schema", schema.detail);
   const denial =
     checkAccess(tool, input, scope) ??
-    (rules.paths && (await checkPaths(rules.paths, call.args, input.realPath)));
+    files.checkClosed(tool.fileRules, call) ??
+    (rules.paths && checkPaths(rules.paths, call.args, files.diskOf(call.server)));
   if (denial) return deny(denial.reason, denial.detail);
   if (rules.paths) trace?.('paths', `inside ${rules.paths.allow.join(', ')}`);
   return ok(schema.kind === 'unusable' ? ["The tool's input schema is not valid JSON Schema"] : []);

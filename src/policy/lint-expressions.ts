@@ -14,6 +14,7 @@ const FIELDS = {
   risk: ['mode', 'score', 'reasons', 'rules'],
   result: ['text', 'json', 'structured', 'content', 'is_error'],
   history: [...STATUSES],
+  on_disk: ['paths', 'links'],
 };
 /** In `risk`, any other name may be one of the call's arguments. */
 const NEVER_ARGUMENTS = ['true', 'false', 'null', 'none', 'risk', 'risk_mode', 'risk_score'];
@@ -22,7 +23,7 @@ function toolSites(entry: ToolConfig, at: string): Site[] {
   const { context = {}, refuse = [], confirm, undo, diff } = entry;
   const undoIf = readsOf(undo?.if ?? '').has('result') ? NAMES.result : NAMES.lookup;
   return [
-    [`${at}.match.if`, [entry.match.if], NAMES.call],
+    [`${at}.match.if`, [entry.match.if], NAMES.entry],
     [`${at}.target`, expressionsIn(entry.target), NAMES.call],
     ...Object.entries(context).flatMap(([name, { call, value }]): Site[] => [
       [`${at}.context.${name}.call`, expressionsIn(call.args), NAMES.lookup],

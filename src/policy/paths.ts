@@ -1,14 +1,13 @@
-import { basename, dirname, isAbsolute, join, parse, resolve, sep } from 'node:path';
+import { isAbsolute, resolve, sep } from 'node:path';
+import type { Disk } from '../core/disk.js';
 import { isObject, type JsonObject } from '../core/json.js';
-import type { JudgeInput } from '../core/judgement.js';
 import type { Denial } from './denial.js';
+import { isWithin, placesMeant } from './places.js';
 
-const PATH_CHARS_MAX = 4096;
-
-type RealPath = NonNullable<JudgeInput['realPath']>;
+export const PATH_CHARS_MAX = 4096;
 
 /** `files.path` reaches into objects, and through lists at any step. */
-function valuesAt(value: unknown, keys: string[]): unknown[] {
+export function valuesAt(value: unknown, keys: string[]): unknown[] {
   if (value === undefined || value === null) return [];
   if (Array.isArray(value)) return value.flatMap((item) => valuesAt(item, keys));
   const [key, ...rest] = keys;
@@ -28,34 +27,13 @@ function unclearForm(path: string): string | undefined {
   return undefined;
 }
 
-/** Where the kernel goes: to it, `link/..` is the parent of the link's target. */
-async function walk(path: string, realPath: RealPath): Promise<string> {
-  let place = parse(path).root;
-  for (const segment of path.slice(place.length).split(sep)) {
-    place = segment === '..' ? dirname(await realPath(place)) : join(place, segment);
-  }
-  return place;
-}
-
-/** A server may tidy a path or pass it on as it is, and may act on a link or on its target. */
-async function placesMeant(path: string, realPath: RealPath): Promise<string[]> {
-  const places = [];
-  for (const reading of new Set([resolve(path), await walk(path, realPath)])) {
-    places.push(await realPath(reading), join(await realPath(dirname(reading)), basename(reading)));
-  }
-  return places;
-}
-
-const isWithin = (place: string, root: string): boolean =>
-  place === root || place.startsWith(root.endsWith(sep) ? root : root + sep);
-
-async function problemWith(path: unknown, allow: string[], realPath: RealPath): Promise<string | undefined> {
+function problemWith(path: unknown, allow: string[], disk: Disk): string | undefined {
   if (typeof path !== 'string') return 'is not a path';
   const unclear = unclearForm(path);
   if (unclear) return unclear;
   try {
-    const roots = (await Promise.all(allow.map((root) => placesMeant(resolve(root), realPath)))).flat();
-    const places = await placesMeant(path, realPath);
+    const roots = allow.flatMap((root) => placesMeant(resolve(root), disk));
+    const places = placesMeant(path, disk);
     const inside = places.every((place) => roots.some((root) => isWithin(place, root)));
     return inside ? undefined : 'leads outside the allowed folders';
   } catch {
@@ -63,14 +41,14 @@ async function problemWith(path: unknown, allow: string[], realPath: RealPath): 
   }
 }
 
-export async function checkPaths(
+export function checkPaths(
   rule: { args: string[]; allow: string[] },
   args: JsonObject,
-  realPath: RealPath = (path) => Promise.resolve(path),
-): Promise<Denial | undefined> {
+  disk: Disk,
+): Denial | undefined {
   for (const name of rule.args) {
     for (const path of new Set(valuesAt(args, name.split('.')))) {
-      const problem = await problemWith(path, rule.allow, realPath);
+      const problem = problemWith(path, rule.allow, disk);
       if (problem === undefined) continue;
       return {
         reason: `The argument \`${name}\` ${problem}`,

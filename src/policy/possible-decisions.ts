@@ -19,7 +19,7 @@ export interface PossibleDecisions {
   refusals: string[];
 }
 
-const UNKNOWABLE = /^(?:(?:args|context|history)\.|risk)/;
+const UNKNOWABLE = /^(?:(?:args|context|history|on_disk)\.|risk)/;
 
 /** Evaluates with only the names that are known. Reaching any other leaves both answers possible. */
 class Possibilities {

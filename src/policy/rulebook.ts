@@ -1,4 +1,5 @@
 import type { Config } from '../config/schema.js';
+import type { Disk } from '../core/disk.js';
 import type { JsonObject } from '../core/json.js';
 import type { JudgeInput, Judgement, Rulebook } from '../core/judgement.js';
 import type { Call } from '../core/request.js';
@@ -15,8 +16,10 @@ import { callScope, historyScope } from './scope.js';
 import { ToolCatalog, type ToolFacts, type ToolRules } from './tools.js';
 import { findWatches } from './watches.js';
 
-/** For `policy explain` and `policy test`. */
 interface RulebookOptions {
+  /** Absent: symlinks are not followed. */
+  disk?: Disk;
+  /** For `policy explain`. */
   trace?: Trace;
   /** In place of scoring. */
   risk?: Assessment;
@@ -25,11 +28,18 @@ interface RulebookOptions {
 }
 
 function scopeOf(
-  { profile }: ToolFacts,
+  { profile, onDisk }: ToolFacts,
   { call, request, history }: Pick<JudgeInput, 'call' | 'request' | 'history'>,
   context: JsonObject,
 ): Scope {
-  return { ...callScope(call), request, kind: profile.kind, history: historyScope(history), context };
+  return {
+    ...callScope(call),
+    request,
+    kind: profile.kind,
+    history: historyScope(history),
+    on_disk: onDisk,
+    context,
+  };
 }
 
 /** An undo or a purge needs no approval; anything else that was not fully checked needs one. */
@@ -42,7 +52,7 @@ function settle(ruling: Ruling, faults: string[], reversal = false): Pick<Judgem
 
 export function createRulebook(config: Config, options: RulebookOptions = {}): Rulebook {
   const { trace } = options;
-  const catalog = new ToolCatalog(config);
+  const catalog = new ToolCatalog(config, options.disk);
   const assess = createRiskEngine(config.risk, trace);
   const { decide, mayUndo } = createPolicies(config.policies);
 
@@ -77,7 +87,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     const { rules } = tool;
     const context: JsonObject = {};
     const known = scopeOf(tool, input, context);
-    const screened = await screen(tool, input, known, trace);
+    const screened = screen(tool, catalog.files, input, known, trace);
     if (!screened.ok) return deniedEarly(screened);
     const lookups = await gatherContext(rules, input, {
       scope: known,

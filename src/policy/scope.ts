@@ -6,11 +6,12 @@ import { fail, type Scope } from '../expr/index.js';
 
 const CALL_NAMES = ['args', 'server', 'tool', 'env', 'agent'];
 const PLAN_NAMES = [...CALL_NAMES, 'request', 'context'];
-const LOOKUP_NAMES = [...PLAN_NAMES, 'kind', 'history'];
+const LOOKUP_NAMES = [...PLAN_NAMES, 'kind', 'history', 'on_disk'];
 
 /** The names that expressions see, by how far the call has come. */
 export const NAMES = {
   call: CALL_NAMES,
+  entry: [...CALL_NAMES, 'on_disk'],
   lookup: LOOKUP_NAMES,
   risk: [...LOOKUP_NAMES, 'reversible'],
   decision: [...LOOKUP_NAMES, 'reversible', 'risk', 'risk_mode', 'risk_score'],

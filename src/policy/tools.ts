@@ -1,16 +1,16 @@
-import { absolute } from '../config/paths.js';
 import type { ToolConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
+import { type Disk, NO_DISK } from '../core/disk.js';
 import type { Profile, UpstreamFacts } from '../core/judgement.js';
 import type { Call, Kind } from '../core/request.js';
 import { ok } from '../core/result.js';
-import { renderTexts } from '../expr/index.js';
+import { renderTexts, type Scope } from '../expr/index.js';
 import { unevaluable } from './denial.js';
+import { Files, type FilesRule } from './files.js';
 import { compileGlobs, compileMatch, conditionHolds, type Names } from './match.js';
 import { callScope } from './scope.js';
 
 const DEFAULT_WINDOW_MS = 86_400_000;
-const FILE = 'file:';
 
 /** All the `tools` entries that match one call, merged. */
 export type ToolRules = Omit<ToolConfig, 'match'>;
@@ -18,6 +18,9 @@ export type ToolRules = Omit<ToolConfig, 'match'>;
 export interface ToolFacts {
   rules: ToolRules;
   profile: Profile;
+  /** The `files` of every entry whose globs fit, whatever its `if` says, since an `if` may read `on_disk`. */
+  fileRules: FilesRule[];
+  onDisk: Scope;
   /** Set when an entry's `if` or the target cannot be evaluated; judging then denies. */
   problem?: string;
 }
@@ -42,12 +45,6 @@ export function annotatedKind({ definition }: UpstreamFacts): Kind {
   return definition?.annotations?.idempotentHint === true ? 'idempotent' : 'once';
 }
 
-/** One name for a file, whether the agent wrote its path in full, from the base folder or from `~`. */
-const anchorTarget = (target: string, folder: string | undefined): string =>
-  folder !== undefined && target.startsWith(FILE)
-    ? FILE + absolute(folder, target.slice(FILE.length))
-    : target;
-
 const compileEntries = (entries: ToolConfig[]) =>
   entries.map((entry) => ({ entry, fits: compileMatch(entry.match) }));
 
@@ -56,9 +53,9 @@ export class ToolCatalog {
   private readonly own;
   private readonly packs;
   private readonly chosen;
-  private readonly folders;
+  readonly files;
 
-  constructor(config: Config) {
+  constructor(config: Config, disk: Disk = NO_DISK) {
     this.own = compileEntries(config.tools);
     this.packs = config.packs.map((pack) => ({
       name: pack.name,
@@ -66,7 +63,7 @@ export class ToolCatalog {
       entries: compileEntries(pack.tools),
     }));
     this.chosen = new Map(config.servers.map((server) => [server.name, server.pack]));
-    this.folders = new Map(Object.entries(config.baseFolders ?? {}));
+    this.files = new Files(config, disk);
   }
 
   packOf(server: string, { serverName }: UpstreamFacts) {
@@ -89,15 +86,17 @@ export class ToolCatalog {
 
   targetsOf(templates: ToolRules['target'], call: Call) {
     const targets = renderTexts(templates ?? [], callScope(call));
-    const folder = this.folders.get(call.server);
-    return targets.ok ? ok(targets.value.map((target) => anchorTarget(target, folder))) : targets;
+    return targets.ok ? ok(targets.value.map((target) => this.files.target(call.server, target))) : targets;
   }
 
   describe(call: Call, upstream: UpstreamFacts): ToolFacts {
-    const scope = callScope(call);
+    const candidates = this.candidates(call, upstream);
+    const fileRules = candidates.flatMap(({ files }) => files ?? []);
+    const onDisk = this.files.onDisk(fileRules, call);
+    const scope = { ...callScope(call), on_disk: onDisk };
     let problem: string | undefined;
     // An entry whose `if` fails is kept, so that what it redacts stays redacted in the denial.
-    const entries = this.candidates(call, upstream).filter(({ match }) => {
+    const entries = candidates.filter(({ match }) => {
       const applies = conditionHolds(match.if, scope);
       if (!applies.ok) problem ??= unevaluable('The `if` of a tools entry', applies.problem);
       return !applies.ok || applies.value;
@@ -112,7 +111,7 @@ export class ToolCatalog {
       targets: targets.ok ? [...new Set(targets.value)] : [],
       redact: rules.redact ?? [],
     };
-    return { rules, profile, problem };
+    return { rules, profile, fileRules, onDisk, problem };
   }
 
   /** True only when no arguments could bring the tool back. */

@@ -108,7 +108,7 @@ test('a new file asks, since it cannot be deleted, and is stale if someone creat
 test('what an undo could not put right asks', async () => {
   await asks('write_file', { path: file('latin1.txt', Buffer.from([0x63, 0xe9])), content: 'x' });
   await asks('write_file', { path: file('.git/hooks/pre-commit', 'true'), content: 'x' });
-  await asks('write_file', { path: gateway.configFile, content: 'mode: observe' });
+  await asks('write_file', { path: file('other/countersign.yaml', ''), content: 'mode: observe' });
   await asks('move_file', { source: file('rc', 'x'), destination: file('.bashrc') });
 });
 

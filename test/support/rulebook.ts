@@ -25,7 +25,7 @@ export const configOf = ({ packs = [], ...settings }) => ({
   warnings: [],
 });
 
-export const rulebookOf = (settings) => createRulebook(configOf(settings));
+export const rulebookOf = (settings, options?) => createRulebook(configOf(settings), options);
 
 export const inputOf = (call, more = {}) => ({
   call,

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, describe, expect, test } from '@jest/globals';
-import { realPath } from '../../src/engine/lookups.js';
+import { localDisk } from '../../src/engine/local-disk.js';
 import { ExactNumber } from '../../src/core/json.js';
 import { createRedactor } from '../../src/policy/redact.js';
 import { callOf, inputOf, judge, rulebookOf, textReply, tool } from '../support/rulebook.js';
@@ -64,9 +64,11 @@ describe('paths', () => {
   symlinkSync(site, `${top}/alias`);
   afterAll(() => rmSync(top, { recursive: true }));
 
-  const decide = async (args, allow = site) =>
-    (await judge(tool({ paths: { args: ['path', 'files.path'], allow: [allow] } }), args, { realPath }))
-      .decision;
+  const servers = [{ name: 'pay', transport: 'stdio', command: 'x' }];
+  const decide = async (args, allow = site) => {
+    const settings = tool({ paths: { args: ['path', 'files.path'], allow: [allow] } }, { servers });
+    return (await rulebookOf(settings, { disk: localDisk }).judge(inputOf(callOf(args)))).decision;
+  };
 
   test.each(['', '/', '/new/file', '/sub/../a', '/in/a', '/..a'])('site%s is inside', async (rest) => {
     expect(await decide({ path: site + rest })).toBe('allow');
