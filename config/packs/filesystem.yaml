@@ -50,7 +50,7 @@ tools:
   # An edit whose new text contains its old text would apply twice.
   - match: { tool: edit_file, if: args.dryRun != True }
     kind: once
-    window: until_next_write
+    window: until_changed
     target: *file
     summary: Edit {{ args.path }}
     context: *contents

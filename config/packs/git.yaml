@@ -82,7 +82,7 @@ tools:
 
   # stash@{0} and HEAD~1 mean something else the second time, so a retry must not run.
   - match: { tool: git_stash, if: "args.mode in ['drop', 'clear']" }
-    window: until_next_write
+    window: until_changed
     summary: "Stash, {{ args.mode }}: {{ args.mode == 'clear' and 'all' or args.stashRef or 'the newest' }}"
     context:
       stashes:
@@ -90,18 +90,19 @@ tools:
         value: result.structured.stashes
         pin: true
   - match: { tool: git_reset, if: "matches(args.target or '', '[~^@]')" }
-    window: until_next_write
-
-  # An approval is for this repository at this commit: `git_set_working_dir` can point "." at another.
-  - match:
-      tool: [git_reset, git_branch, git_tag, git_remote, git_worktree, git_merge, git_cherry_pick, git_rebase]
-      if: args.force or args.abort or args.mode in ['hard', 'delete', 'abort', 'skip', 'add', 'set-url', 'remove']
-    context:
+    window: until_changed
+    context: &head
       head:
         call: { tool: git_log, args: { path: '{{ args.path }}', maxCount: 1, oneline: true } }
         value: result.structured.commits[0].hash
         optional: true
         pin: true
+
+  # An approval is for this repository at this commit: `git_set_working_dir` can point "." at another.
+  - match:
+      tool: [git_reset, git_branch, git_tag, git_remote, git_worktree, git_merge, git_cherry_pick, git_rebase]
+      if: args.force or args.abort or args.mode in ['hard', 'delete', 'abort', 'skip', 'add', 'set-url', 'remove']
+    context: *head
 
   - match: { tool: git_clean, if: args.dryRun != True }
     kind: once

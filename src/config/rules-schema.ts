@@ -52,7 +52,7 @@ export const toolSchema = z.strictObject({
   match,
   kind: z.enum(KINDS).optional().describe('What an identical call does: reads again, runs again, or not.'),
   window: z
-    .union([z.enum(['until_next_write', 'forever']), duration])
+    .union([z.enum(['until_next_write', 'until_changed', 'forever']), duration])
     .optional()
     .describe('How long a success answers an identical call. Absent: 24h.'),
   reversible: z

@@ -158,7 +158,7 @@ export function toolResultOf(request: RequestView, occasion: Occasion): ToolResu
     isError: true,
   });
   const answer: ToolResult =
-    upstreams && occasion.how === 'stored' && !occasion.ownKey
+    upstreams && status === 'succeeded' && occasion.how === 'stored' && !occasion.ownKey
       ? asDuplicate(request, upstreams)
       : (upstreams ?? ours());
   const meta = isObject(answer._meta) ? answer._meta : {};

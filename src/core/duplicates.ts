@@ -15,10 +15,12 @@ export interface Past {
   /** The same, under any key. */
   lastOfIdentity?: RequestRecord;
   /** Whether a later write reached that request's target, or else its server. */
-  writtenSince: (earlier: RequestRecord, by?: string) => Promise<boolean>;
+  writtenSince: (earlier: RequestRecord) => Promise<boolean>;
+  /** The same, for that request's own agent. A write that names no target may have reached any. */
+  agentWroteSince: (earlier: RequestRecord) => Promise<boolean>;
 }
 
-export interface Leeway {
+export interface Exceptions {
   /** An approver has said since that this call may be asked again. */
   rejectionLifted: boolean;
   /** The upstream could not say what kind of tool this is, so the earlier request's word stands. */
@@ -32,7 +34,9 @@ export async function isWithin(
   writtenSince: Past['writtenSince'],
 ): Promise<boolean> {
   if (window === 'forever') return true;
-  if (window === 'until_next_write') return !(await writtenSince(earlier));
+  if (window === 'until_changed' && earlier.left) return !earlier.left.changed;
+  // Where nobody saw what the call left behind, the gateway's own writes are all that it can go by.
+  if (typeof window === 'string') return !(await writtenSince(earlier));
   return now < (earlier.ending?.at ?? now) + window;
 }
 
@@ -42,36 +46,60 @@ const endedWithin = ({ ending }: RequestRecord, ms: number | undefined, now: num
 const isKeyed = (call: RequestRecord): boolean =>
   call.key?.source === 'caller' || call.origin.type !== 'call';
 
+/** Ledger formats 1 and 2 gave each observed call a key of its own. */
+const lostItsKey = ({ observed, origin, key }: RequestRecord): boolean =>
+  observed && origin.type === 'call' && key?.source === 'gateway';
+
 /** A repeat has a key of its own, yet it is a run of this action. Only a key's own outcome comes before it. */
 const isRunOf = (call: RequestRecord, past: Past, earlier: RequestRecord): boolean =>
   earlier.hash === call.hash ||
+  (lostItsKey(earlier) && !isKeyed(call)) ||
   (earlier.repeatsAction === call.hash && !(isKeyed(call) && past.lastOfAction));
+
+/** The remembered requests that are attempts at this very action, newest first. */
+export const twinsOf = (call: RequestRecord, past: Past): RequestRecord[] =>
+  past.remembered.filter((earlier) =>
+    call.kind === 'read' && !isKeyed(call)
+      ? earlier.uncollected && earlier.key?.source !== 'caller'
+      : isRunOf(call, past, earlier),
+  );
+
+/** A result is a claim about the past. It may pass for this call's own only while nothing known has overtaken it. */
+async function isStillNews(waited: RequestRecord, past: Past, now: number): Promise<boolean> {
+  const awaited = waited.origin.type === 'call' || (waited.askedBy !== undefined && !waited.byApprover);
+  const newest = (past.lastOfIdentity?.claim?.at ?? 0) <= (waited.claim?.at ?? 0);
+  return (
+    awaited &&
+    newest &&
+    waited.status !== 'ambiguous' &&
+    endedWithin(waited, waited.verdict?.rule.expiresMs, now) &&
+    waited.reversal?.state !== 'undone' &&
+    !waited.left?.changed &&
+    !(await past.agentWroteSince(waited))
+  );
+}
 
 /** An earlier request that is still open, or whose caller has yet to hear how it went. */
 async function outstanding(call: RequestRecord, past: Past, now: number): Promise<Admission | undefined> {
-  const freshRead = call.kind === 'read' && !isKeyed(call);
-  const same = past.remembered.filter((earlier) =>
-    freshRead ? earlier.uncollected && earlier.key?.source !== 'caller' : isRunOf(call, past, earlier),
-  );
-  const open = same.find((earlier) => isOpen(earlier.status));
-  if (open) return { how: 'attached', earlier: open };
-
-  const waited = same.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
-  if (!waited || waited.status === 'ambiguous' || !endedWithin(waited, waited.verdict?.rule.expiresMs, now))
-    return undefined;
-  const overtaken =
-    waited.reversal?.state === 'undone' ||
-    (waited.kind === 'idempotent' && !isKeyed(call) && (await past.writtenSince(waited, call.agent)));
-  return overtaken ? undefined : { how: 'collected', earlier: waited };
+  const twins = twinsOf(call, past);
+  const open = twins.find((earlier) => isOpen(earlier.status));
+  if (open) {
+    const overtaken = open.status === 'executing' && (await past.agentWroteSince(open));
+    if (!overtaken) return { how: 'attached', earlier: open };
+    // Its reply is still on its way, and will tell of a state that the agent has changed since.
+    return call.kind === 'once' || isKeyed(call) ? { how: 'stored', earlier: open } : undefined;
+  }
+  const waited = twins.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
+  return waited && (await isStillNews(waited, past, now)) ? { how: 'collected', earlier: waited } : undefined;
 }
 
 function standingRejection(
   call: RequestRecord,
   past: Past,
-  leeway: Leeway,
+  exceptions: Exceptions,
   now: number,
 ): RequestRecord | undefined {
-  if (leeway.rejectionLifted || reversedBy(call)) return undefined;
+  if (exceptions.rejectionLifted || reversedBy(call)) return undefined;
   // A rejection that a later, approved run has overtaken no longer speaks for the action.
   const lastRanAt = past.lastOfIdentity?.createdAt ?? 0;
   return past.remembered.find(
@@ -86,7 +114,7 @@ function standingRejection(
 async function afterLastRun(
   call: RequestRecord,
   past: Past,
-  leeway: Leeway,
+  exceptions: Exceptions,
   now: number,
 ): Promise<Admission> {
   const keyed = isKeyed(call);
@@ -94,7 +122,7 @@ async function afterLastRun(
   const last = sibling && isRunOf(call, past, sibling) ? sibling : past.lastOfAction;
   if (keyed && last?.status === 'succeeded') return { how: 'stored', earlier: last };
 
-  const { kind, window } = (leeway.kindGuessed ? sibling : undefined) ?? call;
+  const { kind, window } = (exceptions.kindGuessed ? sibling : undefined) ?? call;
   if (kind === 'read') return { how: 'new' };
   if (last?.status === 'ambiguous' && (keyed || kind === 'once')) return { how: 'unknown', earlier: last };
   if (sibling?.status === 'ambiguous' && kind === 'once' && !reversedBy(call)) {
@@ -114,14 +142,14 @@ async function afterLastRun(
 export async function admissionOf(
   call: RequestRecord,
   past: Past,
-  leeway: Leeway,
+  exceptions: Exceptions,
   now: number,
 ): Promise<Admission> {
   if (call.observed && call.origin.type === 'call') return { how: 'new' };
   const waiting = await outstanding(call, past, now);
   if (waiting) return waiting;
-  const admission = await afterLastRun(call, past, leeway, now);
-  const rejected = standingRejection(call, past, leeway, now);
+  const admission = await afterLastRun(call, past, exceptions, now);
+  const rejected = standingRejection(call, past, exceptions, now);
   // "Rejected, and did not run" would be false of a call that has run: under this key, or before a rejected repeat.
   const hasRun =
     admission.how !== 'new' &&

@@ -64,12 +64,18 @@ export interface Charge {
   over: 'deny' | 'pending';
 }
 
-/** A budget that a call does not fit in. */
+/** How much of a call's amount lies past a budget's limit, in decimal digits. */
+export interface Excess extends Pick<Charge, 'budget' | 'grant'> {
+  by: string;
+}
+
+/** The budgets that a call does not fit in. */
 export interface Overrun {
   over: Charge['over'];
   reason: string;
-  /** What is left, and when this call would fit. */
+  /** By how much, what is left, and when this call would fit. */
   detail: string;
+  excesses: Excess[];
 }
 
 export interface CallTemplate {
@@ -110,7 +116,7 @@ export interface Judgement {
   /** Made from redacted arguments. */
   summary?: string;
   diff?: { before: string; after: string };
-  /** Absent only for a denial. */
+  /** Absent only for a denial that is enforced. */
   plan?: Plan;
 }
 
@@ -167,6 +173,8 @@ export interface JudgeInput {
   earlierContext?: JsonObject;
   /** An undo or a purge: skips `hide`, `instead`, `undo` and budgets. */
   reversal?: boolean;
+  /** The call will be sent as it came whatever is decided, so even a denial has a plan. */
+  observed?: boolean;
 }
 
 /** What the expressions in a frozen plan see. */

@@ -11,7 +11,7 @@ export const KEY_CHARS_MAX = 255;
 
 export interface Circumstances extends Pick<
   RequestRecord,
-  'session' | 'traceparent' | 'mustAsk' | 'repeatsAction'
+  'session' | 'traceparent' | 'mustAsk' | 'repeatsAction' | 'askedBy' | 'byApprover'
 > {
   origin: Origin;
   grants: GrantLink[];
@@ -26,14 +26,10 @@ export const hashTargets = (server: string, targets: string[]): string[] => [
   ...new Set(targets.map((target) => hashJson([server, target]))),
 ];
 
-function keyFor(
-  id: string,
-  profile: Profile,
-  { origin, callerKey, observed }: Circumstances,
-): RequestRecord['key'] {
+function keyFor(id: string, profile: Profile, { origin, callerKey }: Circumstances): RequestRecord['key'] {
   if (origin.type !== 'call') return { source: 'gateway', value: `${origin.type}:${origin.of}` };
-  if (callerKey !== undefined && !observed) return { source: 'caller', value: callerKey };
-  return profile.kind === 'read' || observed ? { source: 'gateway', value: `fresh:${id}` } : null;
+  if (callerKey !== undefined) return { source: 'caller', value: callerKey };
+  return profile.kind === 'read' ? { source: 'gateway', value: `fresh:${id}` } : null;
 }
 
 export function newRequest(call: Call, profile: Profile, circumstances: Circumstances): Received {
@@ -53,6 +49,8 @@ export function newRequest(call: Call, profile: Profile, circumstances: Circumst
     ...profile,
     targets: hashTargets(call.server, profile.targets),
     origin,
+    askedBy: circumstances.askedBy,
+    byApprover: circumstances.byApprover,
     grants,
     repeatsAction: circumstances.repeatsAction,
     sharedWith: [],

@@ -20,6 +20,7 @@ export function predicateOf(
     server: record.server,
     tool: record.tool,
     origin: record.origin,
+    asked_by: record.askedBy,
     mode: record.observed ? 'observe' : 'enforce',
     decision: verdict?.decision ?? null,
     policy_id: verdict?.policyId ?? null,

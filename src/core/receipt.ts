@@ -15,6 +15,8 @@ export interface ReceiptPredicate {
   server: string;
   tool: string;
   origin: Origin;
+  /** Who asked for this repeat, undo or withdrawal. */
+  asked_by?: string;
   mode: 'enforce' | 'observe';
   decision: Decision | null;
   policy_id: string | null;

@@ -1,5 +1,14 @@
 import type { JsonObject } from './json.js';
-import type { ApprovalRule, Decision, Plan, Profile, RequestFacts, ServerCall, Watch } from './judgement.js';
+import type {
+  ApprovalRule,
+  Decision,
+  Excess,
+  Plan,
+  Profile,
+  RequestFacts,
+  ServerCall,
+  Watch,
+} from './judgement.js';
 import type { ReceiptPredicate } from './receipt.js';
 import type { Call, Executed, GrantLink, Origin, Risk, Settler, Vote } from './request.js';
 import type { Route, ToolResult } from './upstream.js';
@@ -16,6 +25,10 @@ interface Common extends Omit<Call, 'args'>, Profile {
   origin: Origin;
   /** For a repeat, the hash of the action as it was first asked for. */
   repeatsAction?: string;
+  /** Who asked for this repeat or undo or, once it is withdrawn, for that. */
+  askedBy?: string;
+  /** An approver asked for it, so no agent is waiting for its result. */
+  byApprover?: boolean;
   grants: GrantLink[];
   /** Other grants whose holders made the same call, and so may read this request. */
   sharedWith: string[];
@@ -49,6 +62,9 @@ interface Progress {
   receipt: number;
   probe: { dueAt: number | null; count: number; last: string | null };
   reversal: Reversal;
+  /** The sender is still reading what the write left behind. Callers wait for that, until this time at most. */
+  lookingUntil: number;
+  left: Left;
 }
 
 /** A status has the parts in `Has`, may have those in `May`, and has no others. */
@@ -76,7 +92,7 @@ export type Stopped = Stage<{ status: Stop; executed: 'no' }, 'ending', 'verdict
 export type Concluded = Stage<
   Outcome,
   'claim' | 'ending',
-  'verdict' | 'asked' | 'receipt' | 'probe' | 'reversal'
+  'verdict' | 'asked' | 'receipt' | 'probe' | 'reversal' | 'lookingUntil' | 'left'
 >;
 
 export type Unclaimed = Received | Pending | Approved;
@@ -113,6 +129,8 @@ export interface Asked {
   earlier: EarlierAttempt[];
   /** Hashes of the tokens handed out in token mode. */
   tokens: string[];
+  /** The overruns that the question named. A vote consents to these and no more. */
+  over?: Excess[];
 }
 
 export interface Claim {
@@ -135,6 +153,13 @@ export interface Reversal {
   purgeAt: number | null;
   /** The pinned context just after the write. An undo is stale once it differs. */
   pins: Record<string, string>;
+}
+
+/** For `window: until_changed`: the pinned context just after the write. */
+export interface Left {
+  pins: Record<string, string>;
+  /** A later look found it different. */
+  changed?: boolean;
 }
 
 /** The request's card in Slack. */

@@ -84,6 +84,7 @@ export function viewOf(
     summary: stored.summary ?? `${record.tool} on ${record.server}`,
     kind: record.kind,
     origin: record.origin,
+    asked_by: record.askedBy ?? null,
     reversible: verdict?.reversible ?? false,
     outbound: outbound && verdict?.rewritten ? { ...outbound, args: mask(outbound.args) } : null,
     diff: mask(payload.judged?.diff ?? null),

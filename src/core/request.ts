@@ -23,7 +23,7 @@ export const KINDS = ['read', 'idempotent', 'once'] as const;
 export type Kind = (typeof KINDS)[number];
 
 /** How long a success answers identical calls; a number is milliseconds. */
-export type Window = number | 'until_next_write' | 'forever';
+export type Window = number | 'until_next_write' | 'until_changed' | 'forever';
 
 export const CHANNELS = ['api', 'slack', 'elicitation', 'token'] as const;
 export type Channel = (typeof CHANNELS)[number];

@@ -1,7 +1,8 @@
 // What becomes of a request once policy has spoken, given what the ledger remembers of other requests.
+import { Decimal } from 'decimal.js';
 import { formatDuration } from './duration.js';
 import { heldBy, mayTakeOver } from './effect-keys.js';
-import type { Overrun, Profile } from './judgement.js';
+import type { Excess, Overrun, Profile } from './judgement.js';
 import { type Halt, isUnclaimed } from './lifecycle.js';
 import { type Approved, type Payload, type RequestRecord, reversedBy, type Verdict } from './record.js';
 import type { Channel, Status } from './request.js';
@@ -30,7 +31,9 @@ export interface Others {
 }
 
 export type Need =
-  { to: 'run' } | { to: 'ask'; reason: string | null; detail?: string } | ({ to: 'stop' } & Halt);
+  | { to: 'run' }
+  | { to: 'ask'; reason: string | null; detail?: string; over?: Excess[] }
+  | ({ to: 'stop' } & Halt);
 
 const deny = (reason: string, detail?: string): Need => ({ to: 'stop', status: 'denied', reason, detail });
 
@@ -61,13 +64,16 @@ async function ownNeed(
 
   const irreversibleRepeat = record.origin.type === 'repeat' && record.kind !== 'read' && !verdict.reversible;
   const why =
-    overrun?.reason ??
     record.mustAsk ??
     (holder && 'It repeats a call that has not been undone') ??
     (irreversibleRepeat
       ? 'It repeats a call that cannot be undone'
       : await troubleOnTarget(record, others, now));
-  if (why) return { to: 'ask', reason: why, detail: overrun?.detail };
+  if (overrun) {
+    const both = why ? `${why}. ${overrun.reason}` : overrun.reason;
+    return { to: 'ask', reason: both, detail: overrun.detail, over: overrun.excesses };
+  }
+  if (why) return { to: 'ask', reason: why };
   return verdict.decision === 'pending' ? { to: 'ask', reason } : { to: 'run' };
 }
 
@@ -120,15 +126,23 @@ export async function whyNobodyIsAsked(
     : undefined;
 }
 
+const wasShown = ({ asked }: Approved, { budget, grant, by }: Excess): boolean =>
+  asked?.over?.some(
+    (shown) => shown.budget === budget && shown.grant === grant && new Decimal(shown.by).gte(by),
+  ) ?? false;
+
 /** What other requests have done, since this one was judged, that now keeps it from being claimed. */
 export async function obstacleToClaim(record: Approved, others: Others): Promise<Halt | undefined> {
+  if (record.observed) return undefined;
   const approved = record.votes.length > 0;
   const holder = await others.keyHolder();
   if (holder && !(approved && mayTakeOver(record, holder)))
     return { status: 'denied', reason: heldBy(holder) };
   const overrun = await others.overrun();
   if (overrun?.over === 'deny') return { status: 'denied', reason: overrun.reason, detail: overrun.detail };
-  if (overrun && !approved)
-    return { status: 'stale', reason: `${overrun.reason}, so it now needs approval`, detail: overrun.detail };
-  return undefined;
+  if (!overrun || overrun.excesses.every((excess) => wasShown(record, excess))) return undefined;
+  const why = approved
+    ? ' by more than its approvers were told, so it needs a new approval'
+    : ', so it now needs approval';
+  return { status: 'stale', reason: overrun.reason + why, detail: overrun.detail };
 }

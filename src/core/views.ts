@@ -47,6 +47,8 @@ export interface RequestView {
   summary: string;
   kind: Kind;
   origin: Origin;
+  /** Who asked for this repeat, undo or withdrawal. */
+  asked_by: string | null;
   reversible: boolean;
   /** What goes upstream, where that differs from what was asked. */
   outbound: ServerCall | null;

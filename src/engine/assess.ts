@@ -1,20 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import { agentsOf } from '../config/agents.js';
 import type { ServerConfig } from '../config/schema.js';
+import { credentialOf } from '../core/binding.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
-import type { Judgement, Plan, ServerCall, UpstreamFacts } from '../core/judgement.js';
+import type { Judgement, ServerCall, UpstreamFacts } from '../core/judgement.js';
 import { hashTargets } from '../core/new-request.js';
 import { callOf, factsOf, type RequestRecord, reversedBy, routeOf, type Verdict } from '../core/record.js';
 import { messageOf } from '../core/result.js';
 import { shorten, visibleLine } from '../core/text.js';
+import { type Grant, whyUnbound } from '../ledger/authority/grants.js';
 import { reversalKey } from '../ledger/requests/reversals.js';
 import type { Halt } from '../core/lifecycle.js';
 import type { Assessment } from '../core/verdicts.js';
 import { createRedactor } from '../policy/redact.js';
 import { askUpstream, pinnedIn, readerFor } from './lookups.js';
 import type { Parts } from './parts.js';
-import { changedSinceSeen, changedSinceWritten } from './staleness.js';
+import { whyStale } from './staleness.js';
 
 const SUMMARY_CHARS_MAX = 500;
 
@@ -46,13 +48,20 @@ function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdi
 
 type Reached = { facts: UpstreamFacts; halt?: Halt };
 
-async function reach({ upstreams, rules }: Parts, record: RequestRecord, fresh: boolean): Promise<Reached> {
+async function reach(
+  { upstreams, rules }: Parts,
+  record: RequestRecord,
+  grant: Grant | undefined,
+): Promise<Reached> {
+  const fresh = record.asked !== undefined || record.heldUntil !== undefined;
   const { config } = rules();
   const denied = (reason: string, facts = {}): Reached => ({ facts, halt: { status: 'denied', reason } });
   if (!config.servers.some(({ name }) => name === record.server))
     return denied(`The server ${record.server} is no longer in the config`);
-  if (!agentsOf(config).some(({ name }) => name === record.agent))
-    return denied(`The agent ${record.agent} is no longer in the config`);
+  const agent = agentsOf(config).find(({ name }) => name === record.agent);
+  if (!agent) return denied(`The agent ${record.agent} is no longer in the config`);
+  const unbound = grant && whyUnbound(grant, credentialOf(agent));
+  if (unbound) return denied(unbound);
   try {
     const ask = (again: boolean) => askUpstream(upstreams, routeOf(record), record.tool, again);
     let facts = await ask(fresh);
@@ -83,7 +92,9 @@ export async function assess(
   const { config, rulebook } = parts.rules();
   const call = callOf(record, args);
   const original = reversedBy(record);
-  const reached = await reach(parts, record, record.asked !== undefined || record.heldUntil !== undefined);
+  const lastGrant = record.grants.at(-1);
+  const grant = lastGrant && (await ledger.findGrant('id', lastGrant.id));
+  const reached = await reach(parts, record, grant);
   const { facts } = reached;
   const found = rulebook.profile(call, facts);
   const profile = {
@@ -91,30 +102,21 @@ export async function assess(
     targets: hashTargets(record.server, found.targets),
     redact: [...new Set([...record.redact, ...found.redact])],
   };
-  const lastGrant = record.grants.at(-1);
 
   const judgement = await rulebook.judge({
     call,
     request: factsOf(record),
     upstream: facts,
     history: await ledger.historyOf({ ...record, targets: profile.targets }),
-    grants: lastGrant
-      ? ((await ledger.findGrant('id', lastGrant.id))?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }])
-      : [],
+    grants: lastGrant ? (grant?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }]) : [],
     read: readerFor(parts, record),
     earlierContext,
     reversal: original !== undefined,
+    observed: record.observed,
   });
-  const { context } = judgement;
-  const untouched: Plan = {
-    outbound: { server: call.server, tool: call.tool, args },
-    lookups: [],
-    resendable: false,
-    charges: [],
-  };
-  const plan = record.observed ? untouched : judgement.plan;
+  const { context, plan } = judgement;
   const pins = Object.fromEntries(pinnedIn(plan).map(({ name }) => [name, hashJson(context[name] ?? null)]));
-  const watches = plan && !record.observed ? rulebook.watches(call, facts) : [];
+  const watches = plan ? rulebook.watches(call, facts) : [];
   const ownKey =
     plan?.effectKey === undefined || profile.kind === 'read'
       ? undefined
@@ -122,16 +124,7 @@ export async function assess(
   const effectKey = original === undefined ? ownKey : reversalKey(original);
   const sentSha256 = hashJson(plan?.outbound ?? null);
 
-  let halt = haltOf(reached, judgement, record);
-  if (record.kind !== 'once' && profile.kind !== record.kind && profile.kind !== 'read') {
-    // It was admitted under looser rules for duplicates than now apply.
-    halt ??= { status: 'stale', reason: 'The kind of this tool has changed' };
-  }
-  if (record.observed && config.mode !== 'observe')
-    halt ??= { status: 'stale', reason: 'The gateway has left observe mode' };
-  if (record.origin.type === 'undo') halt ??= await changedSinceWritten(parts, record.origin.of);
-  else if (original === undefined && profile.kind !== 'read')
-    halt ??= await changedSinceSeen(parts, record, watches, pins);
+  const halt = haltOf(reached, judgement, record) ?? (await whyStale(parts, record, profile, watches, pins));
 
   return {
     profile,

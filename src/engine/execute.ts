@@ -5,6 +5,7 @@ import { backOff } from '../core/schedule.js';
 import { visibleLine } from '../core/text.js';
 import type { Report } from '../ledger/requests/outcomes.js';
 import { createRedactor } from '../policy/redact.js';
+import { lookAfterWrite, needsLook } from './left-behind.js';
 import { plannedOf } from './outcome-details.js';
 import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
@@ -13,6 +14,7 @@ import { send } from './send.js';
 
 const RECORD_RETRY_MS_FIRST = 100;
 const RECORD_RETRY_MS_MAX = 2000;
+const LOOK_WAIT_MS = 10_000;
 
 /** Re-check, claim, send, record. Safe to repeat: whoever does not win the claim sends nothing. */
 export function makeExecute(parts: Parts) {
@@ -62,7 +64,9 @@ export function makeExecute(parts: Parts) {
       sendBy: claimed.claim?.sendBy,
       again: () => ledger.extendClaim(record, timing().send_by),
     });
-    await keep(record, report);
+    const looks = needsLook(planned, report);
+    await keep(record, looks ? { ...report, lookWithinMs: LOOK_WAIT_MS } : report);
+    if (looks) await ledger.recordLook(record, await lookAfterWrite(parts, planned, report));
     late
       ?.then((lateReport) => (lateReport === report ? undefined : keep(record, lateReport)))
       .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));

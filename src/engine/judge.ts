@@ -1,5 +1,6 @@
 import type { RequestRecord } from '../core/record.js';
 import { assess } from './assess.js';
+import { noticeChange } from './left-behind.js';
 import type { Parts } from './parts.js';
 
 export async function judge(parts: Parts, record: RequestRecord): Promise<RequestRecord> {
@@ -7,6 +8,8 @@ export async function judge(parts: Parts, record: RequestRecord): Promise<Reques
   const { sent } = await ledger.loadPayload(record.id);
   if (record.status !== 'received' || !sent) return record;
   const assessment = await assess(parts, record, sent.args);
+  const { profile, verdict } = assessment;
+  await noticeChange(parts, { ...record, ...profile }, () => ledger.holderOf(verdict.effectKey, Date.now()));
   const { config, eligible } = parts.rules();
   return ledger.recordVerdict(record, assessment, {
     eligible,

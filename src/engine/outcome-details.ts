@@ -7,7 +7,7 @@ import { detailOf, meaningOf } from '../core/replies.js';
 import type { Reply, ToolResult } from '../core/upstream.js';
 import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
 import { hadNoEffect, lookupValue, reversalOf } from '../policy/plan.js';
-import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
+import { readPins, UNREAD, watchKey } from './lookups.js';
 import type { Parts } from './parts.js';
 
 /** Past this, turning a result back into text could overflow the stack. */
@@ -37,16 +37,11 @@ export const scopeOf = ({ record, args, context }: Planned, result: ToolResult) 
   result,
 });
 
-/** The undo of a call that ran. Its pins start unread: only a look straight after the write can vouch for them. */
 function undoOf(planned: Planned, result: ToolResult | undefined): OutcomeDetails {
   const { undo } = planned.plan;
   // Filled from a result that never came, the call would reverse something else.
   if (!undo || (!result && /\bresult\b/.test(JSON.stringify(undo)))) return {};
-  return {
-    ended: reversalOf(planned.plan, scopeOf(planned, result ?? {})),
-    undoWithinMs: undo.withinMs,
-    undoPins: Object.fromEntries(pinnedIn(planned.plan).map(({ name }) => [name, UNREAD])),
-  };
+  return { ended: reversalOf(planned.plan, scopeOf(planned, result ?? {})), undoWithinMs: undo.withinMs };
 }
 
 /** For a call that a person or a probe found to have run. The error that it reported is no longer its result. */
@@ -77,7 +72,7 @@ export function reportOf(planned: Planned, reply: Reply): Report {
 const isOwnLookup = ({ plan }: Planned, { lookup }: Watch) =>
   hashJson(lookup.call) === hashJson(plan.outbound);
 
-async function readWatches(parts: Parts, { record, args, context }: Planned, watches: Watch[]) {
+export async function readWatches(parts: Parts, { record, args, context }: Planned, watches: Watch[]) {
   const seen: Record<string, string> = {};
   for (const watch of watches) {
     const pins = await readPins(parts, record, args, context, [watch.lookup]);
@@ -103,28 +98,4 @@ export function seenInRead(planned: Planned, result: ToolResult): Record<string,
       return [watchKey(planned.record.agent, watch), found.ok ? hashJson(found.value ?? null) : UNREAD];
     }),
   );
-}
-
-/** What a write that has just succeeded left behind: the agent knows it, and an undo must still find it. */
-export async function stateAfterWrite(
-  parts: Parts,
-  planned: Planned,
-  undoable: boolean,
-): Promise<OutcomeDetails> {
-  const { record, args, context, watches } = planned;
-  const watched = new Set(watches.map(({ lookup }) => lookup.name));
-  const pins = await readPins(
-    parts,
-    record,
-    args,
-    context,
-    pinnedIn(planned.plan).filter(({ name }) => undoable || watched.has(name)),
-  );
-  const undone =
-    record.origin.type === 'undo'
-      ? (await parts.ledger.loadPayload(record.origin.of)).judged?.watches
-      : undefined;
-  const seen = await readWatches(parts, planned, undone ?? []);
-  for (const watch of watches) seen[watchKey(record.agent, watch)] = pins[watch.lookup.name] ?? UNREAD;
-  return { seen, undoPins: pins };
 }

@@ -65,7 +65,7 @@ export async function recheck(parts: Parts, frozen: Frozen): Promise<{ halt: Hal
   }
   if (now.halt && now.halt.status !== 'stale') return { halt: now.halt };
 
-  const difference = now.judged.plan && differenceFrom(frozen, now);
+  const difference = now.judged.plan && !record.observed ? differenceFrom(frozen, now) : undefined;
   const halt = difference ?? now.halt;
   if (halt) return { halt };
 

@@ -5,7 +5,7 @@ import { routeOf } from '../core/record.js';
 import { meaningOf } from '../core/replies.js';
 import type { Caller, Reply } from '../core/upstream.js';
 import type { Report } from '../ledger/requests/outcomes.js';
-import { type Planned, reportOf, seenBeforeRead, seenInRead, stateAfterWrite } from './outcome-details.js';
+import { type Planned, reportOf, seenBeforeRead, seenInRead } from './outcome-details.js';
 import type { Parts } from './parts.js';
 
 const RESENDS_MAX = 2;
@@ -66,10 +66,6 @@ export async function send(parts: Parts, planned: Planned, sending: Sending): Pr
   const report = reportWithAnswers(reply);
   if (isRead && reply.kind === 'result')
     return { report: { ...report, seen: { ...seenBefore, ...seenInRead(planned, reply.result) } } };
-  if (report.outcome.status === 'succeeded') {
-    const state = await stateAfterWrite(parts, planned, report.ended?.undo !== undefined).catch(() => ({}));
-    return { report: { ...report, ...state } };
-  }
   if (report.outcome.status !== 'ambiguous' || lates.length === 0) return { report };
   const resent = plan.resendable;
   const settling = lates.map(async (late) => {

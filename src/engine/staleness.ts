@@ -1,11 +1,11 @@
-import type { Watch } from '../core/judgement.js';
+import type { Profile, Watch } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Halt } from '../core/lifecycle.js';
 import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
 import type { Parts } from './parts.js';
 
 /** `pin: seen`: a write is stale if its target is not as this agent last read or wrote it. */
-export async function changedSinceSeen(
+async function changedSinceSeen(
   { ledger }: Parts,
   record: RequestRecord,
   watches: Watch[],
@@ -26,7 +26,7 @@ export async function changedSinceSeen(
 }
 
 /** An undo is stale unless its target is still as the original call left it. */
-export async function changedSinceWritten(parts: Parts, originalId: string): Promise<Halt | undefined> {
+async function changedSinceWritten(parts: Parts, originalId: string): Promise<Halt | undefined> {
   const stale = (reason: string): Halt => ({
     status: 'stale',
     reason: `State changed, read it again: ${reason}`,
@@ -42,4 +42,24 @@ export async function changedSinceWritten(parts: Parts, originalId: string): Pro
   const { pins } = original.record.reversal;
   const changed = pinned.find(({ name }) => now[name] === UNREAD || now[name] !== pins[name]);
   return changed && stale(`${changed.name} is not what the call to undo left behind`);
+}
+
+/** What has moved since the request was admitted, or since its agent last looked, that it must not be sent over. */
+export async function whyStale(
+  parts: Parts,
+  record: RequestRecord,
+  { kind }: Profile,
+  watches: Watch[],
+  pins: Record<string, string>,
+): Promise<Halt | undefined> {
+  if (record.observed) {
+    const left = parts.rules().config.mode !== 'observe';
+    return left ? { status: 'stale', reason: 'The gateway has left observe mode' } : undefined;
+  }
+  // It was admitted under looser rules for duplicates than now apply.
+  if (record.kind !== 'once' && kind !== record.kind && kind !== 'read')
+    return { status: 'stale', reason: 'The kind of this tool has changed' };
+  if (record.origin.type === 'undo') return changedSinceWritten(parts, record.origin.of);
+  if (record.origin.type === 'purge' || kind === 'read') return undefined;
+  return changedSinceSeen(parts, record, watches, pins);
 }

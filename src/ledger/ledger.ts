@@ -6,8 +6,10 @@ import { prepareStateFolder } from '../config/state-folder.js';
 import type { Signer } from '../core/receipt.js';
 import { Fault, messageOf } from '../core/result.js';
 import { openKeyring } from '../receipts/keyring.js';
-import { admit, isRemembered, latestUnder, unsettledUnder } from './requests/admit.js';
+import { admit, isRemembered, lastRunOf, latestUnder, unsettledUnder } from './requests/admit.js';
 import { budgetViews } from './authority/budgets.js';
+import { holderOf } from './authority/effect-keys.js';
+import { endReplacedAuthority } from './authority/replaced-tokens.js';
 import { claim, extendClaim } from './requests/claims.js';
 import type { Dialect } from './database/dialect.js';
 import { createFeed } from './database/feed.js';
@@ -18,7 +20,14 @@ import { backlogOf, listRequests } from './history/listing.js';
 import { discardMail, postMail, takeMail } from './cluster/mail.js';
 import { migrate, readMeta } from './database/migrations.js';
 import { recordDelivery } from './requests/notices.js';
-import { abandonClaim, recordDirectRead, recordProbe, recordReply, settle } from './requests/outcomes.js';
+import {
+  abandonClaim,
+  recordDirectRead,
+  recordLook,
+  recordProbe,
+  recordReply,
+  settle,
+} from './requests/outcomes.js';
 import { setPaused } from './authority/pause.js';
 import { createReceiptLog, publicKeysIn, recordKey } from './history/receipt-log.js';
 import { startPurge } from './requests/reversals.js';
@@ -115,6 +124,7 @@ export async function openLedger(options: LedgerOptions) {
       claim,
       extendClaim,
       recordReply,
+      recordLook,
       abandonClaim,
       settle,
       recordProbe,
@@ -126,6 +136,7 @@ export async function openLedger(options: LedgerOptions) {
       setPaused,
       mintGrant,
       revokeGrant,
+      endReplacedAuthority,
       erasePayloads,
       contendForHome,
     }),
@@ -134,6 +145,8 @@ export async function openLedger(options: LedgerOptions) {
       loadPayload,
       loadRequest,
       isRemembered,
+      lastRunOf,
+      holderOf,
       unsettledUnder,
       latestUnder,
       listRequests,

@@ -74,13 +74,15 @@ function describeNeeds({ needs, approvals }: RequestView): string {
 
 function factsOf(request: RequestView): string[] {
   const { agent, grants, env, server, tool, risk, origin, earlier } = request;
+  const asker =
+    request.asked_by && request.status !== 'withdrawn' ? `, asked for by ${request.asked_by}` : '';
   return [
     `Agent: ${[agent, ...grants.map(({ name }) => name)].join(' → ')} (${env})`,
     `Tool: ${server} / ${tool}`,
     ...(risk ? [`Risk: ${[`${risk.mode}, ${risk.score}`, ...risk.reasons].join('; ')}`] : []),
     request.reversible ? 'Can be undone' : 'Cannot be undone',
     `Approvals: ${describeNeeds(request)}`,
-    ...(origin.type === 'call' ? [] : [`This is the ${origin.type} of ${origin.of}`]),
+    ...(origin.type === 'call' ? [] : [`This is the ${origin.type} of ${origin.of}${asker}`]),
     ...(earlier.length > 0
       ? [`Earlier on this target: ${earlier.map((each) => `${each.tool} ${each.status}`).join(', ')}`]
       : []),

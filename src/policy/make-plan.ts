@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../core/json.js';
 import type { Budget, JudgeInput, Lookup, Plan, ServerCall } from '../core/judgement.js';
 import { ok } from '../core/result.js';
@@ -13,7 +14,7 @@ interface Findings {
   scope: Scope;
   context: JsonObject;
   lookups: Lookup[];
-  undo: Plan['undo'];
+  undo?: Plan['undo'];
 }
 
 /** An `if` that needs the result stays in the plan; any other is settled now, and a failing one is a no. */
@@ -81,4 +82,29 @@ export function makePlan(findings: Findings, input: JudgeInput, budgets: Budget[
     undo,
     charges: charges.value,
   });
+}
+
+/**
+ * Under `observe` the call goes out as it came. Its plan still holds all that enforcing will ask of the ledger
+ * later, as far as that can be evaluated: the effect key, the charges and the pins.
+ */
+export function observedPlan(findings: Findings, input: JudgeInput, budgets: Budget[]): Plan {
+  const { rules, scope, lookups } = findings;
+  const { server, tool, args } = input.call;
+  const outbound = { server, tool, args };
+  const enforced = outboundOf(findings, input);
+  // A probe or a proof that is written for the rewritten call says nothing of this one.
+  const same = enforced.ok && isDeepStrictEqual(enforced.value.outbound, outbound);
+  const key = renderTexts(rules.effect_key ?? [], scope);
+  const confirm = confirmOf(findings, server);
+  const charges = chargesOf(budgets, input.grants, input.call, scope);
+  return {
+    outbound,
+    resendable: false,
+    lookups,
+    effectKey: key.ok && key.value.length > 0 ? key.value.join(',') : undefined,
+    noEffectIf: same ? rules.no_effect_if : undefined,
+    confirm: same && confirm.ok ? confirm.value : undefined,
+    charges: charges.ok ? charges.value : [],
+  };
 }

@@ -8,7 +8,7 @@ import type { Denial, Trace } from './denial.js';
 import { grantsList } from './grants.js';
 import { checkAccess, checkRefusals, isReversible, screen } from './guards.js';
 import { gatherContext } from './lookups.js';
-import { makePlan, undoOf } from './make-plan.js';
+import { makePlan, observedPlan, undoOf } from './make-plan.js';
 import { present } from './present.js';
 import { approvalRule, createPolicies, type Ruling } from './policies.js';
 import { type Assessment, createRiskEngine, withRisk } from './risk.js';
@@ -88,14 +88,20 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     const context: JsonObject = {};
     const known = scopeOf(tool, input, context);
     const screened = screen(tool, catalog.files, input, known, trace);
-    if (!screened.ok) return deniedEarly(screened);
+    if (!screened.ok && !input.observed) return deniedEarly(screened);
     const lookups = await gatherContext(rules, input, {
       scope: known,
       context,
       trace,
       given: options.context,
     });
-    if (!lookups.ok) return deniedEarly(lookups);
+    const findings = { rules, context, lookups: lookups.ok ? lookups.value : [] };
+    const withPlanIfObserved = (judgement: Judgement, scope = known): Judgement =>
+      input.observed
+        ? { ...judgement, context, plan: observedPlan({ ...findings, scope }, input, config.budgets) }
+        : judgement;
+    if (!screened.ok) return withPlanIfObserved(deniedEarly(screened));
+    if (!lookups.ok) return withPlanIfObserved(deniedEarly(lookups));
 
     const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);
     const judged = {
@@ -113,16 +119,17 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
       reason,
       context: {},
     });
-    if (ruling.decision === 'deny') return denied(ruling.reason);
-    const plan = makePlan({ rules, scope, context, lookups: lookups.value, undo }, input, config.budgets);
-    if (!plan.ok) return denied(plan.reason);
-    return {
+    if (ruling.decision === 'deny') return withPlanIfObserved(denied(ruling.reason), scope);
+    const plan = makePlan({ ...findings, scope, undo }, input, config.budgets);
+    if (!plan.ok) return withPlanIfObserved(denied(plan.reason), scope);
+    const passed = {
       ...judged,
       context,
       ...present(rules, call.args, scope),
       ...settle(ruling, [...risk.faults, ...screened.value], reversal),
       plan: plan.value,
     };
+    return withPlanIfObserved(passed, scope);
   }
 
   return {

@@ -43,6 +43,7 @@ export function createAuthority({ ledger }: Parts): Pick<Gate, 'grant' | 'revoke
         above: agent.grants,
         terms,
         tokenSha256: sha256(token),
+        credential: agent.credential,
         expiresMs,
       });
       return minted.ok ? ok({ ...grantView(minted.value), token }) : minted;

@@ -13,6 +13,12 @@ const REASON_CHARS_MAX = 500;
 
 const grantsOf = (who: Principal) => (who.type === 'agent' ? who.grants : []);
 
+const askerOf = (who: Principal) => ({
+  askedBy: nameOf(who),
+  byApprover: who.type === 'approver' || undefined,
+  grants: grantsOf(who),
+});
+
 type Calls = Pick<Gate, 'submit' | 'status' | 'repeat' | 'undo' | 'withdraw' | 'confirm'>;
 
 export function createCalls(parts: ServiceParts): Calls {
@@ -96,7 +102,7 @@ export function createCalls(parts: ServiceParts): Calls {
             call: callOf(record, sent.args),
             origin: { type: 'repeat', of: record.id },
             repeatsAction: record.repeatsAction ?? record.hash,
-            grants: grantsOf(who),
+            ...askerOf(who),
             session: record.session,
             redact: record.redact,
             remark: reason
@@ -121,7 +127,7 @@ export function createCalls(parts: ServiceParts): Calls {
         if (!input) return cannot('retention has erased what an undo needs');
         return place(
           who,
-          { ...input, grants: grantsOf(who), session: record.session, lapsesAt: reversal.until },
+          { ...input, ...askerOf(who), session: record.session, lapsesAt: reversal.until },
           wait,
         );
       }),

@@ -57,7 +57,7 @@ export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | '
       if (refusal) return refusal;
       const identity = actionHash({ ...input, env: agent.env }, null);
       const permit = await ledger.issuePermit(
-        { agent: agent.name, identity, by: who.name, expiresMs: input.expiresMs },
+        { agent: agent.name, identity, by: who.name, credential: who.credential, expiresMs: input.expiresMs },
         rules().eligible,
       );
       return ok(permit);

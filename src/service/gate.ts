@@ -26,12 +26,15 @@ export interface Agent {
   env: string;
   /** From the root's grant down to this token's own; empty for an agent from config. */
   grants: GrantTerms[];
+  /** Stands for the root agent's token, as it was when this caller was recognised. */
+  credential: string;
 }
 
 export interface Approver {
   type: 'approver';
   name: string;
   roles: string[];
+  credential: string;
 }
 
 export type Principal = Agent | Approver;

@@ -10,6 +10,8 @@ import type { WaitOptions } from './gate.js';
 const REREAD_MS = 2000;
 /** How long a step that should take a moment may stall before the caller hears "waiting". */
 const STALL_MS = 10_000;
+/** Even a caller who does not wait gets this long for the lookups after a write. */
+const LOOK_GRACE_MS = 2000;
 const CALL_MARGIN_MS = 60_000;
 /** Progress must only grow, and the upstream's own may follow ours. */
 const PROGRESS_STEP = 1e-6;
@@ -26,9 +28,13 @@ export const offersToken = (record: RequestRecord): boolean =>
   record.verdict.rule.channels.includes('token') &&
   !record.votes.some(({ channel }) => channel === 'token' || channel === 'elicitation');
 
+/** Told of a write before the gateway has seen what it left, an agent would find its own next write stale. */
+const isOver = ({ status, lookingUntil = 0 }: RequestRecord): boolean =>
+  !isOpen(status) && lookingUntil <= Date.now();
+
 /** Waits until a request has ended or the caller's wait is over, and returns it as it then stands. */
 export async function hold(parts: Parts, admitted: RequestRecord, holding: Holding): Promise<RequestRecord> {
-  if (!isOpen(admitted.status)) return admitted;
+  if (isOver(admitted)) return admitted;
   const { ledger, logger, closing } = parts;
   const { waitMs, caller, isAgent } = holding;
   const gone = holding.gone ?? caller?.gone;
@@ -52,6 +58,8 @@ export async function hold(parts: Parts, admitted: RequestRecord, holding: Holdi
     const { record } = state;
     const { approvals, servers } = parts.rules().config;
     const holdEnds = started + (record.verdict?.rule.holdMs ?? approvals.hold);
+    if (record.lookingUntil !== undefined)
+      return Math.min(record.lookingUntil, started + Math.max(waitMs ?? Infinity, LOOK_GRACE_MS));
     if (closing.aborted && record.status !== 'executing') return 0;
     if (isAgent && offersToken(record) && !dialog) return 0;
     if (waitMs !== undefined) return started + waitMs;
@@ -102,7 +110,7 @@ export async function hold(parts: Parts, admitted: RequestRecord, holding: Holdi
         else if (found) state.reread = true;
       }
       const { record } = state;
-      if (!isOpen(record.status) || gone?.aborted) return record;
+      if (isOver(record) || gone?.aborted) return record;
       if (record.status === 'pending') whilePending(record);
       else dialog?.abort();
       const leftMs = Math.min(deadline(), isUnclaimed(record) ? record.expiresAt : Infinity) - Date.now();

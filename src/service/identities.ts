@@ -1,18 +1,32 @@
 import type { Parts } from '../engine/parts.js';
 import { agentsOf, LOCAL_AGENT } from '../config/agents.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
+import { credentialOf } from '../core/binding.js';
 import { sha256 } from '../core/hash.js';
 import { isId } from '../core/ids.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
-import { whyEnded } from '../ledger/authority/grants.js';
+import { whyEnded, whyUnbound } from '../ledger/authority/grants.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
 
-const asApprover = ({ name, roles }: ApproverConfig): Approver => ({ type: 'approver', name, roles });
+const asApprover = (entry: ApproverConfig): Approver => ({
+  type: 'approver',
+  name: entry.name,
+  roles: entry.roles,
+  credential: credentialOf(entry),
+});
 
 export function agentNamed(config: Config, name: string): Agent | undefined {
   const found = agentsOf(config).find((agent) => agent.name === name);
-  return found && { type: 'agent', name, env: found.env ?? config.defaults.env, grants: [] };
+  return (
+    found && {
+      type: 'agent',
+      name,
+      env: found.env ?? config.defaults.env,
+      grants: [],
+      credential: credentialOf(found),
+    }
+  );
 }
 
 /** An agent reads its own requests and its sub-agents', never its parent's or a sibling's. */
@@ -77,7 +91,9 @@ export function createIdentities({ ledger, rules }: Parts): Pick<Gate, 'authenti
           : ' With no `agents` in the config, an agent on this machine sends no token.';
         return refuse('unauthenticated', `That token is not known to this gateway.${hint}`);
       }
-      const ended = whyEnded(grant, grant.chain.at(-1)?.name ?? grant.id, Date.now());
+      const ended =
+        whyUnbound(grant, root.credential) ??
+        whyEnded(grant, grant.chain.at(-1)?.name ?? grant.id, Date.now());
       return ended ? refuse('unauthenticated', `${ended}.`) : ok({ ...root, grants: grant.chain });
     },
 

@@ -1,4 +1,5 @@
 import { prepareCall, type CallInput } from '../engine/prepare.js';
+import { noticeChange } from '../engine/left-behind.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
@@ -59,7 +60,8 @@ export function createIntake(parts: ServiceParts) {
       const read = await readDirectly(parts, prepared, wait.caller);
       if (read) return ok(answerOf(parts, read, { how: 'new', toAgent: true }));
 
-      const admitted = await ledger.admit({ ...prepared, byApprover: who.type === 'approver' });
+      await noticeChange(parts, prepared.record, () => ledger.lastRunOf(prepared.record));
+      const admitted = await ledger.admit(prepared);
       if (!admitted.ok) return admitted;
       const { how, record } = admitted.value;
       if (how === 'new') parts.logger.debug({ request: record.id, hash: record.hash }, 'admitted');

@@ -1,6 +1,9 @@
 import type { Rules } from '../engine/parts.js';
+import { agentsOf } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { localDisk } from '../engine/local-disk.js';
+import { credentialOf } from '../core/binding.js';
+import type { Ledger } from '../ledger/ledger.js';
 import { createRulebook } from '../policy/rulebook.js';
 
 export const compileRules = (config: Config): Rules => ({
@@ -11,3 +14,13 @@ export const compileRules = (config: Config): Rules => ({
     ownerOf: (agent) => config.agents?.find(({ name }) => name === agent)?.owner,
   },
 });
+
+const byName = (parties: { name: string; token?: string }[] = []) =>
+  new Map(parties.map((party) => [party.name, credentialOf(party)]));
+
+/** For each start and each reload: a replaced token takes its grants and permits with it. */
+export const endReplacedAuthority = (ledger: Ledger, config: Config): Promise<void> =>
+  ledger.endReplacedAuthority(
+    { agents: byName(agentsOf(config)), approvers: byName(config.approvers) },
+    Date.now(),
+  );

@@ -161,3 +161,14 @@ test("the docs' example rule refuses AllowAnonymous in both tools", async () => 
   expect(await call('edit_file', { path, edits })).toMatchObject({ status: 'denied' });
   expect(text(path)).toBe('[Authorize]');
 });
+
+test('an edit that the user reverted runs again, and a plain retry does not', async () => {
+  const path = file('reverted.txt', 'list');
+  const edit = { path, edits: [{ oldText: 'list', newText: 'list, item' }] };
+  await runs('edit_file', edit);
+  expect([(await call('edit_file', edit)).duplicate, text(path)]).toEqual([true, 'list, item']);
+  writeFileSync(path, 'list');
+  await runs('read_text_file', { path });
+  await runs('edit_file', edit);
+  expect([(await call('edit_file', edit)).duplicate, text(path)]).toEqual([true, 'list, item']);
+});

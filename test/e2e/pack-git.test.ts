@@ -147,3 +147,16 @@ test('a push whose server dies before it answers is confirmed', async () => {
   expect(statuses).toEqual(['ambiguous', 'succeeded']);
   expect(git('ls-remote', 'origin', 'main')).toContain(git('rev-parse', 'main'));
 });
+
+test('a reset of HEAD~1 runs again after a commit from the shell, and a plain retry does not', async () => {
+  const { git } = await repository('again');
+  const commit = (message) => git('commit', '--allow-empty', '-m', message);
+  const reset = { mode: 'soft', target: 'HEAD~1' };
+  commit('Kept');
+  for (const message of ['First try', 'Second try']) {
+    commit(message);
+    await runs('git_reset', reset);
+    expect((await call('git_reset', reset)).duplicate).toBe(true);
+    expect(git('log', '-1', '--format=%s')).toBe('Kept');
+  }
+});

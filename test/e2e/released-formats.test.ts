@@ -1,5 +1,5 @@
 // What each release stored must open whole in this one. test/support/record-fixtures.mjs made the files.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
@@ -99,4 +99,15 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^v\d/.test(name)))('what %
       await runCli(['receipts', 'verify', at('all.jsonl'), ...keys, '--checkpoint', at('earlier.txt')]),
     ).toMatchObject({ code: 0 });
   });
+
+  if (existsSync(stored('grant.token')))
+    test('its grant works until the token of its agent is replaced', async () => {
+      const holder = gateway.as(readFileSync(stored('grant.token'), 'utf8').trim());
+      expect((await holder.get('/v1/actions')).status).toBe(200);
+      await gateway.reload({
+        ...gateway.config,
+        agents: [{ name: 'local', token: 'a-new-token-0123456789' }],
+      });
+      expect((await holder.get('/v1/actions')).status).toBe(401);
+    });
 });

@@ -69,7 +69,9 @@ function stepsOn(ledger, clock) {
       repeatsAction: repeated && (repeated.repeatsAction ?? repeated.hash),
       grants: [],
       callerKey: key,
-      observed: false,
+      observed: options.observed ?? false,
+      askedBy: repeats && (byApprover ? 'dev-1' : agent),
+      byApprover,
       now: clock.now,
       expiresMs: 60 * MINUTE,
     });
@@ -78,7 +80,6 @@ function stepsOn(ledger, clock) {
       record,
       sent: { args },
       openMax: options.openMax ?? 1000,
-      byApprover,
     });
     return admitted.ok ? admitted.value : admitted;
   }

@@ -1,6 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -58,6 +67,9 @@ export async function startMock({ transport = 'stdio', flags = [] } = {}) {
     effects: (tool, where) => entries('effects.jsonl', tool, where),
     /** Every tools/call that arrived, with an effect or not. */
     calls: (tool, where) => entries('calls.jsonl', tool, where),
+    /** Changes the mock's state as its owner would, with no gateway in between. */
+    writeFromOutside: (tool, args) =>
+      appendFileSync(join(dir, 'effects.jsonl'), `${JSON.stringify({ tool, args, outside: true })}\n`),
     notices: (method) => entries('notices.jsonl').filter((entry) => entry.method === method),
     pids: () => lines('pids').map(Number),
     /** Strikes the next call of `tool`, or else the next write. */

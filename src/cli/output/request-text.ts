@@ -45,6 +45,7 @@ function factsOf(request: RequestView): string[][] {
     Call: `${callOf(request)} in ${request.env}`,
     Agent: [agent, ...grants.map(({ name }) => name)].join(' > '),
     Origin: origin.type === 'call' ? null : `${origin.type} of ${origin.of}`,
+    'Asked by': request.asked_by,
     Policy: request.policy_id,
     Risk: risk && [`${risk.mode} (${risk.score})`, ...risk.reasons].join('; '),
     Undo: request.kind === 'read' ? null : undoOf(request),

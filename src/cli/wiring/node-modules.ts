@@ -7,7 +7,7 @@ export { startWorker } from '../../../workers/worker.js';
 export { isPostgres, openLedger } from '../../ledger/ledger.js';
 export { startCheckpointPublisher } from '../../receipts/publisher.js';
 export { createCallers } from '../../service/callers.js';
-export { compileRules } from '../../service/rules.js';
+export { compileRules, endReplacedAuthority } from '../../service/rules.js';
 export { createClusterUpstreams } from '../../upstream/cluster/upstreams.js';
 export { createUpstreams } from '../../upstream/upstreams.js';
 export { wakeOnCommit } from '../../../workers/wake.js';

@@ -62,6 +62,10 @@ export async function startNode({
   const ledger = await modules.openLedger({ config: first, logger });
   lifetime.onStop(() => ledger.close());
   await ledger.join();
+  // A worker recognises no caller, and may not know the admin's token.
+  const endReplaced = () =>
+    role === 'worker' ? Promise.resolve() : modules.endReplacedAuthority(ledger, config());
+  await endReplaced();
 
   if (first.checkpoints) {
     const publisher = modules.startCheckpointPublisher({
@@ -146,6 +150,9 @@ export async function startNode({
     reconfigure: (next: Config): void => {
       rules = modules.compileRules(complete(next));
       upstreams.reconfigure();
+      endReplaced().catch((error: unknown) =>
+        logger.error({ cause: messageOf(error) }, 'cannot end the grants and permits of replaced tokens'),
+      );
     },
     health: async () => ({
       ledger: await ledger.healthy(),

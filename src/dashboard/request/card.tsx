@@ -22,7 +22,8 @@ function Notices({ request }: { request: RequestView }) {
     <>
       {origin.type !== 'call' && (
         <p class="notice busy">
-          {ORIGINS[origin.type]} <a href={requestHref(origin.of)}>an earlier request</a>.
+          {ORIGINS[origin.type]} <a href={requestHref(origin.of)}>an earlier request</a>
+          {request.asked_by && request.status !== 'withdrawn' && `, asked for by ${request.asked_by}`}.
         </p>
       )}
       {reason !== null && (

@@ -65,6 +65,7 @@ export const requestView = component<Views.RequestView>(
     url: z.string().describe("The request's page in the dashboard."),
     summary: z.string(),
     kind: z.enum(KINDS),
+    asked_by: z.string().nullable().describe('Who asked for this repeat, undo or withdrawal.'),
     origin: z.discriminatedUnion('type', [
       z.object({ type: z.literal('call') }),
       z.object({ type: z.enum(['repeat', 'undo', 'purge']), of: z.string() }),

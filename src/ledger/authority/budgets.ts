@@ -1,7 +1,7 @@
 import { Decimal } from 'decimal.js';
 import { formatDuration, isoTime } from '../../core/duration.js';
 import { hashJson } from '../../core/hash.js';
-import type { Charge, Overrun } from '../../core/judgement.js';
+import type { Charge, Excess, Overrun } from '../../core/judgement.js';
 import type { BudgetView } from '../../core/views.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
@@ -55,22 +55,31 @@ export async function lockPools(tx: Tx, charges: Charge[]): Promise<void> {
   for (const pool of charges.map(poolOf).sort()) await tx.lock(`pool:${pool}`);
 }
 
-/** The budget that these charges would overrun. One that denies comes before one that asks. */
+/** The budgets that these charges would overrun. If some deny, only those. */
 export async function findOverrun(tx: Tx, charges: Charge[]): Promise<Overrun | undefined> {
-  const denyingFirst = charges.toSorted((a, b) => a.over.localeCompare(b.over));
-  for (const charge of denyingFirst) {
+  const found: (Excess & Pick<Overrun, 'over' | 'detail'>)[] = [];
+  for (const charge of charges) {
+    const { budget, grant, amount, over } = charge;
     const used = await usedSince(tx.db, await loadPool(tx.db, poolOf(charge)), tx.now - charge.perMs);
-    const left = new Exact(charge.limit).minus(used);
-    if (left.greaterThanOrEqualTo(charge.amount)) continue;
-    const standing = `${Exact.max(left, 0).toFixed()} of ${charge.limit} per ${formatDuration(charge.perMs)} is left`;
-    const when = await whenItFits(tx.db, charge, new Exact(charge.amount).minus(left), tx.now);
-    return {
-      over: charge.over,
-      reason: `It is over the budget ${charge.budget}`,
-      detail: `${standing}, and this call needs ${charge.amount}. ${when}`,
-    };
+    const room = new Exact(charge.limit).minus(used);
+    if (room.greaterThanOrEqualTo(amount)) continue;
+    const left = Exact.max(room, 0);
+    const by = new Exact(amount).minus(left).toFixed();
+    const standing = `${left.toFixed()} of ${charge.limit} per ${formatDuration(charge.perMs)} is left`;
+    const already = room.isNegative() ? `, on top of ${room.negated().toFixed()} so far` : '';
+    const when = await whenItFits(tx.db, charge, new Exact(amount).minus(room), tx.now);
+    const detail = `${standing}, and this call needs ${amount}, so it overruns ${budget} by ${by}${already}. ${when}`;
+    found.push({ budget, grant, by, over, detail });
   }
-  return undefined;
+  if (found.length === 0) return undefined;
+  const over = found.some((each) => each.over === 'deny') ? 'deny' : 'pending';
+  const named = found.filter((each) => each.over === over);
+  return {
+    over,
+    reason: `It is over the budget ${named.map(({ budget }) => budget).join(' and the budget ')}`,
+    detail: named.map(({ detail }) => detail).join(' '),
+    excesses: named.map(({ budget, grant, by }) => ({ budget, grant, by })),
+  };
 }
 
 /** The pools must be locked. `mask` hides redacted arguments in a pool's label. */

@@ -1,3 +1,4 @@
+import { bindingOf, isBoundTo } from '../../core/binding.js';
 import { isoTime } from '../../core/duration.js';
 import type { GrantTerms } from '../../core/judgement.js';
 import { isUnclaimed, stop } from '../../core/lifecycle.js';
@@ -21,15 +22,17 @@ export interface Grant {
   createdAt: number;
   expiresAt: number;
   revokedAt: number | null;
+  boundTo: string | null;
 }
 
-const grantOf = (row: Tables['grants']): Grant => ({
+export const grantOf = (row: Tables['grants']): Grant => ({
   id: row.id,
   agent: row.agent,
   chain: JSON.parse(row.chain_json) as GrantTerms[],
   createdAt: row.created_at,
   expiresAt: row.expires_at,
   revokedAt: row.revoked_at,
+  boundTo: row.bound_to,
 });
 
 export const grantView = ({ id, agent, chain, createdAt, expiresAt, revokedAt }: Grant): GrantView => ({
@@ -64,6 +67,12 @@ export function whyEnded(grant: Grant | undefined, name: string, now: number): s
   return now >= grant.expiresAt ? `The grant ${name} has expired` : undefined;
 }
 
+/** Why a grant no longer speaks for its agent, whose present token is `credential`. */
+export const whyUnbound = (grant: Grant, credential: string): string | undefined =>
+  isBoundTo(grant.id, grant.boundTo, credential)
+    ? undefined
+    : `The grant ${grantView(grant).name} ended when the token of ${grant.agent} was replaced`;
+
 export const whyGrantEnded = async (
   db: Db,
   link: GrantLink | undefined,
@@ -79,7 +88,14 @@ const liveGrants = (db: Db, agent: string, now: number) =>
 
 export const mintGrant = (
   store: Store,
-  input: { agent: string; above: GrantTerms[]; terms: GrantTerms; tokenSha256: string; expiresMs: number },
+  input: {
+    agent: string;
+    above: GrantTerms[];
+    terms: GrantTerms;
+    tokenSha256: string;
+    credential: string;
+    expiresMs: number;
+  },
 ) =>
   store.write(agentScope(input.agent), async (tx): Promise<Result<Grant>> => {
     const { agent, above, terms } = input;
@@ -101,6 +117,7 @@ export const mintGrant = (
       created_at: tx.now,
       expires_at: Math.min(tx.now + input.expiresMs, parent?.expiresAt ?? Infinity),
       revoked_at: null,
+      bound_to: bindingOf(terms.id, input.credential),
     };
     await tx.db.insertInto('grants').values(row).execute();
     await note(tx, null, 'grant.created', {
@@ -113,7 +130,7 @@ export const mintGrant = (
   });
 
 /** Stops a grant and all below it, with their requests that are not yet claimed, in one transaction. */
-export const revokeGrant = (store: Store, grant: Grant, by: string) =>
+export const revokeGrant = (store: Store, grant: Grant, by: string, why?: string) =>
   store.write(agentScope(grant.agent), async (tx): Promise<Grant> => {
     const under = (chain: GrantLink[]) => chain.some(({ id }) => id === grant.id);
     const live = (await liveGrants(tx.db, grant.agent, tx.now).selectAll().execute()).map(grantOf);
@@ -124,7 +141,7 @@ export const revokeGrant = (store: Store, grant: Grant, by: string) =>
       .where('id', 'in', ids)
       .where('revoked_at', 'is', null)
       .execute();
-    await note(tx, null, 'grant.revoked', { grant: grant.id, by });
+    await note(tx, null, 'grant.revoked', { grant: grant.id, by, why });
 
     const open = await tx.db
       .selectFrom('requests')
@@ -132,7 +149,7 @@ export const revokeGrant = (store: Store, grant: Grant, by: string) =>
       .where('unsettled_hash', 'is not', null)
       .where('status', 'in', ['received', 'pending', 'approved'])
       .execute();
-    const reason = `The grant ${grantView(grant).name} was revoked`;
+    const reason = why ?? `The grant ${grantView(grant).name} was revoked`;
     for (const record of open.map(recordOf)) {
       if (under(record.grants) && isUnclaimed(record))
         await save(tx, record, stop(record, 'denied', reason, tx.now));

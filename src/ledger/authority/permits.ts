@@ -19,6 +19,8 @@ export async function spendPermits(
   pending: Pending,
   eligible: EligibleApprovers,
 ): Promise<RequestRecord> {
+  // A permit names a call. It says nothing of a budget that the call would overrun.
+  if (pending.asked.over) return pending;
   let record: RequestRecord = pending;
   for (const permit of await livePermits(tx, record.identity)) {
     const vote = {

@@ -74,6 +74,7 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     `create ${scratchTable} mail (
       id ${serialKey}, recipient text not null, body text not null, posted_at bigint not null)`,
   ],
+  () => ['grants', 'permits'].map((table) => `alter table ${table} add column bound_to text`),
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

@@ -57,6 +57,7 @@ export interface Tables {
     created_at: number;
     expires_at: number;
     used_by: string | null;
+    bound_to: string | null;
   };
   grants: {
     id: string;
@@ -66,6 +67,7 @@ export interface Tables {
     created_at: number;
     expires_at: number;
     revoked_at: number | null;
+    bound_to: string | null;
   };
   pools: {
     pool: string;

@@ -34,7 +34,7 @@ export async function journal(
   after: RequestRecord,
 ): Promise<void> {
   const { id, verdict, asked, claim, ending, reason } = after;
-  if (!before) await note(tx, id, 'request.created', { origin: after.origin });
+  if (!before) await note(tx, id, 'request.created', { origin: after.origin, asked_by: after.askedBy });
   if (verdict && !before?.verdict) {
     await note(tx, id, 'decision.made', {
       decision: verdict.decision,

@@ -115,14 +115,26 @@ function writesAfter(db: Db, earlier: RequestRecord) {
 }
 
 /** Whether a write has since reached that request's targets or, if it has none, its server. */
-export async function writtenSince(db: Db, earlier: RequestRecord, by?: string): Promise<boolean> {
-  const later = writesAfter(db, earlier);
-  // As a plain column, SQLite would walk all of that agent's requests in place of the few later writes.
-  return (
-    (await (by === undefined ? later : later.where(sql`agent || ''`, '=', by))
-      .limit(1)
-      .executeTakeFirst()) !== undefined
-  );
+export const writtenSince = async (db: Db, earlier: RequestRecord): Promise<boolean> =>
+  (await writesAfter(db, earlier).limit(1).executeTakeFirst()) !== undefined;
+
+/** Whether that request's agent has since made a write that may have reached what it touched. */
+export async function agentWroteSince(db: Db, earlier: RequestRecord): Promise<boolean> {
+  const rows = await db
+    .selectFrom('requests')
+    .select('record_json')
+    .where('server', '=', earlier.server)
+    .where('wrote_at', '>=', earlier.claim?.at ?? earlier.createdAt)
+    .where('id', '!=', earlier.id)
+    // As a plain column, SQLite would walk all of that agent's requests in place of the few later writes.
+    .where(sql`agent || ''`, '=', earlier.agent)
+    .limit(HISTORY_MAX)
+    .execute();
+  const mayReach = ({ targets }: RequestRecord) =>
+    targets.length === 0 ||
+    earlier.targets.length === 0 ||
+    targets.some((target) => earlier.targets.includes(target));
+  return rows.length === HISTORY_MAX || rows.map(recordOf).some(mayReach);
 }
 
 /** A later write on the same targets that still stands: neither undone nor itself a reversal. */

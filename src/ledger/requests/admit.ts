@@ -1,6 +1,6 @@
-import { admissionOf, type Duplicate, type Past } from '../../core/duplicates.js';
+import { admissionOf, type Duplicate, type Past, twinsOf } from '../../core/duplicates.js';
 import type { JsonObject } from '../../core/json.js';
-import { atTime, stop } from '../../core/lifecycle.js';
+import { atTime, isUnclaimed, stop } from '../../core/lifecycle.js';
 import type { Payload, Received, RequestRecord } from '../../core/record.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import { note } from '../history/journal.js';
@@ -10,7 +10,7 @@ import { catchUp, save } from './save.js';
 import { statement } from '../database/statement.js';
 import { agentScope, type Db, type Store, type Tx } from '../database/store.js';
 import { openCount, tallyDuplicate } from '../history/tallies.js';
-import { writtenSince } from '../history/targets.js';
+import { agentWroteSince, writtenSince } from '../history/targets.js';
 
 const REMEMBERED_MAX = 100;
 
@@ -19,8 +19,6 @@ export interface PreparedCall {
   sent: NonNullable<Payload['sent']>;
   openMax: number;
   kindGuessed?: boolean;
-  /** An approver asks for this repeat, so an earlier rejection does not answer it. */
-  byApprover?: boolean;
   /** Why this caller may not have what an earlier request with this context got. */
   forbids?: (context: JsonObject | undefined) => string | undefined;
 }
@@ -64,6 +62,10 @@ export const latestUnder = async (db: Db, hash: string) =>
 export const isRemembered = async (db: Db, record: RequestRecord) =>
   (await selectRemembered(db, record)).length > 0;
 
+/** The last request for this call, under any key, that ended and ran or may have. */
+export const lastRunOf = async (db: Db, call: RequestRecord) =>
+  (await selectLastOfIdentity(db, call)).map(recordOf).at(0);
+
 async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
   const found = (await selectRemembered(tx.db, call)).map(recordOf);
   if (found.length === REMEMBERED_MAX) {
@@ -78,7 +80,7 @@ async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
   }
   const remembered: RequestRecord[] = [];
   for (const record of found) remembered.push(await catchUp(tx, record));
-  const lastOfIdentity = (await selectLastOfIdentity(tx.db, call)).map(recordOf).at(0);
+  const lastOfIdentity = await lastRunOf(tx.db, call);
   const lastOfAction =
     lastOfIdentity?.hash === call.hash
       ? lastOfIdentity
@@ -87,7 +89,8 @@ async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
     remembered,
     lastOfIdentity,
     lastOfAction,
-    writtenSince: (earlier, by) => writtenSince(tx.db, earlier, by),
+    writtenSince: (earlier) => writtenSince(tx.db, earlier),
+    agentWroteSince: (earlier) => agentWroteSince(tx.db, earlier),
   };
 }
 
@@ -124,11 +127,23 @@ async function answerFrom(
   return { how, record: await save(tx, earlier, { ...earlier, sharedWith: [...earlier.sharedWith, grant] }) };
 }
 
+/** A new request speaks for the action from here on: no older one may be collected, or run beside an observed call. */
+async function retireTwins(tx: Tx, call: RequestRecord, past: Past): Promise<void> {
+  for (const twin of twinsOf(call, past)) {
+    if (isUnclaimed(twin) && call.observed && !twin.observed) {
+      const reason = `The same call was made under observe, as request ${call.id}, which replaces it`;
+      await save(tx, twin, stop(twin, 'withdrawn', reason, tx.now));
+    } else if (twin.uncollected && twin.ending && twin.status !== 'ambiguous') {
+      await save(tx, twin, { ...twin, uncollected: false });
+    }
+  }
+}
+
 export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Admitted>> {
-  const { record, sent, openMax, kindGuessed = false, byApprover = false } = prepared;
+  const { record, sent, openMax, kindGuessed = false } = prepared;
   const key = callerKeyOf(record);
   const sameKey = key === null ? undefined : (await selectByCallerKey(tx.db, { key })).map(recordOf).at(0);
-  if (sameKey && sameKey.identity !== record.identity) {
+  if (sameKey && sameKey.identity !== record.identity && !record.observed) {
     return refuse(
       'idempotency_key_reused',
       `This idempotency key was used for a different call, in request ${sameKey.id}. Nothing was sent. Use a new key for a new call.`,
@@ -139,7 +154,7 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
   const rejection = past.remembered.find(({ status }) => status === 'rejected');
   const rejectionLifted =
     rejection !== undefined &&
-    (byApprover ||
+    (record.byApprover === true ||
       (await livePermits(tx, record.identity)).some(
         (permit) => permit.created_at >= (rejection.ending?.at ?? 0),
       ));
@@ -153,6 +168,7 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
       `${record.agent} has ${openMax} open requests, which is limits.open_per_agent. Nothing was sent. Wait for some to end, or withdraw them.`,
     );
   }
+  await retireTwins(tx, record, past);
   const admitted = atTime({ ...record, mustAsk: record.mustAsk ?? admission.mustAsk }, tx.now);
   return ok({ how: 'new', record: await save(tx, undefined, admitted, { payload: { sent } }) });
 }

@@ -6,7 +6,7 @@ import { backOff } from '../../core/schedule.js';
 import { note, noteDecision } from '../history/journal.js';
 import { type Attachments, change, changeInRun, type RequestRef, save } from './save.js';
 import { agentScope, type Store, type Tx } from '../database/store.js';
-import { writeSeen } from '../history/targets.js';
+import { writeSeen, writtenSince } from '../history/targets.js';
 import type { Assessment } from '../../core/verdicts.js';
 
 const PROBE_GAP_MS_MAX = 3_600_000;
@@ -16,27 +16,24 @@ const PROBES_MAX = 36;
 /** What follows from a call having run. */
 export interface OutcomeDetails {
   ended?: Payload['ended'];
-  /** Set where the call can be undone: its pinned context just after the write. */
-  undoPins?: Record<string, string>;
   undoWithinMs?: number;
   seen?: Record<string, string>;
 }
 
 export interface Report extends OutcomeDetails, Pick<Ending, 'resultSha256' | 'answers'> {
   outcome: Outcome;
+  /** Set when `recordLook` will follow: how long callers should wait for it. */
+  lookWithinMs?: number;
 }
 
-function withReversal(
-  record: Concluded,
-  { ended, undoPins = {}, undoWithinMs }: OutcomeDetails,
-  now: number,
-): Concluded {
+function withReversal(record: Concluded, { ended, undoWithinMs }: OutcomeDetails, now: number): Concluded {
   if (record.reversal && record.reversal.state !== 'available') return record;
   if (record.status !== 'succeeded' || !ended?.undo) return { ...record, reversal: undefined };
   const until = undoWithinMs === undefined ? null : now + undoWithinMs;
+  // Its pins start empty: only a look straight after the write can vouch for them.
   return {
     ...record,
-    reversal: { state: 'available', until, purgeAt: ended.afterwards ? until : null, pins: undoPins },
+    reversal: { state: 'available', until, purgeAt: ended.afterwards ? until : null, pins: {} },
   };
 }
 
@@ -66,10 +63,36 @@ export const recordReply = (store: Store, ref: RequestRef, report: Report, probe
       settledBy: late ? { type: 'late_reply' } : undefined,
     };
     const replied = { ...record, claim: { ...record.claim, answered } };
-    const ended = await end(tx, record, conclude(replied, outcome, ending, probeAfterMs), report);
+    const lookingUntil = report.lookWithinMs && tx.now + report.lookWithinMs;
+    const concluded = { ...conclude(replied, outcome, ending, probeAfterMs), lookingUntil };
+    const ended = await end(tx, record, concluded, report);
     // A reply in time is a step of the run. After a late one, the run has given up on this sender.
     if (!late) tx.wakes.delete(record.id);
     return ended;
+  });
+
+/** What a write left behind, as hashes. */
+export interface Look {
+  /** Of the pinned context, by name. One that could not be read is absent. */
+  pins: Record<string, string>;
+  /** Every pin was read. */
+  whole: boolean;
+  seen: Record<string, string>;
+}
+
+/** Follows `recordReply` of a success, so that a crash during the lookups cannot make a known result unknown. */
+export const recordLook = (store: Store, ref: RequestRef, { pins, whole, seen }: Look) =>
+  changeInRun(store, ref, async (tx, record): Promise<RequestRecord> => {
+    if (record.lookingUntil === undefined) return record;
+    const done = { ...record, lookingUntil: undefined };
+    // Its caller has moved on, so this may be the work of a later write.
+    if (tx.now > record.lookingUntil && (await writtenSince(tx.db, record))) return save(tx, record, done);
+    await writeSeen(tx.db, seen);
+    return save(tx, record, {
+      ...done,
+      reversal: record.reversal && { ...record.reversal, pins },
+      left: record.window === 'until_changed' && whole ? { pins } : undefined,
+    });
   });
 
 /** For whoever finds a claim with no outcome. The sender may be dead, or only slow. */

@@ -9,6 +9,9 @@ const RELEASED_KEYS: Record<FrozenPart, string> = {
   call: 'The call to send',
 };
 
+/** Those formats kept an overrun only in the words of the question, and set no bound to the consent. */
+const RELEASED_OVERRUN = /^It is over the budget (.+)$/;
+
 /** A record of any released format, in today's. Done on reading, so that an upgrade rewrites no rows. */
 export function upgraded(record: RequestRecord): RequestRecord {
   const frozen: Record<string, string | undefined> | undefined = record.verdict?.frozen;
@@ -17,5 +20,7 @@ export function upgraded(record: RequestRecord): RequestRecord {
     frozen[part] = frozen[key];
     delete frozen[key];
   }
+  const budget = RELEASED_OVERRUN.exec(record.reason ?? '')?.[1];
+  if (record.asked && budget !== undefined) record.asked.over = [{ budget, by: 'Infinity' }];
   return record;
 }

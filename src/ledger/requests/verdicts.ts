@@ -1,4 +1,5 @@
 import type { EligibleApprovers } from '../../core/approvals.js';
+import type { Excess } from '../../core/judgement.js';
 import { type Halt, isUnclaimed, stop } from '../../core/lifecycle.js';
 import { type Approved, type Pending, type RequestRecord, reversedBy } from '../../core/record.js';
 import {
@@ -32,8 +33,15 @@ async function withdrawOlder(tx: Tx, record: RequestRecord): Promise<void> {
   }
 }
 
-async function ask(tx: Tx, record: Approved, asking: Asking, others: Others): Promise<RequestRecord> {
-  const asked = { at: tx.now, escalated: false, earlier: await earlierAttempts(tx.db, record), tokens: [] };
+async function ask(
+  tx: Tx,
+  record: Approved,
+  asking: Asking,
+  others: Others,
+  over?: Excess[],
+): Promise<RequestRecord> {
+  const earlier = await earlierAttempts(tx.db, record);
+  const asked = { at: tx.now, escalated: false, earlier, tokens: [], over };
   const pending: Pending = { ...record, status: 'pending', heldUntil: undefined, asked };
   const voted = await spendPermits(tx, pending, asking.eligible);
   const unasked: Approved = { ...record, votes: voted.votes, expiresAt: voted.expiresAt };
@@ -62,7 +70,7 @@ export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessm
       after = stop(record, need.status, need.reason, tx.now);
       judged = { ...judged, detail: need.detail };
     } else if (need.to === 'ask') {
-      after = await ask(tx, { ...record, reason: need.reason }, asking, others);
+      after = await ask(tx, { ...record, reason: need.reason }, asking, others, need.over);
       judged = { ...judged, detail: need.detail ?? judged.detail };
     }
     await noteDecision(tx, after, assessment.matched, after.reason ?? assessment.reason);

@@ -1,5 +1,6 @@
 import { v7 as uuid } from 'uuid';
 import { castVote, type EligibleApprovers, whatBecameOf } from '../../core/approvals.js';
+import { bindingOf } from '../../core/binding.js';
 import { isoTime } from '../../core/duration.js';
 import { isUnclaimed, stop } from '../../core/lifecycle.js';
 import type { RequestRecord } from '../../core/record.js';
@@ -12,16 +13,16 @@ import { recordOf } from './rows.js';
 import { catchUp, change, type RequestRef, save } from './save.js';
 import { agentScope, type Store } from '../database/store.js';
 
-export interface Casting extends Pick<Vote, 'by' | 'channel' | 'vote' | 'comment'> {
+export interface CastVote extends Pick<Vote, 'by' | 'channel' | 'vote' | 'comment'> {
   /** The hash that the approver saw. */
   hash?: string;
   /** In token mode, the hash of the token shown. */
   tokenSha256?: string;
 }
 
-export const recordVote = (store: Store, ref: RequestRef, casting: Casting, eligible: EligibleApprovers) =>
+export const recordVote = (store: Store, ref: RequestRef, given: CastVote, eligible: EligibleApprovers) =>
   change(store, ref, async (tx, record): Promise<Result<RequestRecord>> => {
-    const { hash, tokenSha256, ...cast } = casting;
+    const { hash, tokenSha256, ...cast } = given;
     if (hash !== undefined && hash !== record.hash) {
       return refuse(
         'hash_mismatch',
@@ -49,8 +50,10 @@ export const recordVote = (store: Store, ref: RequestRef, casting: Casting, elig
 export const withdraw = (store: Store, ref: RequestRef, by: string) =>
   change(store, ref, async (tx, record): Promise<Result<RequestRecord>> => {
     if (record.status === 'withdrawn') return ok(record);
-    if (isUnclaimed(record))
-      return ok(await save(tx, record, stop(record, 'withdrawn', `Withdrawn by ${by}`, tx.now)));
+    if (isUnclaimed(record)) {
+      const withdrawn = stop({ ...record, askedBy: by }, 'withdrawn', `Withdrawn by ${by}`, tx.now);
+      return ok(await save(tx, record, withdrawn));
+    }
     return record.claim
       ? refuse(
           'already_claimed',
@@ -65,7 +68,7 @@ export const withdraw = (store: Store, ref: RequestRef, by: string) =>
 /** Stores a vote cast ahead. If that action is waiting already, the vote goes to it at once. */
 export const issuePermit = (
   store: Store,
-  input: { agent: string; identity: string; by: string; expiresMs: number },
+  input: { agent: string; identity: string; by: string; credential: string; expiresMs: number },
   eligible: EligibleApprovers,
 ) =>
   store.write(agentScope(input.agent), async (tx): Promise<PermitView> => {
@@ -80,6 +83,7 @@ export const issuePermit = (
         created_at: tx.now,
         expires_at: tx.now + input.expiresMs,
         used_by: null,
+        bound_to: bindingOf(permit.id, input.credential),
       })
       .execute();
     await note(tx, null, 'permit.issued', { ...permit });

@@ -1,0 +1,11 @@
+import { hashJson, sha256 } from './hash.js';
+
+/** Stands for the token that an agent or an approver holds. The agent `local` holds none. */
+export const credentialOf = (party: { name: string; token?: string }): string => sha256(party.token ?? '');
+
+/** Ties a grant or a permit to the token that it was made with. Its id keeps two of them from looking alike. */
+export const bindingOf = (id: string, credential: string): string => hashJson([id, credential]);
+
+/** A row of ledger format 1 or 2 has no binding until a gateway has started on it. */
+export const isBoundTo = (id: string, binding: string | null, credential: string): boolean =>
+  binding === null || binding === bindingOf(id, credential);

@@ -1,0 +1,55 @@
+// What a write left behind: the agent knows it, an undo must still find it, and `until_changed` lasts while it does.
+import type { Lookup } from '../core/judgement.js';
+import type { RequestRecord } from '../core/record.js';
+import type { Look, Report } from '../ledger/requests/outcomes.js';
+import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
+import { type Planned, readWatches } from './outcome-details.js';
+import type { Parts } from './parts.js';
+
+function pinsToRead({ record, plan, watches }: Planned, { ended }: Report): Lookup[] {
+  const all = ended?.undo !== undefined || record.window === 'until_changed';
+  return pinnedIn(plan).filter(({ name }) => all || watches.some(({ lookup }) => lookup.name === name));
+}
+
+export const needsLook = (planned: Planned, report: Report): boolean =>
+  planned.record.kind !== 'read' &&
+  report.outcome.status === 'succeeded' &&
+  (pinsToRead(planned, report).length > 0 || planned.record.origin.type === 'undo');
+
+export async function lookAfterWrite(parts: Parts, planned: Planned, report: Report): Promise<Look> {
+  const { record, args, context, watches } = planned;
+  const lookups = pinsToRead(planned, report);
+  const found = await readPins(parts, record, args, context, lookups);
+  const undone = record.origin.type === 'undo' ? await parts.ledger.loadPayload(record.origin.of) : {};
+  const seen = await readWatches(parts, planned, undone.judged?.watches ?? []);
+  for (const watch of watches) seen[watchKey(record.agent, watch)] = found[watch.lookup.name] ?? UNREAD;
+  const read = Object.entries(found).filter(([, hash]) => hash !== UNREAD);
+  return { pins: Object.fromEntries(read), whole: read.length > 0 && read.length === lookups.length, seen };
+}
+
+/**
+ * Ends the window of an earlier success whose pinned context is no longer what it left. It looks on the new call's
+ * connection, which is where that call would act. What cannot be read counts as unchanged, so nothing is sent twice.
+ */
+export async function noticeChange(
+  parts: Parts,
+  call: RequestRecord,
+  findEarlier: () => Promise<RequestRecord | undefined>,
+): Promise<void> {
+  if (call.window !== 'until_changed' || call.observed) return;
+  const earlier = await findEarlier();
+  if (!earlier?.left || earlier.left.changed) return;
+  const { sent, judged } = await parts.ledger.loadPayload(earlier.id);
+  const { pins } = earlier.left;
+  if (!sent || !judged) {
+    // Retention has erased the lookups, so the window lasts until the next write.
+    await parts.ledger.update(earlier, (record) => ({ ...record, left: undefined }));
+    return;
+  }
+  const asCaller = { ...earlier, agent: call.agent, session: call.session };
+  const now = await readPins(parts, asCaller, sent.args, judged.context, pinnedIn(judged.plan));
+  if (Object.entries(now).every(([name, hash]) => hash === UNREAD || hash === pins[name])) return;
+  await parts.ledger.update(earlier, (record) =>
+    record.left ? { ...record, left: { pins, changed: true } } : record,
+  );
+}

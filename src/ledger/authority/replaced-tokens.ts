@@ -1,0 +1,74 @@
+import { bindingOf, isBoundTo } from '../../core/binding.js';
+import type { Store } from '../database/store.js';
+import { note } from '../history/journal.js';
+import { grantOf, revokeGrant, whyUnbound } from './grants.js';
+
+/** By name, what `credentialOf` gives for everyone in the config. */
+export interface Credentials {
+  agents: Map<string, string>;
+  approvers: Map<string, string>;
+}
+
+/** Equals nobody's credential, for a row whose maker is not in the config. */
+const NOBODY = 'nobody';
+
+async function bindReleasedRows(store: Store, { agents, approvers }: Credentials): Promise<void> {
+  await store.write('bindings', async ({ db, now }) => {
+    for (const [table, maker, credentials] of [
+      ['grants', 'agent', agents],
+      ['permits', 'approver', approvers],
+    ] as const) {
+      const unbound = await db
+        .selectFrom(table)
+        .select(['id', `${maker} as name`])
+        .where('bound_to', 'is', null)
+        .where('expires_at', '>', now)
+        .execute();
+      for (const { id, name } of unbound) {
+        const bound_to = bindingOf(id, credentials.get(name) ?? NOBODY);
+        await db.updateTable(table).set({ bound_to }).where('id', '=', id).execute();
+      }
+    }
+  });
+}
+
+async function endPermits(store: Store, { approvers }: Credentials): Promise<void> {
+  await store.write('bindings', async (tx) => {
+    const live = await tx.db
+      .selectFrom('permits')
+      .selectAll()
+      .where('expires_at', '>', tx.now)
+      .where('used_by', 'is', null)
+      .execute();
+    for (const { id, approver, bound_to } of live) {
+      const credential = approvers.get(approver);
+      if (credential === undefined || isBoundTo(id, bound_to, credential)) continue;
+      await tx.db.updateTable('permits').set({ expires_at: tx.now }).where('id', '=', id).execute();
+      await note(tx, null, 'permit.ended', { id, why: `The token of ${approver} was replaced` });
+    }
+  });
+}
+
+/**
+ * Ends, for good, the grants and permits that were made with a token that has since been replaced. Those of someone
+ * who is merely absent from the config cannot be used, and are left for the day that the same token comes back.
+ */
+export async function endReplacedAuthority(
+  store: Store,
+  credentials: Credentials,
+  now: number,
+): Promise<void> {
+  await bindReleasedRows(store, credentials);
+  await endPermits(store, credentials);
+  const live = await store.db
+    .selectFrom('grants')
+    .selectAll()
+    .where('expires_at', '>', now)
+    .where('revoked_at', 'is', null)
+    .execute();
+  for (const grant of live.map(grantOf)) {
+    const credential = credentials.agents.get(grant.agent);
+    const why = credential === undefined ? undefined : whyUnbound(grant, credential);
+    if (why) await revokeGrant(store, grant, 'the gateway', why);
+  }
+}
