@@ -75,7 +75,7 @@ async function reach(
 }
 
 function haltOf({ halt }: Reached, judgement: Judgement, record: RequestRecord): Halt | undefined {
-  if (judgement.decision !== 'deny' || record.observed) return halt;
+  if (judgement.decision !== 'deny' || (record.observed && judgement.plan)) return halt;
   // With the server down, only a policy's own denial is the truer answer: a failed lookup is just the same outage.
   if (halt && (halt.status !== 'failed' || judgement.policyId === null)) return halt;
   return { status: 'denied', reason: judgement.reason ?? 'Policy denies it', detail: judgement.detail };

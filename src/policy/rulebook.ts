@@ -87,6 +87,9 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     const { rules } = tool;
     const context: JsonObject = {};
     const known = scopeOf(tool, input, context);
+    // Whoever read the gateway's tokens under `observe` would keep them afterwards.
+    const closed = input.observed ? catalog.files.checkClosed(tool.fileRules, call) : undefined;
+    if (closed) return deniedEarly(closed);
     const screened = screen(tool, catalog.files, input, known, trace);
     if (!screened.ok && !input.observed) return deniedEarly(screened);
     const lookups = await gatherContext(rules, input, {

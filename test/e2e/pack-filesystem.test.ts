@@ -172,3 +172,10 @@ test('an edit that the user reverted runs again, and a plain retry does not', as
   await runs('edit_file', edit);
   expect([(await call('edit_file', edit)).duplicate, text(path)]).toEqual([true, 'list, item']);
 });
+
+test("the gateway's own files stay closed under observe", async () => {
+  await gateway.reload({ ...gateway.config, mode: 'observe' });
+  const read = await call('read_text_file', { path: join(gateway.state, 'admin.token') });
+  await gateway.reload({ ...gateway.config, mode: 'enforce' });
+  expect(read).toMatchObject({ status: 'denied', result: null, context: {} });
+});

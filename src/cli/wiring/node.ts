@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { baseUrl } from '../../config/listen.js';
 import type { Config } from '../../config/schema.js';
 import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.js';
-import { Fault } from '../../core/result.js';
+import { Fault, messageOf } from '../../core/result.js';
 import type { ServiceParts } from '../../service/intake.js';
 import { after } from '../../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
