@@ -57,6 +57,8 @@ export interface Charge {
   grant?: string;
   /** The value of `each` as text; empty for one pool. */
   each: string;
+  /** Shown in place of `each`, where that was made from a redacted argument. */
+  label?: string;
   /** Decimal digits, so that sums are exact. */
   amount: string;
   limit: string;

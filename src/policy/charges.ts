@@ -5,6 +5,7 @@ import { ok } from '../core/result.js';
 import { evaluate, evaluateText, type Scope } from '../expr/index.js';
 import { type Checked, deny, unevaluable } from './denial.js';
 import { compileMatch, conditionHolds, type Names } from './match.js';
+import { MASK } from './redact.js';
 
 const AMOUNT_MAX = new Decimal('1e60');
 // A double keeps 15 digits faithfully; past them lies only the noise that makes 3 * 0.1 exceed 0.3.
@@ -25,7 +26,14 @@ function amountOf(budget: Budget, scope: Scope): Checked<string> {
   return ok((amount.isInteger() ? amount : amount.toSignificantDigits(FRACTION_DIGITS)).toFixed());
 }
 
-function chargeOf(budget: Budget, scope: Scope): Checked<Charge | undefined> {
+/** A pool's name, where a redacted argument went into it. */
+function labelOf(source: string, each: string, shown: Scope): string | undefined {
+  const label = evaluateText(source, shown);
+  if (label.ok && label.value === each) return undefined;
+  return label.ok && label.value.includes(MASK) ? label.value : MASK;
+}
+
+function chargeOf(budget: Budget, scope: Scope, shown: () => Scope): Checked<Charge | undefined> {
   const applies = conditionHolds(budget.match.if, scope);
   if (!applies.ok) return deny(unevaluable(`The \`if\` of the budget ${budget.id}`, applies.problem));
   if (!applies.value) return ok(undefined);
@@ -33,9 +41,11 @@ function chargeOf(budget: Budget, scope: Scope): Checked<Charge | undefined> {
   if (!amount.ok) return amount;
   const each = budget.each === undefined ? ok('') : evaluateText(budget.each, scope);
   if (!each.ok) return deny(unevaluable(`The \`each\` of the budget ${budget.id}`, each.problem));
+  const label = budget.each === undefined ? undefined : labelOf(budget.each, each.value, shown());
   return ok({
     budget: budget.id,
     each: each.value,
+    ...(label !== undefined && { label }),
     amount: amount.value,
     limit: new Decimal(budget.limit).toFixed(),
     perMs: budget.per,
@@ -49,11 +59,12 @@ export function chargesOf(
   grants: GrantTerms[],
   call: Names,
   scope: Scope,
+  shown: () => Scope,
 ): Checked<Charge[]> {
   const charges: Charge[] = [];
   for (const owner of [{ id: undefined, budgets }, ...grants]) {
     for (const budget of owner.budgets.filter(({ match }) => compileMatch(match)(call))) {
-      const charge = chargeOf(budget, scope);
+      const charge = chargeOf(budget, scope, shown);
       if (!charge.ok) return charge;
       if (charge.value) charges.push({ ...charge.value, ...(owner.id !== undefined && { grant: owner.id }) });
     }

@@ -28,7 +28,11 @@ export function screen(
 ): Checked<string[]> {
   const { rules, profile } = tool;
   const { call, upstream } = input;
-  const schema = checkInputSchema(profile.kind === 'read' ? undefined : upstream.definition, call.args);
+  const schema = checkInputSchema(
+    profile.kind === 'read' ? undefined : upstream.definition,
+    call.args,
+    profile.redact,
+  );
   if (schema.kind === 'misfit')
     return deny("The arguments do not fit the tool's input schema", schema.detail);
   const denial =

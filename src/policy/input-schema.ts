@@ -5,6 +5,7 @@ import { canonicalJson } from '../core/hash.js';
 import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
 import { shorten } from '../core/text.js';
 import type { ToolDefinition } from '../core/upstream.js';
+import { createRedactor, secretNames } from './redact.js';
 
 const DETAIL_CHARS_MAX = 500;
 
@@ -68,17 +69,32 @@ function compileSchema(schema: JsonObject): ValidateFunction | null {
   return null;
 }
 
-function describeError({ instancePath, message, params }: ErrorObject): string {
-  const extra: unknown = params.additionalProperty ?? params.unevaluatedProperty ?? params.allowedValues;
-  return `args${instancePath.replaceAll('/', '.')} ${message ?? 'is not valid'}${
-    extra === undefined ? '' : `: ${JSON.stringify(extra)}`
-  }`;
+/** Names nothing inside a redacted argument, and masks before it quotes or cuts. */
+function describeError(
+  { instancePath, message, params }: ErrorObject,
+  args: JsonObject,
+  redact: string[],
+): string {
+  const mask = createRedactor(args, redact);
+  const keys = instancePath
+    .split('/')
+    .slice(1)
+    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+  const secretAt = keys.findIndex(secretNames(redact));
+  const place = ['args', ...mask(secretAt < 0 ? keys : keys.slice(0, secretAt + 1))].join('.');
+  const key: unknown = secretAt < 0 ? (params.additionalProperty ?? params.unevaluatedProperty) : undefined;
+  const extra: unknown = mask(key) ?? params.allowedValues;
+  return `${place} ${message ?? 'is not valid'}${extra === undefined ? '' : `: ${JSON.stringify(extra)}`}`;
 }
 
 const validators = new WeakMap<ToolDefinition, ValidateFunction | null>();
 
 /** Nothing is coerced and no default is filled in: what is checked is what is sent. */
-export function checkInputSchema(definition: ToolDefinition | undefined, args: JsonObject): SchemaFinding {
+export function checkInputSchema(
+  definition: ToolDefinition | undefined,
+  args: JsonObject,
+  redact: string[] = [],
+): SchemaFinding {
   if (!definition?.inputSchema) return { kind: 'fits' };
   if (!validators.has(definition)) validators.set(definition, compileSchema(definition.inputSchema));
   const validate = validators.get(definition);
@@ -88,7 +104,7 @@ export function checkInputSchema(definition: ToolDefinition | undefined, args: J
   } catch {
     return { kind: 'unusable' }; // A $ref that leads back to itself.
   }
-  const detail = (validate.errors ?? []).map(describeError).join('; ');
+  const detail = (validate.errors ?? []).map((error) => describeError(error, args, redact)).join('; ');
   return { kind: 'misfit', detail: shorten(detail, DETAIL_CHARS_MAX) };
 }
 

@@ -7,6 +7,7 @@ import { chargesOf } from './charges.js';
 import { type Checked, deny, unevaluable } from './denial.js';
 import { argumentsOf } from './input-schema.js';
 import { fillCall } from './plan.js';
+import { createRedactor, redactedScope } from './redact.js';
 import type { ToolRules } from './tools.js';
 
 interface Findings {
@@ -71,7 +72,8 @@ export function makePlan(findings: Findings, input: JudgeInput, budgets: Budget[
   if (!key.ok) return deny(unevaluable("The tool's effect key", key.problem));
   const confirm = confirmOf(findings, input.call.server);
   if (!confirm.ok) return confirm;
-  const charges = input.reversal ? ok([]) : chargesOf(budgets, input.grants, input.call, scope);
+  const shown = () => redactedScope(scope, createRedactor(input.call.args, rules.redact ?? []));
+  const charges = input.reversal ? ok([]) : chargesOf(budgets, input.grants, input.call, scope, shown);
   if (!charges.ok) return charges;
   return ok({
     ...sending.value,

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../core/json.js';
 import type { Judgement } from '../core/judgement.js';
 import { evaluate, evaluateText, renderTexts, type Scope } from '../expr/index.js';
-import { createRedactor } from './redact.js';
+import { createRedactor, redactedScope } from './redact.js';
 import type { ToolRules } from './tools.js';
 
 /** A side of a diff that is None, such as a file that does not exist yet, is empty. */
@@ -18,12 +18,7 @@ export function present(
   scope: Scope,
 ): Pick<Judgement, 'summary' | 'diff'> {
   if (rules.summary === undefined && !rules.diff) return {};
-  const redact = createRedactor(args, rules.redact ?? []);
-  const shown = {
-    ...scope,
-    args: redact(args),
-    ...('context' in scope && { context: redact(scope.context) }),
-  };
+  const shown = redactedScope(scope, createRedactor(args, rules.redact ?? []));
   const summary = renderTexts(rules.summary ?? [], shown);
   const before = rules.diff && sideOf(rules.diff.before, shown);
   const after = rules.diff && sideOf(rules.diff.after, shown);

@@ -1,10 +1,12 @@
 import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
+import type { Scope } from '../expr/index.js';
+import { secretFinder, type Span, SUBSTRING_CHARS_MIN } from './find-secrets.js';
 
-const MASK = '[redacted]';
-/** A shorter value, such as a card's three-digit code, is masked only where it stands as a word. */
-const SUBSTRING_CHARS_MIN = 4;
-/** Past this many values, the shorter ones are masked only where they are a whole string. */
-const SEARCHED_VALUES_MAX = 256;
+export const MASK = '[redacted]';
+/** Such a key names a field, and masking it would hide what an argument is for. */
+const FIELD_NAME = /^[a-z_]{1,20}$/i;
+
+export type Redactor = <T>(value: T) => T;
 
 const isScalar = (value: unknown): value is string | number | ExactNumber =>
   typeof value === 'string' || typeof value === 'number' || value instanceof ExactNumber;
@@ -18,27 +20,39 @@ function collect(
   if (Array.isArray(value) || isObject(value)) {
     for (const [key, item] of Object.entries(value)) collect(item, isSecret, found, inside || isSecret(key));
   } else if (inside && isScalar(value) && String(value).trim() !== '') {
-    // Results often hold JSON as text, where the value appears escaped.
-    found.add(String(value)).add(JSON.stringify(String(value)).slice(1, -1));
+    found.add(String(value));
   }
 }
 
-function maskIn(text: string, secret: string): string {
-  if (secret.length >= SUBSTRING_CHARS_MIN) return text.replaceAll(secret, MASK);
-  return text.replaceAll(secret, (whole, at: number) =>
-    /[\w-]/.test(text.charAt(at - 1) + text.charAt(at + whole.length)) ? whole : MASK,
-  );
+function maskSpans(text: string, spans: Span[]): string {
+  let masked = '';
+  let done = 0;
+  for (const [start, end] of spans.sort(([left], [right]) => left - right)) {
+    if (start >= done) masked += text.slice(done, start) + MASK;
+    done = Math.max(done, end);
+  }
+  return masked + text.slice(done);
+}
+
+export function secretNames(names: string[]): (key: string) => boolean {
+  const keys = new Set(names.map((name) => name.toLowerCase()));
+  return (key) => keys.has(key.toLowerCase());
 }
 
 /** Masks the named keys at any depth, in any letter case, and the values they had in `args` wherever those recur. */
-export function createRedactor(args: JsonObject, names: string[]): <T>(value: T) => T {
+export function createRedactor(args: JsonObject, names: string[]): Redactor {
   if (names.length === 0) return (value) => value;
-  const keys = new Set(names.map((name) => name.toLowerCase()));
-  const isSecret = (key: string) => keys.has(key.toLowerCase());
+  const isSecret = secretNames(names);
   const secrets = new Set<string>();
   collect(args, isSecret, secrets);
-  const searched = [...secrets].sort((a, b) => b.length - a.length).slice(0, SEARCHED_VALUES_MAX);
-  const maskText = (text: string) => (secrets.has(text) ? MASK : searched.reduce(maskIn, text));
+  const find = secretFinder(secrets);
+  const maskText = (text: string) => (secrets.size === 0 ? text : maskSpans(text, find(text)));
+
+  /** Numbered, so that two masked keys stay two. */
+  function maskKey(key: string, at: number): string {
+    const masked = FIELD_NAME.test(key) ? key : maskText(key);
+    return masked === key ? key : `${masked} #${at + 1}`;
+  }
 
   function mask(value: unknown): unknown {
     if (typeof value === 'string') return maskText(value);
@@ -48,8 +62,15 @@ export function createRedactor(args: JsonObject, names: string[]): <T>(value: T)
     if (Array.isArray(value)) return value.map(mask);
     if (!isObject(value)) return value;
     return Object.fromEntries(
-      Object.entries(value).map(([key, item]) => [key, isSecret(key) ? MASK : mask(item)]),
+      Object.entries(value).map(([key, item], at) => [maskKey(key, at), isSecret(key) ? MASK : mask(item)]),
     );
   }
   return <T>(value: T) => mask(value) as T;
 }
+
+/** For expressions whose value is shown. Masking comes first, since they may cut or change a value. */
+export const redactedScope = (scope: Scope, redact: Redactor): Scope => ({
+  ...scope,
+  args: redact(scope.args),
+  ...('context' in scope && { context: redact(scope.context) }),
+});

@@ -16,6 +16,12 @@ beforeAll(async () => {
       { id: 'asks', match: { tool: 'put' }, effect: 'pending' },
       { id: 'rest', match: {}, effect: 'allow' },
     ],
+    budgets: Object.entries({
+      changed: 'upper(args.item)',
+      cut: "capture(args.item, '.(.*)')",
+      joined: "agent + '/' + args.item",
+      open: 'args.shop',
+    }).map(([id, each]) => ({ id, each, match: { if: 'args.shop' }, limit: 2, per: '1h' })),
     tools: [
       {
         match: { tool: 'put' },
@@ -94,6 +100,22 @@ test('a redacted value stays hidden in the undo, under its new name', async () =
   expect(undo.text).not.toContain(CARD);
 });
 
+const order = (serial) => call(gateway.agent(), 'order', { item: 'secret-item', shop: 'north', serial });
+async function poolLabels() {
+  const { body } = await gateway.approver().get('/v1/budgets');
+  return Object.fromEntries(body.items.map(({ budget, each }) => [budget, each]));
+}
+
+test("a budget pool's label shows nothing that was made from a redacted value", async () => {
+  await order(1);
+  expect(await poolLabels()).toEqual({
+    changed: '[redacted]',
+    cut: '[redacted]',
+    joined: 'ci-bot/[redacted]',
+    open: 'north',
+  });
+});
+
 test('a call whose context retention has erased is still answered as a duplicate', async () => {
   const retry = () => call(gateway.agent(), 'refund', { charge: 'c', amount: 1 }, { idempotency_key: 'k' });
   const { id } = await retry();
@@ -101,4 +123,9 @@ test('a call whose context retention has erased is still answered as a duplicate
   await eventually(async () => (await gateway.approver().get(`/v1/actions/${id}`)).body.args === null);
   expect(await retry()).toMatchObject({ id, status: 'succeeded', executed: 'yes', duplicate: true });
   expect(mock.effects('refund')).toHaveLength(1);
+});
+
+test("retention erases a pool's label, and the pool still counts", async () => {
+  await eventually(async () => (await poolLabels()).open === '[erased]');
+  expect([(await order(2)).status, (await order(3)).status]).toEqual(['succeeded', 'denied']);
 });

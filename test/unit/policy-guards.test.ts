@@ -210,6 +210,71 @@ describe('redaction', () => {
     expect(createRedactor(args, [])(args)).toBe(args);
   });
 
+  const SECRET = 'pä"ß/<%41>\\n🔑';
+  const ascii = (text) =>
+    JSON.stringify(text).replace(
+      /[^ -~]|[<>]/g,
+      (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+
+  test.each([
+    ['\\u escapes', ascii],
+    ['\\u escapes in capitals', (text) => ascii(text).replaceAll('00e4', '00E4').replaceAll('/', '\\/')],
+    ['JSON inside JSON', (text) => JSON.stringify(ascii(text))],
+    ['percent escapes', encodeURIComponent],
+  ])('masks an echo with %s, and nothing around it', (_name, echo) => {
+    const around = (middle) => echo(`é\n${middle}\té ${middle}`).replace(/%5B(redacted)%5D/g, '[$1]');
+    expect(createRedactor({ key: SECRET }, ['key'])(around(SECRET))).toBe(around('[redacted]'));
+  });
+
+  test('masks every one of 20,000 values', () => {
+    const cards = Array.from({ length: 20_000 }, (_, at) => `card-${at}.`);
+    expect(createRedactor({ cards }, ['cards'])(cards.join(' '))).toBe(
+      cards.map(() => '[redacted]').join(' '),
+    );
+  });
+
+  test('masks values that overlap, and a text that is too costly to search', () => {
+    expect(createRedactor({ key: ['abcdef', 'defghi'] }, ['key'])('<abcdefghi>')).toBe('<[redacted]>');
+    const alike = Array.from({ length: 500 }, (_, at) => `${'a'.repeat(at + 4)}b`);
+    expect(createRedactor({ alike }, ['alike'])(`${'a'.repeat(100_000)}b`)).toBe('[redacted]');
+  });
+
+  test('masks a value that comes back as a key', () =>
+    expect(createRedactor({ key: ['k-one', 'k-two'] }, ['key'])({ 'k-one': 1, 'k-two': 2 })).toEqual({
+      '[redacted] #1': 1,
+      '[redacted] #2': 2,
+    }));
+
+  test.each([
+    [
+      { card: { additionalProperties: false } },
+      { card: { 'k-4242': 1 } },
+      'args.card must NOT have additional properties',
+    ],
+    [
+      { card: { additionalProperties: { type: 'string' } } },
+      { card: { 'k-4242': 1 } },
+      'args.card must be string',
+    ],
+    [
+      { by: { additionalProperties: { type: 'string' } } },
+      { card: 'k/42~42', by: { 'k/42~42': 1 } },
+      'args.by.[redacted] must be string',
+    ],
+    [
+      { by: { additionalProperties: false } },
+      { card: '42'.repeat(400), by: { ['42'.repeat(400)]: 1 } },
+      'args.by must NOT have additional properties: "[redacted]"',
+    ],
+  ])('a schema error quotes nothing that is redacted: %j', async (properties, given, detail) => {
+    const upstream = { definition: { name: 'refund', inputSchema: { properties } } };
+    expect(await judge(tool({ redact: ['card'] }), given, { upstream })).toMatchObject({
+      decision: 'deny',
+      detail,
+    });
+  });
+
   test('summary and diff are made from masked arguments, and the call is not', async () => {
     const entry = {
       redact: ['card'],

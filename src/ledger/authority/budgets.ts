@@ -94,6 +94,7 @@ export async function chargeAll(
     const from = tx.now - charge.perMs;
     const used = (await usedSince(tx.db, await loadPool(tx.db, pool), from)).plus(charge.amount).toFixed();
     const state = {
+      label: mask(charge.label ?? charge.each),
       ceiling: charge.limit,
       per_ms: charge.perMs,
       used,
@@ -106,7 +107,6 @@ export async function chargeAll(
         pool,
         budget: charge.budget,
         grant_id: charge.grant ?? null,
-        label: mask(charge.each),
         ...state,
       })
       .onConflict((conflict) => conflict.column('pool').doUpdateSet(state))

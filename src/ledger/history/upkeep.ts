@@ -4,6 +4,7 @@ import type { Db, Store } from '../database/store.js';
 
 const BATCH = 500;
 const DUE_MAX = 10_000;
+const ERASED = '[erased]';
 
 export const dueRequests = (
   db: Db,
@@ -35,11 +36,32 @@ function firstIdAt(ms: number): string {
   return `${hex.slice(0, 8)}-${hex.slice(8)}-0000-0000-000000000000`;
 }
 
+/** A pool's label is made from arguments. Its next charge writes the label again. */
+async function erasePoolLabels(store: Store, cutoff: number): Promise<void> {
+  const old = store.db
+    .selectFrom('pools')
+    .select('pool')
+    .where('charged_at', '<', cutoff)
+    .where('label', 'not in', ['', ERASED]);
+  // One at a time, so that this never holds a pool while it waits for another that a claim holds.
+  for (const { pool } of await old.limit(DUE_MAX).execute()) {
+    await store.write('retention', ({ db }) =>
+      db
+        .updateTable('pools')
+        .set({ label: ERASED })
+        .where('pool', '=', pool)
+        .where('charged_at', '<', cutoff)
+        .execute(),
+    );
+  }
+}
+
 /**
  * Erases the arguments, context, results and summaries of requests that ended before `cutoff`. A request keeps
  * them while it is unsettled, its outcome is unknown, or its undo is within a stated time. Yields after each batch.
  */
 export async function* erasePayloads(store: Store, cutoff: number): AsyncGenerator<number> {
+  await erasePoolLabels(store, cutoff);
   for (let after = firstIdAt(0); ;) {
     const old = store.db.selectFrom('payloads').select('request_id').where('part', '=', 'sent');
     const ids = (
