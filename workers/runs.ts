@@ -4,7 +4,7 @@ import type { RequestRecord } from '../src/core/record.js';
 import { messageOf } from '../src/core/result.js';
 import {
   LEDGER_CHANGED,
-  type Nudge,
+  type ChangeSignal,
   type RunOptions,
   SEARCH_ATTRIBUTES,
   WORKFLOW_TYPE,
@@ -62,7 +62,7 @@ export function createRuns({
     workflow.signalWithStart(WORKFLOW_TYPE, {
       ...optionsFor(record),
       signal: LEDGER_CHANGED,
-      signalArgs: [{ requestId: record.id } satisfies Nudge],
+      signalArgs: [{ requestId: record.id } satisfies ChangeSignal],
     });
 
   // Attaching to an open run is not enough: it may be closing. Temporal never closes a run over an unseen signal.

@@ -14,13 +14,13 @@ import {
   type Activities,
   type Agenda,
   LEDGER_CHANGED,
-  type Nudge,
+  type ChangeSignal,
   type RunOptions,
   SEARCH_ATTRIBUTES,
   type Task,
 } from '../src/core/steps.js';
 
-const ledgerChanged = defineSignal<[Nudge]>(LEDGER_CHANGED);
+const ledgerChanged = defineSignal<[ChangeSignal]>(LEDGER_CHANGED);
 
 /** A run looks at the ledger this often even if nothing tells it to. */
 const RECHECK_MS = 24 * 3_600_000;
@@ -51,10 +51,10 @@ function perform({ step, requestId, timeoutMs, heartbeatMs, queue }: Task): Prom
 /** Drives every unsettled request under one action hash, which is the workflow id. It only orders and waits. */
 export async function action(options: RunOptions): Promise<Agenda['latest']> {
   const running = new Set<string>();
-  const inbox: { nudged: boolean; finished: (Agenda | undefined)[] } = { nudged: false, finished: [] };
+  const inbox: { signalled: boolean; finished: (Agenda | undefined)[] } = { signalled: false, finished: [] };
   let shown = options.status;
   setHandler(ledgerChanged, () => {
-    inbox.nudged = true;
+    inbox.signalled = true;
   });
 
   function show({ latest }: Agenda): void {
@@ -82,12 +82,12 @@ export async function action(options: RunOptions): Promise<Agenda['latest']> {
 
   for (let agenda: Agenda | undefined; ;) {
     // Cleared before the read, so that whatever lands during it is kept.
-    inbox.nudged = false;
+    inbox.signalled = false;
     inbox.finished = [];
     agenda ??= await advance(workflowInfo().workflowId);
     show(agenda);
 
-    const quiet = () => !inbox.nudged && inbox.finished.length === 0;
+    const quiet = () => !inbox.signalled && inbox.finished.length === 0;
     if (running.size === 0 && agenda.unsettled === 0 && quiet()) return agenda.latest;
     if (running.size === 0 && workflowInfo().historyLength > HISTORY_EVENTS_MAX)
       return continueAsNew<typeof action>({ ...options, status: shown });
@@ -102,6 +102,6 @@ export async function action(options: RunOptions): Promise<Agenda['latest']> {
       ? condition(() => !quiet())
       : condition(() => !quiet(), Math.min(waitMs, RECHECK_MS)));
     // A step that ran alone and undisturbed has already read what comes next.
-    agenda = alone && !inbox.nudged ? inbox.finished[0] : undefined;
+    agenda = alone && !inbox.signalled ? inbox.finished[0] : undefined;
   }
 }

@@ -54,6 +54,7 @@ export function ctrlSection(source: YamlFile, section: string): { data: JsonObje
     problems: ignored.map((key) => ({
       path: [key],
       message: `unknown key "${key}"; only "${section}" is read from this file`,
+      namesKey: true,
       level: 'lenient',
     })),
   };

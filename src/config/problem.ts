@@ -8,6 +8,8 @@ export interface Problem {
   message: string;
   /** A `warning` never stops a load. A `lenient` one stops it except in ctrl's files, since ctrl loads them. */
   level?: 'warning' | 'lenient';
+  /** The message names the last key of the path, so the path is shown without it. */
+  namesKey?: boolean;
 }
 
 export const pathText = (path: Path): string =>

@@ -9,8 +9,8 @@ const ERRORS_SHOWN_MAX = 20;
 export function report(source: YamlFile, problems: Problem[]): string[] {
   const isWarning = ({ level }: Problem) =>
     level === 'warning' || (level === 'lenient' && source.dialect === 'ctrl');
-  const line = ({ path, message }: Problem) => {
-    const about = pathText(message.startsWith('unknown key') ? path.slice(0, -1) : path);
+  const line = ({ path, message, namesKey }: Problem) => {
+    const about = pathText(namesKey ? path.slice(0, -1) : path);
     return visibleLine([source.placeOf(path), about, message].filter(Boolean).join(': '));
   };
   const errors = problems.filter((problem) => !isWarning(problem));

@@ -81,7 +81,12 @@ function unknownKey(key: string, valid: string[], path: Path): Problem {
   // In `{ token:abc }` the whole of `token:abc` is the key.
   const [word = '', glued] = key.split(/[:=]/);
   const advice = glued === undefined ? suggest(word, valid) : '; a key ends with a colon and a space';
-  return { path: [...path, key], message: `unknown key "${word}"${advice}`, level: 'lenient' };
+  return {
+    path: [...path, key],
+    message: `unknown key "${word}"${advice}`,
+    namesKey: true,
+    level: 'lenient',
+  };
 }
 
 function describe(issues: Issue[], data: unknown): Problem[] {

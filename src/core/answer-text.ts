@@ -4,7 +4,7 @@ import { isObject, stringifyJson } from './json.js';
 import type { ToolResult } from './upstream.js';
 import type { RequestView } from './views.js';
 
-export interface Occasion {
+export interface AnswerFacts {
   how: 'new' | Duplicate;
   /** The caller chose the key, so it expects the stored result as it was. */
   ownKey: boolean;
@@ -28,7 +28,7 @@ const howToRepeat = (request: RequestView) =>
 const howToCollect = (request: RequestView) =>
   `To get the outcome, ${withId('countersign_status', request)}, or make exactly the same call again. Do not reword it: that would be a second action.`;
 
-function waiting(request: RequestView, { token }: Occasion): string[] {
+function waiting(request: RequestView, { token }: AnswerFacts): string[] {
   const preview = [
     `This is what would run: ${request.summary}`,
     `Arguments: ${stringifyJson((request.outbound ?? request).args)}`,
@@ -50,16 +50,16 @@ function waiting(request: RequestView, { token }: Occasion): string[] {
 const settledBy = ({ evidence }: RequestView) =>
   evidence?.settled_by?.type === 'person' ? evidence.settled_by.name : 'a check at the server';
 
-function linesFor(request: RequestView, occasion: Occasion): string[] {
+function linesFor(request: RequestView, facts: AnswerFacts): string[] {
   const reason = because(request);
   switch (request.status) {
     case 'pending':
-      return waiting(request, occasion);
+      return waiting(request, facts);
     case 'received':
     case 'approved':
       return [
         'This call is recorded and waiting its turn. It has NOT run yet.',
-        occasion.held ? reason : '',
+        facts.held ? reason : '',
         howToCollect(request),
       ];
     case 'executing':
@@ -69,7 +69,7 @@ function linesFor(request: RequestView, occasion: Occasion): string[] {
       ];
     case 'succeeded':
       return [
-        `This call DID run, at ${request.sent_at}${occasion.how === 'stored' ? ', so nothing was sent now' : ''}.`,
+        `This call DID run, at ${request.sent_at}${facts.how === 'stored' ? ', so nothing was sent now' : ''}.`,
         request.evidence
           ? `Its reply was lost, and ${settledBy(request)} confirmed the effect.`
           : reason || 'Its result is no longer kept.',
@@ -89,12 +89,12 @@ function linesFor(request: RequestView, occasion: Occasion): string[] {
     case 'ambiguous':
       return [
         `The outcome of this call is UNKNOWN: it was sent at ${request.sent_at}, and may or may not have run.`,
-        occasion.how === 'unknown' ? 'Nothing was sent now.' : '',
+        facts.how === 'unknown' ? 'Nothing was sent now.' : '',
         reason,
-        occasion.retryable
+        facts.retryable
           ? 'Read the current state to see whether it took effect. Making exactly the same call again is safe.'
           : 'Do not repeat it, and do not try to get the same effect another way: it could happen twice.',
-        occasion.probing
+        facts.probing
           ? 'The gateway is checking with the server.'
           : `Tell the user: a person can settle it at ${request.url}`,
         `To see whether it has been settled, ${withId('countersign_status', request)}.`,
@@ -148,17 +148,17 @@ function asDuplicate(
   };
 }
 
-export function toolResultOf(request: RequestView, occasion: Occasion): ToolResult {
+export function toolResultOf(request: RequestView, facts: AnswerFacts): ToolResult {
   const { id, hash, status, executed, duplicate, result } = request;
   // Once a person or a probe has spoken, the upstream's earlier error is not the outcome.
   const settler = request.evidence?.settled_by?.type;
   const upstreams = settler === 'person' || settler === 'probe' ? null : result;
   const ours = () => ({
-    content: [text([...linesFor(request, occasion), `Request id: ${id}`].filter(Boolean).join('\n'))],
+    content: [text([...linesFor(request, facts), `Request id: ${id}`].filter(Boolean).join('\n'))],
     isError: true,
   });
   const answer: ToolResult =
-    upstreams && status === 'succeeded' && occasion.how === 'stored' && !occasion.ownKey
+    upstreams && status === 'succeeded' && facts.how === 'stored' && !facts.ownKey
       ? asDuplicate(request, upstreams)
       : (upstreams ?? ours());
   const meta = isObject(answer._meta) ? answer._meta : {};

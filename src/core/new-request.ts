@@ -9,7 +9,7 @@ export const RESERVED_KEY = /^(repeat|undo|purge|fresh):/;
 
 export const KEY_CHARS_MAX = 255;
 
-export interface Circumstances extends Pick<
+export interface RequestOptions extends Pick<
   RequestRecord,
   'session' | 'traceparent' | 'mustAsk' | 'repeatsAction' | 'askedBy' | 'byApprover'
 > {
@@ -26,16 +26,16 @@ export const hashTargets = (server: string, targets: string[]): string[] => [
   ...new Set(targets.map((target) => hashJson([server, target]))),
 ];
 
-function keyFor(id: string, profile: Profile, { origin, callerKey }: Circumstances): RequestRecord['key'] {
+function keyFor(id: string, profile: Profile, { origin, callerKey }: RequestOptions): RequestRecord['key'] {
   if (origin.type !== 'call') return { source: 'gateway', value: `${origin.type}:${origin.of}` };
   if (callerKey !== undefined) return { source: 'caller', value: callerKey };
   return profile.kind === 'read' ? { source: 'gateway', value: `fresh:${id}` } : null;
 }
 
-export function newRequest(call: Call, profile: Profile, circumstances: Circumstances): Received {
-  const { origin, grants, session, traceparent, mustAsk, observed, now } = circumstances;
+export function newRequest(call: Call, profile: Profile, options: RequestOptions): Received {
+  const { origin, grants, session, traceparent, mustAsk, observed, now } = options;
   const id = uuid();
-  const key = keyFor(id, profile, circumstances);
+  const key = keyFor(id, profile, options);
   const identity = actionHash(call, null);
   return {
     id,
@@ -49,21 +49,21 @@ export function newRequest(call: Call, profile: Profile, circumstances: Circumst
     ...profile,
     targets: hashTargets(call.server, profile.targets),
     origin,
-    askedBy: circumstances.askedBy,
-    byApprover: circumstances.byApprover,
+    askedBy: options.askedBy,
+    byApprover: options.byApprover,
     grants,
-    repeatsAction: circumstances.repeatsAction,
+    repeatsAction: options.repeatsAction,
     sharedWith: [],
     session,
     traceparent,
     observed,
-    canElicit: circumstances.canElicit ?? false,
+    canElicit: options.canElicit ?? false,
     mustAsk,
     status: 'received',
     executed: 'no',
     reason: null,
     createdAt: now,
-    expiresAt: now + circumstances.expiresMs,
+    expiresAt: now + options.expiresMs,
     votes: [],
     uncollected: false,
   };

@@ -3,12 +3,12 @@ import type { RequestRecord } from './record.js';
 import type { Step } from './steps.js';
 
 /** Something to do at a time. With no step, the passing of that time is itself the change. */
-export interface Appointment {
+export interface DueStep {
   at: number;
   step?: Step;
 }
 
-function openAppointments(record: RequestRecord): Appointment[] {
+function dueWhileOpen(record: RequestRecord): DueStep[] {
   const expiry = { at: record.expiresAt };
   switch (record.status) {
     case 'received':
@@ -26,10 +26,10 @@ function openAppointments(record: RequestRecord): Appointment[] {
   }
 }
 
-export function appointmentsOf(record: RequestRecord): Appointment[] {
+export function dueStepsOf(record: RequestRecord): DueStep[] {
   const later = (at: number | null | undefined, step: Step) => (typeof at === 'number' ? [{ at, step }] : []);
   return [
-    ...openAppointments(record),
+    ...dueWhileOpen(record),
     ...later(record.probe?.dueAt, 'confirm'),
     ...later(record.reversal?.purgeAt, 'purge'),
     ...later(record.notice?.dueAt, 'notify'),
@@ -37,7 +37,7 @@ export function appointmentsOf(record: RequestRecord): Appointment[] {
 }
 
 export function dueAt(record: RequestRecord): number | null {
-  const times = appointmentsOf(record).map(({ at }) => at);
+  const times = dueStepsOf(record).map(({ at }) => at);
   return times.length > 0 ? Math.min(...times) : null;
 }
 
@@ -47,7 +47,7 @@ export const isUnsettled = (record: RequestRecord): boolean =>
 /** Whether a run that has not seen this change would miss work, wait for nothing, or show a wrong status. */
 export function concernsRun(before: RequestRecord | undefined, after: RequestRecord): boolean {
   if (!before) return isUnsettled(after);
-  const agenda = (record: RequestRecord) => JSON.stringify([record.status, appointmentsOf(record)]);
+  const agenda = (record: RequestRecord) => JSON.stringify([record.status, dueStepsOf(record)]);
   return agenda(before) !== agenda(after);
 }
 

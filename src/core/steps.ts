@@ -6,7 +6,7 @@ export const WORKFLOW_TYPE = 'action';
 /** Means only "look at the ledger", so a lost, repeated or forged one decides nothing. */
 export const LEDGER_CHANGED = 'ledgerChanged';
 
-export interface Nudge {
+export interface ChangeSignal {
   requestId: string;
 }
 

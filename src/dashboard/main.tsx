@@ -7,7 +7,7 @@ import './styles/shell.css';
 import './styles/queue.css';
 import './styles/request.css';
 import './styles/values.css';
-import './styles/dossier.css';
+import './styles/details.css';
 import './styles/pages.css';
 
 addEventListener('hashchange', readRoute);

@@ -15,7 +15,7 @@ import type { Halt } from '../core/lifecycle.js';
 import type { Assessment } from '../core/verdicts.js';
 import { createRedactor } from '../policy/redact.js';
 import { askUpstream, pinnedIn, readerFor } from './lookups.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts, ReadingParts } from './parts.js';
 import { whyStale } from './staleness.js';
 
 const SUMMARY_CHARS_MAX = 500;
@@ -49,7 +49,7 @@ function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdi
 type Reached = { facts: UpstreamFacts; halt?: Halt };
 
 async function reach(
-  { upstreams, rules }: Parts,
+  { upstreams, rules }: ReadingParts,
   record: RequestRecord,
   grant: Grant | undefined,
 ): Promise<Reached> {
@@ -83,7 +83,7 @@ function haltOf({ halt }: Reached, judgement: Judgement, record: RequestRecord):
 
 /** Judges a request against the config and the upstream as they are now. Nothing is written. */
 export async function assess(
-  parts: Parts,
+  parts: JudgingParts,
   record: RequestRecord,
   args: JsonObject,
   earlierContext?: JsonObject,

@@ -3,10 +3,10 @@ import type { RequestRecord } from '../core/record.js';
 import { probeFinding } from '../policy/plan.js';
 import { detailsOfFinding, plannedOf, scopeOf } from './outcome-details.js';
 import { readerFor } from './lookups.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts } from './parts.js';
 
 /** Asks the upstream whether a call of unknown outcome happened. */
-export async function confirm(parts: Parts, record: RequestRecord): Promise<unknown> {
+export async function confirm(parts: JudgingParts, record: RequestRecord): Promise<unknown> {
   const { ledger } = parts;
   const payload = await ledger.loadPayload(record.id);
   const planned = plannedOf(record, payload);

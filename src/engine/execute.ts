@@ -8,7 +8,7 @@ import { createRedactor } from '../policy/redact.js';
 import { lookAfterWrite, needsLook } from './left-behind.js';
 import { plannedOf } from './outcome-details.js';
 import { oneAtATime } from './one-at-a-time.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts, Parts } from './parts.js';
 import { recheck } from './recheck.js';
 import { send } from './send.js';
 
@@ -16,8 +16,11 @@ const RECORD_RETRY_MS_FIRST = 100;
 const RECORD_RETRY_MS_MAX = 2000;
 const LOOK_WAIT_MS = 10_000;
 
+type ExecutingParts = JudgingParts &
+  Pick<Parts, 'placement' | 'callerOf' | 'closing' | 'givingUp' | 'logger'>;
+
 /** Re-check, claim, send, record. Safe to repeat: whoever does not win the claim sends nothing. */
-export function makeExecute(parts: Parts) {
+export function makeExecute(parts: ExecutingParts) {
   const { ledger, logger } = parts;
   const timing = () => parts.rules().config.timing;
 

@@ -1,9 +1,12 @@
 import type { RequestRecord } from '../core/record.js';
 import { assess } from './assess.js';
 import { noticeChange } from './left-behind.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts, Parts } from './parts.js';
 
-export async function judge(parts: Parts, record: RequestRecord): Promise<RequestRecord> {
+export async function judge(
+  parts: JudgingParts & Pick<Parts, 'notifier'>,
+  record: RequestRecord,
+): Promise<RequestRecord> {
   const { ledger } = parts;
   const { sent } = await ledger.loadPayload(record.id);
   if (record.status !== 'received' || !sent) return record;

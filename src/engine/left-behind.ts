@@ -4,7 +4,7 @@ import type { RequestRecord } from '../core/record.js';
 import type { Look, Report } from '../ledger/requests/outcomes.js';
 import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
 import { type Planned, readWatches } from './outcome-details.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts } from './parts.js';
 
 function pinsToRead({ record, plan, watches }: Planned, { ended }: Report): Lookup[] {
   const all = ended?.undo !== undefined || record.window === 'until_changed';
@@ -16,7 +16,7 @@ export const needsLook = (planned: Planned, report: Report): boolean =>
   report.outcome.status === 'succeeded' &&
   (pinsToRead(planned, report).length > 0 || planned.record.origin.type === 'undo');
 
-export async function lookAfterWrite(parts: Parts, planned: Planned, report: Report): Promise<Look> {
+export async function lookAfterWrite(parts: JudgingParts, planned: Planned, report: Report): Promise<Look> {
   const { record, args, context, watches } = planned;
   const lookups = pinsToRead(planned, report);
   const found = await readPins(parts, record, args, context, lookups);
@@ -32,7 +32,7 @@ export async function lookAfterWrite(parts: Parts, planned: Planned, report: Rep
  * connection, which is where that call would act. What cannot be read counts as unchanged, so nothing is sent twice.
  */
 export async function noticeChange(
-  parts: Parts,
+  parts: JudgingParts,
   call: RequestRecord,
   findEarlier: () => Promise<RequestRecord | undefined>,
 ): Promise<void> {

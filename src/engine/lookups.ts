@@ -4,7 +4,7 @@ import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judge
 import { callOf, factsOf, type RequestRecord, routeOf } from '../core/record.js';
 import type { Route, Upstreams } from '../core/upstream.js';
 import { readLookup } from '../policy/plan.js';
-import type { Parts } from './parts.js';
+import type { ReadingParts } from './parts.js';
 
 const LOOKUP_MS_MAX = 30_000;
 
@@ -25,7 +25,7 @@ export async function askUpstream(
 
 /** Reads on the request's own connection. */
 export const readerFor =
-  ({ upstreams, rules }: Parts, record: RequestRecord): ReadTool =>
+  ({ upstreams, rules }: ReadingParts, record: RequestRecord): ReadTool =>
   async ({ server, tool, args }) => {
     const timeoutMs = Math.min(
       LOOKUP_MS_MAX,
@@ -45,7 +45,7 @@ export const pinnedIn = (plan: Plan | undefined): Lookup[] => plan?.lookups.filt
 
 /** The hash of each lookup's value now, by name. */
 export async function readPins(
-  parts: Parts,
+  parts: ReadingParts,
   record: RequestRecord,
   args: JsonObject,
   context: JsonObject,

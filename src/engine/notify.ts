@@ -5,7 +5,10 @@ import type { Parts } from './parts.js';
 import { viewingOf } from './viewing.js';
 
 /** Brings the request's Slack card up to date. */
-export async function notify(parts: Parts, { id }: RequestRecord): Promise<void> {
+export async function notify(
+  parts: Pick<Parts, 'ledger' | 'notifier' | 'links'>,
+  { id }: RequestRecord,
+): Promise<void> {
   const stored = await parts.ledger.loadRequest(id);
   if (!stored?.record.notice) return;
   const { record } = stored;

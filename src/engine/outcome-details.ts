@@ -8,7 +8,7 @@ import type { Reply, ToolResult } from '../core/upstream.js';
 import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
 import { hadNoEffect, lookupValue, reversalOf } from '../policy/plan.js';
 import { readPins, UNREAD, watchKey } from './lookups.js';
-import type { Parts } from './parts.js';
+import type { ReadingParts } from './parts.js';
 
 /** Past this, turning a result back into text could overflow the stack. */
 const RESULT_DEPTH_MAX = 1000;
@@ -72,7 +72,7 @@ export function reportOf(planned: Planned, reply: Reply): Report {
 const isOwnLookup = ({ plan }: Planned, { lookup }: Watch) =>
   hashJson(lookup.call) === hashJson(plan.outbound);
 
-export async function readWatches(parts: Parts, { record, args, context }: Planned, watches: Watch[]) {
+export async function readWatches(parts: ReadingParts, { record, args, context }: Planned, watches: Watch[]) {
   const seen: Record<string, string> = {};
   for (const watch of watches) {
     const pins = await readPins(parts, record, args, context, [watch.lookup]);
@@ -82,7 +82,7 @@ export async function readWatches(parts: Parts, { record, args, context }: Plann
 }
 
 /** Looked up before a read, not after, so that a change in between counts as unseen. */
-export const seenBeforeRead = (parts: Parts, planned: Planned) =>
+export const seenBeforeRead = (parts: ReadingParts, planned: Planned) =>
   readWatches(
     parts,
     planned,

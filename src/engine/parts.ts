@@ -20,7 +20,7 @@ export interface Placement {
   isHere(server: string): boolean;
 }
 
-/** What the steps of a run are built from. */
+/** All that a node is built from. Only what wires things together takes the whole; a function takes a `Pick`. */
 export interface Parts {
   ledger: Ledger;
   upstreams: Upstreams;
@@ -38,3 +38,9 @@ export interface Parts {
   givingUp: AbortSignal;
   logger: Logger;
 }
+
+/** Enough to read from an upstream. */
+export type ReadingParts = Pick<Parts, 'upstreams' | 'rules'>;
+
+/** Enough to judge a call: the rules, what the upstream shows and what the ledger remembers. */
+export type JudgingParts = ReadingParts & Pick<Parts, 'ledger'>;

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../core/json.js';
 import type { GrantTerms, UpstreamFacts } from '../core/judgement.js';
-import { type Circumstances, newRequest } from '../core/new-request.js';
+import { type RequestOptions, newRequest } from '../core/new-request.js';
 import { factsOf, type Payload, type RequestRecord } from '../core/record.js';
 import type { Call } from '../core/request.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
 import { createRedactor } from '../policy/redact.js';
 import { askUpstream } from './lookups.js';
-import type { Parts } from './parts.js';
+import type { Parts, ReadingParts } from './parts.js';
 
-export interface CallInput extends Omit<Circumstances, 'grants' | 'observed' | 'now' | 'expiresMs'> {
+export interface CallInput extends Omit<RequestOptions, 'grants' | 'observed' | 'now' | 'expiresMs'> {
   call: Call;
   grants: GrantTerms[];
   meta?: JsonObject;
@@ -23,7 +23,7 @@ export interface CallInput extends Omit<Circumstances, 'grants' | 'observed' | '
 
 /** What the upstream says of this tool, or nothing if it cannot be reached: judging reports that. */
 export const factsIfUp = (
-  { upstreams }: Parts,
+  { upstreams }: Pick<Parts, 'upstreams'>,
   call: Omit<Call, 'args' | 'env'>,
   session?: string,
 ): Promise<UpstreamFacts> =>
@@ -48,7 +48,7 @@ export function reversalInput(
 }
 
 /** Hashes and classifies a call, ready for the ledger to admit. */
-export async function prepareCall(parts: Parts, input: CallInput): Promise<PreparedCall> {
+export async function prepareCall(parts: ReadingParts, input: CallInput): Promise<PreparedCall> {
   const { call, grants, meta, origin } = input;
   const upstream = await factsIfUp(parts, call, input.session);
   const { config, rulebook } = parts.rules();

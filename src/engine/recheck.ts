@@ -9,7 +9,7 @@ import type { Halt } from '../core/lifecycle.js';
 import type { Assessment } from '../core/verdicts.js';
 import { createRedactor } from '../policy/redact.js';
 import { assess } from './assess.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts } from './parts.js';
 
 const VALUE_CHARS_MAX = 400;
 const RECONNECT_MS = 500;
@@ -54,7 +54,10 @@ function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessm
 }
 
 /** Judges again just before the send. Gives what must stop the call, or else the charges that apply now. */
-export async function recheck(parts: Parts, frozen: Frozen): Promise<{ halt: Halt } | { charges: Charge[] }> {
+export async function recheck(
+  parts: JudgingParts,
+  frozen: Frozen,
+): Promise<{ halt: Halt } | { charges: Charge[] }> {
   const { record, args, context } = frozen;
   let now = await assess(parts, record, args, context);
   // A person's approval is not thrown away over a server that is just restarting.

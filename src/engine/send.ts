@@ -6,7 +6,7 @@ import { meaningOf } from '../core/replies.js';
 import type { Caller, Reply } from '../core/upstream.js';
 import type { Report } from '../ledger/requests/outcomes.js';
 import { type Planned, reportOf, seenBeforeRead, seenInRead } from './outcome-details.js';
-import type { Parts } from './parts.js';
+import type { ReadingParts } from './parts.js';
 
 const RESENDS_MAX = 2;
 const RESEND_GAP_MS = 200;
@@ -31,7 +31,7 @@ function isWorthResending({ record, plan }: Planned, reply: Reply): boolean {
 }
 
 /** The one place where a request's own call goes upstream. For a write, only the holder of the claim comes here. */
-export async function send(parts: Parts, planned: Planned, sending: Sending): Promise<Sent> {
+export async function send(parts: ReadingParts, planned: Planned, sending: Sending): Promise<Sent> {
   const { record, plan } = planned;
   const isRead = record.kind === 'read';
   const answers: NonNullable<ReceiptPredicate['answers']> = [];

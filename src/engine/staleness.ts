@@ -2,11 +2,11 @@ import type { Profile, Watch } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Halt } from '../core/lifecycle.js';
 import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
-import type { Parts } from './parts.js';
+import type { JudgingParts, Parts } from './parts.js';
 
 /** `pin: seen`: a write is stale if its target is not as this agent last read or wrote it. */
 async function changedSinceSeen(
-  { ledger }: Parts,
+  { ledger }: Pick<Parts, 'ledger'>,
   record: RequestRecord,
   watches: Watch[],
   pins: Record<string, string>,
@@ -26,7 +26,7 @@ async function changedSinceSeen(
 }
 
 /** An undo is stale unless its target is still as the original call left it. */
-async function changedSinceWritten(parts: Parts, originalId: string): Promise<Halt | undefined> {
+async function changedSinceWritten(parts: JudgingParts, originalId: string): Promise<Halt | undefined> {
   const stale = (reason: string): Halt => ({
     status: 'stale',
     reason: `State changed, read it again: ${reason}`,
@@ -46,7 +46,7 @@ async function changedSinceWritten(parts: Parts, originalId: string): Promise<Ha
 
 /** What has moved since the request was admitted, or since its agent last looked, that it must not be sent over. */
 export async function whyStale(
-  parts: Parts,
+  parts: JudgingParts,
   record: RequestRecord,
   { kind }: Profile,
   watches: Watch[],

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { atTime } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
-import { appointmentsOf, isUnsettled } from '../core/schedule.js';
+import { dueStepsOf, isUnsettled } from '../core/schedule.js';
 import type { Agenda, Step, Task } from '../core/steps.js';
 import { confirm } from './confirm.js';
 import { makeExecute } from './execute.js';
@@ -36,19 +36,13 @@ export function createSteps(parts: Parts) {
 
   async function agendaOf(hash: string, unsettled: RequestRecord[]): Promise<Agenda> {
     const now = Date.now();
-    const appointments = unsettled.flatMap((record) =>
-      appointmentsOf(record).map((each) => ({ ...each, record })),
-    );
-    const waits = appointments
-      .filter(({ at, step }) => at > now || !step)
-      .map(({ at }) => Math.max(1, at - now));
+    const dueSteps = unsettled.flatMap((record) => dueStepsOf(record).map((each) => ({ ...each, record })));
+    const waits = dueSteps.filter(({ at, step }) => at > now || !step).map(({ at }) => Math.max(1, at - now));
     const latest = unsettled[0] ?? (await ledger.latestUnder(hash));
     return {
       latest: latest ? { requestId: latest.id, status: latest.status } : null,
       unsettled: unsettled.length,
-      tasks: appointments.flatMap(({ at, step, record }) =>
-        step && at <= now ? [taskFor(record, step)] : [],
-      ),
+      tasks: dueSteps.flatMap(({ at, step, record }) => (step && at <= now ? [taskFor(record, step)] : [])),
       waitMs: waits.length > 0 ? Math.min(...waits) : null,
     };
   }
@@ -81,7 +75,7 @@ export function createSteps(parts: Parts) {
   async function perform(step: Step, requestId: string): Promise<Agenda> {
     const record = await ledger.loadRecord(requestId);
     if (!record) return { latest: null, unsettled: 0, tasks: [], waitMs: null };
-    if (appointmentsOf(record).some((each) => each.step === step && each.at <= Date.now()))
+    if (dueStepsOf(record).some((each) => each.step === step && each.at <= Date.now()))
       await work[step](record);
     return agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
   }

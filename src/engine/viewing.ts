@@ -3,7 +3,7 @@ import type { Viewing } from '../core/request-view.js';
 import { createRedactor } from '../policy/redact.js';
 import type { Parts } from './parts.js';
 
-export const viewingOf = ({ links }: Parts, { record, payload }: StoredRequest): Viewing => ({
+export const viewingOf = ({ links }: Pick<Parts, 'links'>, { record, payload }: StoredRequest): Viewing => ({
   links,
   mask: createRedactor(payload.sent?.args ?? {}, record.redact),
   now: Date.now(),

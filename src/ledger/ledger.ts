@@ -33,7 +33,7 @@ import { createReceiptLog, publicKeysIn, recordKey } from './history/receipt-log
 import { startPurge } from './requests/reversals.js';
 import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
 import { applyClock, update } from './requests/save.js';
-import { createStore, type Notary } from './database/store.js';
+import { createStore, type LogSigning } from './database/store.js';
 import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
 import { historyOf, loadSeen, overwrittenBy } from './history/targets.js';
@@ -93,7 +93,7 @@ export async function openLedger(options: LedgerOptions) {
 
   const recordedKeys = new Set((await publicKeysIn(db)).map(({ keyid }) => keyid));
   let { signer } = options;
-  const notary: Notary = {
+  const signing: LogSigning = {
     origin: `countersign/${id}`,
     recordedKeys,
     signer() {
@@ -106,7 +106,7 @@ export async function openLedger(options: LedgerOptions) {
     },
   };
   const feed = createFeed();
-  const store = createStore({ db, dialect, notary, feed, clock });
+  const store = createStore({ db, dialect, signing, feed, clock });
   let stopListening: (() => Promise<void>) | undefined;
 
   return {
@@ -169,7 +169,7 @@ export async function openLedger(options: LedgerOptions) {
     }),
     /** For a process that will sign and wait: fails now if the key is missing, and starts hearing other nodes. */
     async join(): Promise<void> {
-      const key = notary.signer().publicKey();
+      const key = signing.signer().publicKey();
       await recordKey(db, key, clock());
       recordedKeys.add(key.keyid);
       stopListening ??= dialect.listen(

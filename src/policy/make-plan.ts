@@ -64,6 +64,15 @@ function confirmOf({ rules: { confirm }, scope }: Findings, server: string): Che
   return ok({ call: call.value, happened: confirm.happened, settleMs: confirm.settle });
 }
 
+function chargesFor(
+  { rules, scope }: Findings,
+  input: JudgeInput,
+  budgets: Budget[],
+): Checked<Plan['charges']> {
+  const shown = () => redactedScope(scope, createRedactor(input.call.args, rules.redact ?? []));
+  return input.reversal ? ok([]) : chargesOf(budgets, input.grants, input.call, scope, shown);
+}
+
 export function makePlan(findings: Findings, input: JudgeInput, budgets: Budget[]): Checked<Plan> {
   const { rules, scope, lookups, undo } = findings;
   const sending = outboundOf(findings, input);
@@ -72,8 +81,7 @@ export function makePlan(findings: Findings, input: JudgeInput, budgets: Budget[
   if (!key.ok) return deny(unevaluable("The tool's effect key", key.problem));
   const confirm = confirmOf(findings, input.call.server);
   if (!confirm.ok) return confirm;
-  const shown = () => redactedScope(scope, createRedactor(input.call.args, rules.redact ?? []));
-  const charges = input.reversal ? ok([]) : chargesOf(budgets, input.grants, input.call, scope, shown);
+  const charges = chargesFor(findings, input, budgets);
   if (!charges.ok) return charges;
   return ok({
     ...sending.value,
@@ -99,7 +107,7 @@ export function observedPlan(findings: Findings, input: JudgeInput, budgets: Bud
   const same = enforced.ok && isDeepStrictEqual(enforced.value.outbound, outbound);
   const key = renderTexts(rules.effect_key ?? [], scope);
   const confirm = confirmOf(findings, server);
-  const charges = chargesOf(budgets, input.grants, input.call, scope);
+  const charges = chargesFor(findings, input, budgets);
   return {
     outbound,
     resendable: false,

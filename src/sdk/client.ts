@@ -31,7 +31,7 @@ export interface VoteOptions {
   comment?: string;
 }
 
-export interface GrantOrder {
+export interface NewGrant {
   name: string;
   allow: GrantRule[];
   /** From now, such as `10m`. */
@@ -135,8 +135,7 @@ export function createClient(connection: Connection) {
 
     permit: (body: { agent: string; server: string; tool: string; args?: JsonObject; expires: string }) =>
       http.json<Views.PermitView>('POST', 'v1/permits', { body }),
-    grant: (body: GrantOrder) =>
-      http.json<Views.GrantView & { token: string }>('POST', 'v1/grants', { body }),
+    grant: (body: NewGrant) => http.json<Views.GrantView & { token: string }>('POST', 'v1/grants', { body }),
     revoke: async (id: string) => http.json<Views.GrantView>('DELETE', `v1/grants/${segment(id)}`),
     grants: () => items<Views.GrantView>('v1/grants'),
     budgets: () => items<Views.BudgetView>('v1/budgets'),

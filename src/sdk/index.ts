@@ -1,7 +1,8 @@
 export { createClient } from './client.js';
 export type {
   Client,
-  GrantOrder,
+  NewGrant,
+  NewGrant as GrantOrder,
   Identity,
   SubmitOptions,
   ToolCall,

@@ -1,6 +1,6 @@
 import { viewingOf } from '../engine/viewing.js';
 import type { Parts } from '../engine/parts.js';
-import { type Occasion, toolResultOf } from '../core/answer-text.js';
+import { type AnswerFacts, toolResultOf } from '../core/answer-text.js';
 import { sha256 } from '../core/hash.js';
 import { newToken } from '../core/ids.js';
 import { atTime } from '../core/lifecycle.js';
@@ -15,13 +15,13 @@ import { offersToken } from './hold.js';
 const TOKENS_KEPT_MAX = 8;
 
 export interface Delivery {
-  how: Occasion['how'];
+  how: AnswerFacts['how'];
   /** The request's own agent is there to read this answer. */
   toAgent: boolean;
 }
 
 export function answerOf(
-  parts: Parts,
+  parts: Pick<Parts, 'links'>,
   stored: StoredRequest,
   { how, toAgent }: Delivery,
   token?: string,
@@ -29,7 +29,7 @@ export function answerOf(
   const { record } = stored;
   const duplicate = how !== 'new' && how !== 'collected';
   const request = viewOf(stored, { ...viewingOf(parts, stored), forAgent: toAgent, duplicate });
-  const occasion = {
+  const facts = {
     how,
     token,
     ownKey: record.key?.source === 'caller',
@@ -37,16 +37,16 @@ export function answerOf(
     held: record.heldUntil !== undefined,
     probing: typeof record.probe?.dueAt === 'number',
   };
-  return { request, toolResult: toolResultOf(request, occasion) };
+  return { request, toolResult: toolResultOf(request, facts) };
 }
 
-export async function loadStored({ ledger }: Parts, id: string): Promise<StoredRequest> {
+export async function loadStored({ ledger }: Pick<Parts, 'ledger'>, id: string): Promise<StoredRequest> {
   const stored = await ledger.loadRequest(id);
   if (!stored) throw new Fault('ledger', `Request ${id} is not in the ledger.`);
   return stored;
 }
 
-export async function viewById(parts: Parts, id: string): Promise<RequestView> {
+export async function viewById(parts: Pick<Parts, 'ledger' | 'links'>, id: string): Promise<RequestView> {
   const stored = await loadStored(parts, id);
   return viewOf(stored, viewingOf(parts, stored));
 }
@@ -62,7 +62,11 @@ function told(record: RequestRecord, token: string): RequestRecord {
 }
 
 /** The answer for a request as it stands. An admitted request gets one even if the ledger has just failed. */
-export async function deliver(parts: Parts, latest: RequestRecord, delivery: Delivery): Promise<Answer> {
+export async function deliver(
+  parts: Pick<Parts, 'ledger' | 'links'>,
+  latest: RequestRecord,
+  delivery: Delivery,
+): Promise<Answer> {
   const { ledger } = parts;
   const token = isOpen(latest.status) ? newToken('cst') : '';
   const tell = (record: RequestRecord) => (delivery.toAgent ? told(record, token) : record);

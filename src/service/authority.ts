@@ -19,7 +19,9 @@ function commands(who: Principal, grant: Grant): boolean {
   return grant.agent === who.name && (own === undefined || grant.chain.some(({ id }) => id === own));
 }
 
-export function createAuthority({ ledger }: Parts): Pick<Gate, 'grant' | 'revoke' | 'grants' | 'budgets'> {
+export function createAuthority({
+  ledger,
+}: Pick<Parts, 'ledger'>): Pick<Gate, 'grant' | 'revoke' | 'grants' | 'budgets'> {
   return {
     // A call must fit every grant in its chain, so a grant that names more than its parent gains nothing.
     async grant(agent, { name, allow, budgets, expiresMs }) {

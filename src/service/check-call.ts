@@ -10,7 +10,7 @@ const isPlainName = (text: string) =>
 
 /** Refuses what cannot become a request at all. */
 export function checkCall(
-  { rules }: Parts,
+  { rules }: Pick<Parts, 'rules'>,
   { server, tool, args, idempotencyKey: key, meta }: Submission,
 ): Refusal | undefined {
   const { servers, limits } = rules().config;

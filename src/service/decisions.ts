@@ -11,7 +11,9 @@ import type { Approver, Gate } from './gate.js';
 import { agentNamed, findRequest } from './identities.js';
 
 /** What approvers decide. */
-export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | 'permit' | 'setPaused'> {
+export function createDecisions(
+  parts: Pick<Parts, 'ledger' | 'rules' | 'links'>,
+): Pick<Gate, 'vote' | 'resolve' | 'permit' | 'setPaused'> {
   const { ledger, rules } = parts;
 
   async function decide(
@@ -32,11 +34,11 @@ export function createDecisions(parts: Parts): Pick<Gate, 'vote' | 'resolve' | '
   }
 
   return {
-    vote: (who, id, { comment, ...ballot }) =>
+    vote: (who, id, { comment, ...input }) =>
       decide(who, id, async (record) =>
         ledger.recordVote(
           record,
-          { ...ballot, by: who.name, comment: comment?.trim() ? await masked(record, comment) : undefined },
+          { ...input, by: who.name, comment: comment?.trim() ? await masked(record, comment) : undefined },
           rules().eligible,
         ),
       ),

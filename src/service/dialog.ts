@@ -32,7 +32,7 @@ function messageFor(request: RequestView): string {
 
 /** Asks in the caller's own client. Anything but the typed word approves nothing, and rejects nothing either. */
 export async function askInDialog(
-  parts: Parts,
+  parts: Pick<Parts, 'ledger' | 'rules' | 'links'>,
   caller: Caller,
   record: RequestRecord,
   over: AbortSignal,

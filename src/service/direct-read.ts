@@ -1,6 +1,6 @@
 import { plannedOf } from '../engine/outcome-details.js';
 import { assess } from '../engine/assess.js';
-import type { Parts } from '../engine/parts.js';
+import type { JudgingParts, Parts } from '../engine/parts.js';
 import { send } from '../engine/send.js';
 import { claimed } from '../core/lifecycle.js';
 import type { StoredRequest } from '../core/record.js';
@@ -12,7 +12,7 @@ import type { PreparedCall } from '../ledger/requests/admit.js';
  * Gives nothing for a call that needs more than that, which then takes the usual path.
  */
 export async function readDirectly(
-  parts: Parts,
+  parts: JudgingParts & Pick<Parts, 'placement'>,
   { record, sent }: PreparedCall,
   caller: Caller | undefined,
 ): Promise<StoredRequest | undefined> {

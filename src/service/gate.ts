@@ -66,7 +66,7 @@ export interface Answer {
   toolResult: ToolResult;
 }
 
-export interface Ballot {
+export interface VoteInput {
   vote: 'approve' | 'reject';
   channel: 'api' | 'slack';
   hash?: string;
@@ -108,7 +108,7 @@ export interface Gate {
   /** Token mode: spends the token from a waiting answer. */
   confirm(agent: Agent, id: string, token: string, wait?: WaitOptions): Promise<Result<Answer>>;
 
-  vote(who: Approver, id: string, ballot: Ballot): Promise<Result<RequestView>>;
+  vote(who: Approver, id: string, input: VoteInput): Promise<Result<RequestView>>;
   resolve(
     who: Approver,
     id: string,

@@ -33,7 +33,11 @@ const isOver = ({ status, lookingUntil = 0 }: RequestRecord): boolean =>
   !isOpen(status) && lookingUntil <= Date.now();
 
 /** Waits until a request has ended or the caller's wait is over, and returns it as it then stands. */
-export async function hold(parts: Parts, admitted: RequestRecord, holding: Holding): Promise<RequestRecord> {
+export async function hold(
+  parts: Pick<Parts, 'ledger' | 'rules' | 'links' | 'waking' | 'closing' | 'logger'>,
+  admitted: RequestRecord,
+  holding: Holding,
+): Promise<RequestRecord> {
   if (isOver(admitted)) return admitted;
   const { ledger, logger, closing } = parts;
   const { waitMs, caller, isAgent } = holding;

@@ -44,7 +44,7 @@ export const nameOf = (who: Principal): string =>
 
 /** Another agent's request is answered like one that does not exist. */
 export async function findRequest(
-  { ledger }: Parts,
+  { ledger }: Pick<Parts, 'ledger'>,
   who: Principal,
   id: string,
 ): Promise<Result<RequestRecord>> {
@@ -55,7 +55,10 @@ export async function findRequest(
     : refuse('not_found', 'There is no request with that id.');
 }
 
-export function createIdentities({ ledger, rules }: Parts): Pick<Gate, 'authenticate' | 'findApprover'> {
+export function createIdentities({
+  ledger,
+  rules,
+}: Pick<Parts, 'ledger' | 'rules'>): Pick<Gate, 'authenticate' | 'findApprover'> {
   // Looked up by hash, so the time that a look-up takes says nothing about a token.
   const directories = new WeakMap<Config, Map<string, Principal | undefined>>();
   function directoryOf(config: Config) {

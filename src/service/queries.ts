@@ -12,7 +12,7 @@ const PAGE_SIZE_MAX = 500;
 
 type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog'>;
 
-export function createQueries(parts: Parts): Queries {
+export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules' | 'links'>): Queries {
   const { ledger, upstreams } = parts;
 
   async function about<T>(

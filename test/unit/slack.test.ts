@@ -152,15 +152,15 @@ describe('clicks', () => {
 
   test('are acknowledged on both transports while the ledger hangs', async () => {
     const ballots = [];
-    const parts = partsWith((_who, id, ballot) => new Promise(() => ballots.push({ id, ...ballot })));
+    const parts = partsWith((_who, id, input) => new Promise(() => ballots.push({ id, ...input })));
     const click = clickOn(await cardFor(), 'approve', 'U1');
     await overHttp(parts, async (url) => expect((await postSigned(url, click)).status).toBe(200));
     const socket = startSlackSocket(parts);
     await eventually(() => expect(slack.sockets()).toHaveLength(1));
     await slack.interact(click);
     await socket.close();
-    const ballot = { id: 'req-1', hash: REQUEST.hash, vote: 'approve', channel: 'slack' };
-    await eventually(() => expect(ballots).toEqual([ballot, ballot]));
+    const input = { id: 'req-1', hash: REQUEST.hash, vote: 'approve', channel: 'slack' };
+    await eventually(() => expect(ballots).toEqual([input, input]));
   });
 
   test('that meet a fault are answered privately, without its words, and through a 429', async () => {

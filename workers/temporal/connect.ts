@@ -55,26 +55,29 @@ const onLoopback = ({ port, uiPort }: Ports) => ({
 });
 
 async function ownEmbedded({ config, logger }: Needs): Promise<Temporal> {
-  let temporal!: Temporal;
-  const applyRetention = async () => {
-    const { namespace, retention } = config.temporal;
-    const workflowExecutionRetentionTtl = (await import('@temporalio/common')).msToTs(retention);
-    await temporal.connection.workflowService
-      .updateNamespace({ namespace, config: { workflowExecutionRetentionTtl } })
-      .catch((error: unknown) => logger.warn(`temporal.retention was not applied: ${messageOf(error)}`));
-  };
+  const { namespace, retention } = config.temporal;
+  let temporal: Temporal | undefined;
   const server = await startEmbedded({
     config,
     logger,
     onLaunch: () => void loadSdk().catch(() => undefined),
     async onServing(ports) {
       const remedy = 'run again with LOG_LEVEL=debug to see its log';
-      temporal = await connectTo({ ...onLoopback(ports), remedy }, { config, logger });
-      await applyRetention();
+      temporal ??= await connectTo({ ...onLoopback(ports), remedy }, { config, logger });
+      // At every start, since the server may be back with an empty database.
+      const workflowExecutionRetentionTtl = (await import('@temporalio/common')).msToTs(retention);
+      await within(
+        CONNECT_MS_MAX,
+        temporal.connection.workflowService.updateNamespace({
+          namespace,
+          config: { workflowExecutionRetentionTtl },
+        }),
+      ).catch((error: unknown) => logger.warn(`temporal.retention was not applied: ${messageOf(error)}`));
     },
-    onRestart: () => void applyRetention(),
   });
-  return { ...temporal, close: () => temporal.close().finally(server.stop) };
+  const connected = temporal;
+  if (!connected) throw new Fault('invariant', 'The Temporal server started, and nothing connected to it.');
+  return { ...connected, close: () => connected.close().finally(server.stop) };
 }
 
 async function connectTo(

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Config } from '../../src/config/schema.js';
 import { messageOf } from '../../src/core/result.js';
+import { backOff } from '../../src/core/schedule.js';
 import { findTemporalCli } from './find-cli.js';
 import { type Launch, launchServer, type ServerProcess } from './launch.js';
 import { lockStateFolder, readRecord, removeRecord, stopLeftover } from './ownership.js';
@@ -11,6 +12,8 @@ import { choosePort } from './ports.js';
 const DEFAULT_PORTS = { port: 7233, uiPort: 8233 };
 const ANY_PORTS = { port: 0, uiPort: 0 };
 const RESTART_DELAY_MS = { min: 100, max: 10_000 };
+/** Another program can take a port between our look and Temporal's bind, so one failure is not final. */
+const FIRST_START_TRIES = 2;
 
 export type Ports = typeof ANY_PORTS;
 
@@ -18,109 +21,89 @@ export interface EmbeddedServer extends Ports {
   stop: () => Promise<void>;
 }
 
-interface Needs {
+interface Options {
   config: Pick<Config, 'state' | 'temporal'>;
   logger: Logger;
-  /** Called once the process exists, so that slow work can overlap its start. */
+  /** Called once a process exists, so that slow work can overlap its start. */
   onLaunch?: () => void;
-  /** The last part of the first start, since a server can die a moment after it says that it serves. */
+  /** The last part of every start, since a server can die a moment after it says that it serves. */
   onServing?: (ports: Ports) => Promise<void>;
-  /** The server is back, perhaps with an empty database. */
-  onRestart?: () => void;
 }
 
 /** Starts the state folder's own Temporal server, and keeps it running on the same ports until `stop`. */
-export async function startEmbedded(needs: Needs): Promise<EmbeddedServer> {
-  const unlock = lockStateFolder(needs.config.state);
+export async function startEmbedded(options: Options): Promise<EmbeddedServer> {
+  const { config, logger } = options;
+  const unlock = lockStateFolder(config.state);
+  const state = realpathSync(config.state);
   try {
-    const { launch, server } = await firstStart(needs);
-    const stopSupervising = supervise(launch, server, needs.onRestart);
-    const stop = async () => {
-      await stopSupervising();
-      removeRecord(launch.state);
-      unlock();
-    };
-    return { port: launch.port, uiPort: launch.uiPort, stop };
+    const earlier = readRecord(state);
+    if (earlier && (await stopLeftover(state, earlier))) {
+      logger.info(
+        { temporalPid: earlier.pid },
+        'Stopped the Temporal server that an earlier run left behind.',
+      );
+    }
+    const { namespace, port = DEFAULT_PORTS.port, ui_port: uiPort = DEFAULT_PORTS.uiPort } = config.temporal;
+    const place = { cli: await findTemporalCli(logger), state, namespace, logger };
+    const stopping = new AbortController();
+    return await new Promise<EmbeddedServer>((resolve, reject) => {
+      const stop = async () => {
+        stopping.abort();
+        await running;
+        unlock();
+      };
+      // Workers that were attached to the earlier server find the new one in the same place.
+      const run = { place, preferred: earlier ?? { port, uiPort }, stopping: stopping.signal };
+      const running = keepRunning(options, run, (ports) => resolve({ ...ports, stop })).catch(reject);
+    });
   } catch (error) {
     unlock();
     throw error;
   }
 }
 
-async function firstStart({
-  config,
-  logger,
-  onLaunch,
-  onServing,
-}: Needs): Promise<{ launch: Launch; server: ServerProcess }> {
-  const { namespace, port, ui_port } = config.temporal;
-  const state = realpathSync(config.state);
-  const earlier = readRecord(state);
-  if (earlier && (await stopLeftover(state, earlier))) {
-    logger.info({ temporalPid: earlier.pid }, 'Stopped the Temporal server that an earlier run left behind.');
-  }
-  const cli = await findTemporalCli(logger);
+/** The one loop that starts the server. It throws if the server never serves, and otherwise ends with `stopping`. */
+async function keepRunning(
+  { config: { temporal }, logger, onLaunch, onServing }: Options,
+  {
+    place,
+    preferred,
+    stopping,
+  }: { place: Omit<Launch, keyof Ports>; preferred: Ports; stopping: AbortSignal },
+  started: (ports: Ports) => void,
+): Promise<void> {
+  const choosePorts = async (wish: Ports) => ({
+    port: await choosePort('port', temporal.port, wish.port),
+    uiPort: await choosePort('ui_port', temporal.ui_port, wish.uiPort),
+  });
+  let served: Ports | undefined;
+  let server: ServerProcess | undefined;
+  stopping.addEventListener('abort', () => server?.kill());
 
-  const startOn = async (preferred: Ports) => {
-    const ports = {
-      port: await choosePort('port', port, preferred.port),
-      uiPort: await choosePort('ui_port', ui_port, preferred.uiPort),
-    };
-    const launch = { cli, state, namespace, logger, ...ports };
-    const server = launchServer(launch);
-    onLaunch?.();
+  for (let failures = 0; !stopping.aborted;) {
+    let cause: string | undefined;
     try {
+      const ports = served ?? (await choosePorts(failures === 0 ? preferred : ANY_PORTS));
+      server = launchServer({ ...place, ...ports });
+      onLaunch?.();
       await server.ready;
       await onServing?.(ports);
-      return { launch, server };
+      [served, failures] = [ports, 0];
+      started(ports);
+      cause = await server.exited;
     } catch (error) {
-      server.kill();
-      await server.exited;
-      removeRecord(state);
-      throw error;
-    }
-  };
-  // Workers that were attached to the earlier server find the new one in the same place.
-  const preferred = earlier ?? {
-    port: port ?? DEFAULT_PORTS.port,
-    uiPort: ui_port ?? DEFAULT_PORTS.uiPort,
-  };
-  // Another program can take a port between our look and Temporal's bind, so one failure is not final.
-  return startOn(preferred).catch(async (error: unknown) => {
-    const started = await startOn(ANY_PORTS);
-    logger.warn({ cause: messageOf(error) }, 'The Temporal server started only at the second try.');
-    return started;
-  });
-}
-
-/** Returns the way to stop, which ends the process too. */
-function supervise(launch: Launch, first: ServerProcess, onRestart?: () => void): () => Promise<void> {
-  const { logger } = launch;
-  const stopping = new AbortController();
-  let server = first;
-
-  async function keepRunning(): Promise<void> {
-    for (let delayMs = RESTART_DELAY_MS.min; ;) {
-      const cause = await server.exited;
-      await sleep(delayMs, undefined, { signal: stopping.signal }).catch(() => undefined);
-      if (stopping.signal.aborted) return;
-      logger.warn({ cause }, 'The Temporal server has stopped; starting it again.');
-      try {
-        server = launchServer(launch);
-        await server.ready;
-        delayMs = RESTART_DELAY_MS.min;
-        onRestart?.();
-      } catch (error) {
-        if (!stopping.signal.aborted) logger.error(messageOf(error));
-        delayMs = Math.min(delayMs * 2, RESTART_DELAY_MS.max);
+      server?.kill();
+      await server?.exited;
+      cause = messageOf(error);
+      if (++failures === FIRST_START_TRIES && !served) {
+        removeRecord(place.state);
+        throw error;
       }
     }
+    server = undefined;
+    const delayMs = backOff(RESTART_DELAY_MS.min, failures, RESTART_DELAY_MS.max);
+    const due = await sleep(delayMs, true, { signal: stopping }).catch(() => false);
+    if (due) logger.warn({ cause }, 'The Temporal server has stopped; starting it again.');
   }
-
-  const running = keepRunning();
-  return async () => {
-    stopping.abort();
-    server.kill();
-    await running;
-  };
+  removeRecord(place.state);
 }

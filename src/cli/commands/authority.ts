@@ -2,16 +2,16 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { formatDuration } from '../../core/duration.js';
 import type { GrantRule } from '../../core/judgement.js';
 import type { BudgetView, GrantView } from '../../core/views.js';
-import type { Client, GrantOrder } from '../../sdk/client.js';
+import type { Client, NewGrant } from '../../sdk/client.js';
 import { jsonObject, repeatable } from '../options/values.js';
 import { columns, fromNow, print } from '../output/print.js';
 import { remoteCommand, type RemoteOptions, withGateway } from '../options/remote.js';
 
 type PermitOptions = RemoteOptions & Parameters<Client['permit']>[0];
 
-interface GrantOptions extends RemoteOptions, Omit<GrantOrder, 'budgets'> {
+interface GrantOptions extends RemoteOptions, Omit<NewGrant, 'budgets'> {
   if?: string;
-  budget?: GrantOrder['budgets'];
+  budget?: NewGrant['budgets'];
 }
 
 function rule(text: string): GrantRule {

@@ -7,7 +7,7 @@ import { check, quote, say, step } from './narrator.js';
 import { proveOffline } from './proof.js';
 import { onStage, type Stage } from './stage.js';
 
-interface Cast {
+interface Participants {
   stage: Stage;
   agent: Agent;
   approver: Approver;
@@ -23,7 +23,7 @@ function versionOf(path: string): string | undefined {
   return stats && `${stats.ino}/${stats.mtimeNs}`;
 }
 
-async function readData({ stage, agent }: Cast): Promise<Report> {
+async function readData({ stage, agent }: Participants): Promise<Report> {
   step(1, 'The agent reads the prices');
   const read = await agent.call('read_text_file', { path: stage.pricesFile });
   quote(read.text);
@@ -31,7 +31,7 @@ async function readData({ stage, agent }: Cast): Promise<Report> {
   return { path: stage.reportFile, content: writeReport(read.text) };
 }
 
-async function publish({ agent, approver, api }: Cast, report: Report): Promise<RequestView> {
+async function publish({ agent, approver, api }: Participants, report: Report): Promise<RequestView> {
   step(2, 'It tries to publish a report, and is told:');
   const asked = await agent.call('write_file', report);
   quote(asked.text);
@@ -54,7 +54,7 @@ async function publish({ agent, approver, api }: Cast, report: Report): Promise<
   return ended;
 }
 
-async function tryAgain({ agent }: Cast, report: Report, first: RequestView): Promise<void> {
+async function tryAgain({ agent }: Participants, report: Report, first: RequestView): Promise<void> {
   const before = versionOf(report.path);
 
   step(5, 'It sends the same call again, as agents do after a timeout');
@@ -76,20 +76,20 @@ async function tryAgain({ agent }: Cast, report: Report, first: RequestView): Pr
   );
 }
 
-async function tellStory(cast: Cast): Promise<void> {
-  const report = await readData(cast);
-  const ended = await publish(cast, report);
-  await tryAgain(cast, report, ended);
+async function tellStory(participants: Participants): Promise<void> {
+  const report = await readData(participants);
+  const ended = await publish(participants, report);
+  await tryAgain(participants, report, ended);
 
   step(7, 'Anyone can check what happened, offline');
-  await proveOffline(cast.stage, cast.api, ended);
+  await proveOffline(participants.stage, participants.api, ended);
 
   console.log(
     '\nEvery step held. To guard a server of your own: countersign serve -- YOUR_MCP_SERVER_COMMAND',
   );
   say(`The request in the dashboard: ${ended.url}`);
   say(`Its run in the Temporal UI: ${ended.temporal_url}`);
-  await cast.approver.linger();
+  await participants.approver.linger();
 }
 
 export async function runDemo({ auto }: { auto: boolean }): Promise<void> {

@@ -7,13 +7,13 @@ import { Fields } from '../parts/values.js';
 import { RequestCard } from '../request/card.js';
 import { Receipts, Timeline } from '../request/record.js';
 
-interface Dossier {
+interface RequestDetails {
   request: RequestView;
   events: EventView[];
   receipts: Envelope[];
 }
 
-async function loadDossier(id: string): Promise<Dossier> {
+async function loadDetails(id: string): Promise<RequestDetails> {
   const path = actionPath(id);
   const [request, events, receipts] = await Promise.all([
     get<RequestView>(path),
@@ -40,9 +40,9 @@ function Identity({ request: { id, hash, policy_id, kind, temporal_url } }: { re
 
 export function RequestPage({ id }: { id: string }) {
   return (
-    <Await loaded={useLoad(id, () => loadDossier(id))}>
+    <Await loaded={useLoad(id, () => loadDetails(id))}>
       {({ request, events, receipts }) => (
-        <div class="dossier">
+        <div class="details">
           <h1 class="unseen">Request</h1>
           <RequestCard key={request.id} request={request} />
           <aside>

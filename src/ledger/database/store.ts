@@ -9,7 +9,7 @@ import type { Tables } from './tables.js';
 export type Db = Kysely<Tables>;
 
 /** The receipt log's name and key. */
-export interface Notary {
+export interface LogSigning {
   origin: string;
   signer(): Signer;
   /** Keys that are known to be in `signing_keys`. */
@@ -20,7 +20,7 @@ export interface Tx {
   db: Db;
   /** Read once the lock is held. */
   now: number;
-  notary: Notary;
+  signing: LogSigning;
   lock(name: string, mode?: 'shared'): Promise<void>;
   /** Published once the transaction has committed. */
   changed: Map<string, RequestRecord>;
@@ -31,7 +31,7 @@ export interface Tx {
 
 export interface Store {
   db: Db;
-  notary: Notary;
+  signing: LogSigning;
   /**
    * One durable transaction. Writes with the same `scope`, usually an agent, run one at a time on all nodes.
    * Further locks are taken in one order, so none can deadlock: pause, effect key, budgets, receipt log.
@@ -42,11 +42,11 @@ export interface Store {
 export function createStore(parts: {
   db: Db;
   dialect: Dialect;
-  notary: Notary;
+  signing: LogSigning;
   feed: Feed;
   clock: () => number;
 }): Store {
-  const { db, dialect, notary, feed, clock } = parts;
+  const { db, dialect, signing, feed, clock } = parts;
   async function transact<T>(scope: string, work: (tx: Tx) => Promise<T>): Promise<T> {
     const effects = {
       changed: new Map<string, RequestRecord>(),
@@ -57,7 +57,7 @@ export function createStore(parts: {
     const value = await db.transaction().execute(async (transaction) => {
       const lock = (name: string, mode?: 'shared') => dialect.lock(transaction, name, mode);
       await lock(scope);
-      const outcome = await work({ db: transaction, now: clock(), notary, lock, ...effects });
+      const outcome = await work({ db: transaction, now: clock(), signing, lock, ...effects });
       if (effects.changed.size > 0) await dialect.announce(transaction, [...effects.changed.values()]);
       return outcome;
     });
@@ -74,7 +74,7 @@ export function createStore(parts: {
 
   return {
     db,
-    notary,
+    signing,
     write(scope, work) {
       const written = (lastInLine.get(scope) ?? Promise.resolve()).then(() => transact(scope, work));
       const leave = () => lastInLine.get(scope) === done && lastInLine.delete(scope);

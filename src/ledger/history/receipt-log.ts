@@ -52,15 +52,15 @@ export async function recordKey(db: Db, { keyid, pem }: PublicKeyView, now: numb
 export async function appendReceipt(tx: Tx, record: RequestRecord, ending: Ending): Promise<number> {
   await tx.lock('receipts');
   const index = await sizeOf(tx.db);
-  const signer = tx.notary.signer();
+  const signer = tx.signing.signer();
   const envelope = signer.signReceipt(
     record.hash,
-    predicateOf(record, ending, { origin: tx.notary.origin, index }),
+    predicateOf(record, ending, { origin: tx.signing.origin, index }),
   );
   const key = signer.publicKey();
-  if (!tx.notary.recordedKeys.has(key.keyid)) {
+  if (!tx.signing.recordedKeys.has(key.keyid)) {
     await recordKey(tx.db, key, tx.now);
-    tx.afterCommit.push(() => tx.notary.recordedKeys.add(key.keyid));
+    tx.afterCommit.push(() => tx.signing.recordedKeys.add(key.keyid));
   }
   const subtrees = await appendLeaf(index, leafHash(Buffer.from(envelope.payload, 'base64')), nodesIn(tx.db));
   await insertReceipt(tx.db, {
@@ -75,7 +75,7 @@ export async function appendReceipt(tx: Tx, record: RequestRecord, ending: Endin
 export const publicKeysIn = (db: Db): Promise<PublicKeyView[]> =>
   db.selectFrom('signing_keys').select(['keyid', 'pem']).orderBy('created_at').execute();
 
-export function createReceiptLog({ db, notary }: Store) {
+export function createReceiptLog({ db, signing }: Store) {
   const envelopes = db.selectFrom('receipts').select('envelope_json').orderBy('log_index');
   const parse = (rows: { envelope_json: string }[]) =>
     rows.map((row) => JSON.parse(row.envelope_json) as Envelope);
@@ -99,17 +99,17 @@ export function createReceiptLog({ db, notary }: Store) {
     /** Every key that has signed, and the one that signs now. */
     async keys(): Promise<PublicKeyView[]> {
       const recorded = await publicKeysIn(db);
-      const current = notary.signer().publicKey();
+      const current = signing.signer().publicKey();
       return recorded.some(({ keyid }) => keyid === current.keyid) ? recorded : [...recorded, current];
     },
     async checkpoint(): Promise<string> {
       const size = await sizeOf(db);
       const root = await rootHash(size, nodesIn(db));
-      const signer = notary.signer();
+      const signer = signing.signer();
       const key = signer.publicKey();
-      const note = signer.signCheckpoint({ origin: notary.origin, size, root });
-      if (!notary.recordedKeys.has(key.keyid)) await recordKey(db, key, Date.now());
-      notary.recordedKeys.add(key.keyid);
+      const note = signer.signCheckpoint({ origin: signing.origin, size, root });
+      if (!signing.recordedKeys.has(key.keyid)) await recordKey(db, key, Date.now());
+      signing.recordedKeys.add(key.keyid);
       return note;
     },
     entries: async (from: number, limit: number) =>

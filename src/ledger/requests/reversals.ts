@@ -10,7 +10,7 @@ const PURGE_RECHECK_MS_MIN = 30_000;
 export const reversalKey = (originalId: string): string => hashJson(['reversal', originalId]);
 
 /**
- * Starts the `afterwards` call of a request whose time for an undo is over. The appointment is kept, further off
+ * Starts the `afterwards` call of a request whose time for an undo is over. The step stays due, further off
  * each time, until an undo or a purge has succeeded or the purge has met something that trying again cannot mend.
  */
 export const startPurge = (store: Store, ref: RequestRef, purge: PreparedCall) =>
