@@ -75,6 +75,10 @@ export const toolSchema = z.strictObject({
     .optional()
     .describe('Shown to the approver as a diff.'),
   redact: z.array(name).optional().describe('Arguments that are masked where the request is shown.'),
+  check_schema: z
+    .boolean()
+    .optional()
+    .describe("`false`: a write's arguments need not fit the tool's input schema."),
   hide: z.boolean().optional().describe('The tool is not listed, and calls to it are denied.'),
   paths: z
     .strictObject({

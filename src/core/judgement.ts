@@ -190,6 +190,8 @@ export interface PlanScope {
 /** One config's policy, compiled. Nothing here throws: what cannot be evaluated is judged strictly. */
 export interface Rulebook {
   profile(call: Call, upstream: UpstreamFacts): Profile;
+  /** Whether `judge` would deny the call for its tool's input schema. */
+  misfits(call: Call, upstream: UpstreamFacts): boolean;
   /** Schema, `hide`, grants, `paths`, lookups, `refuse`, risk and policy, in that order; then the plan. */
   judge(input: JudgeInput): Promise<Judgement>;
   /**

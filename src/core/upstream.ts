@@ -90,11 +90,18 @@ export interface UpstreamState {
   problem?: string;
 }
 
+export interface ListOptions {
+  /** Asks the server, and fails if it cannot. */
+  fresh?: boolean;
+  /** Asks the server if the list is older than this, and makes do with the old one if it cannot. */
+  maxAgeMs?: number;
+}
+
 export interface Upstreams {
   /** Connects if need be. Throws an `upstream` Fault when it cannot. */
   describe(route: Route): Promise<UpstreamDescription>;
-  /** Every page. The same array comes back until the list changes or `fresh` is set. Throws like `describe`. */
-  listTools(route: Route, options?: { fresh?: boolean }): Promise<ToolDefinition[]>;
+  /** Every page. The same array comes back until the list changes. Throws like `describe`. */
+  listTools(route: Route, options?: ListOptions): Promise<ToolDefinition[]>;
   /** Puts the call on the wire at most once, unless it certainly did not arrive. Never throws. */
   callTool(route: Route, call: ToolCall, options?: SendOptions): Promise<Reply>;
   /** Any other MCP request, relayed whole. Never throws. */

@@ -51,10 +51,11 @@ type Reached = { facts: UpstreamFacts; halt?: Halt };
 async function reach(
   { upstreams, rules }: ReadingParts,
   record: RequestRecord,
+  args: JsonObject,
   grant: Grant | undefined,
 ): Promise<Reached> {
   const fresh = record.asked !== undefined || record.heldUntil !== undefined;
-  const { config } = rules();
+  const { config, rulebook } = rules();
   const denied = (reason: string, facts = {}): Reached => ({ facts, halt: { status: 'denied', reason } });
   if (!config.servers.some(({ name }) => name === record.server))
     return denied(`The server ${record.server} is no longer in the config`);
@@ -65,7 +66,9 @@ async function reach(
   try {
     const ask = (again: boolean) => askUpstream(upstreams, routeOf(record), record.tool, again);
     let facts = await ask(fresh);
-    if (!facts.definition && !fresh) facts = await ask(true);
+    // The server may have changed its tools without saying so.
+    if (!fresh && (!facts.definition || rulebook.misfits(callOf(record, args), facts)))
+      facts = await ask(true);
     if (facts.definition || record.observed) return { facts };
     const status = record.verdict ? 'stale' : 'denied';
     return { facts, halt: { status, reason: `The server ${record.server} has no tool of that name` } };
@@ -94,7 +97,7 @@ export async function assess(
   const original = reversedBy(record);
   const lastGrant = record.grants.at(-1);
   const grant = lastGrant && (await ledger.findGrant('id', lastGrant.id));
-  const reached = await reach(parts, record, grant);
+  const reached = await reach(parts, record, args, grant);
   const { facts } = reached;
   const found = rulebook.profile(call, facts);
   const profile = {

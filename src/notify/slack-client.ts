@@ -10,6 +10,7 @@ import {
 } from '@slack/web-api';
 import type { Logger } from 'pino';
 import type { Config } from '../config/schema.js';
+import { fetchOutside } from '../net/fetch.js';
 
 export type SlackConfig = NonNullable<Config['slack']>;
 
@@ -45,6 +46,7 @@ export function slackLogger(logger: Logger): SlackLogger {
 /** One attempt for each call: whoever calls decides when to try again. */
 export const oneAttempt = ({ api_url }: SlackConfig): WebClientOptions => ({
   ...(api_url ? { slackApiUrl: api_url } : {}),
+  fetch: fetchOutside,
   retryConfig: { retries: 0 },
   rejectRateLimitedCalls: true,
   timeout: CALL_TIMEOUT_MS,

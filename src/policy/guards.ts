@@ -18,6 +18,16 @@ export function checkAccess(
   return checkGrants(grants, call, scope);
 }
 
+export const checkSchema = (
+  { rules, profile }: ToolFacts,
+  { call, upstream }: Pick<JudgeInput, 'call' | 'upstream'>,
+) =>
+  checkInputSchema(
+    profile.kind === 'read' || rules.check_schema === false ? undefined : upstream.definition,
+    call.args,
+    profile.redact,
+  );
+
 /** The guards that need no lookup. A pass lists what could not be checked, which a person must then judge. */
 export function screen(
   tool: ToolFacts,
@@ -26,13 +36,9 @@ export function screen(
   scope: Scope,
   trace?: Trace,
 ): Checked<string[]> {
-  const { rules, profile } = tool;
-  const { call, upstream } = input;
-  const schema = checkInputSchema(
-    profile.kind === 'read' ? undefined : upstream.definition,
-    call.args,
-    profile.redact,
-  );
+  const { rules } = tool;
+  const { call } = input;
+  const schema = checkSchema(tool, input);
   if (schema.kind === 'misfit')
     return deny("The arguments do not fit the tool's input schema", schema.detail);
   const denial =

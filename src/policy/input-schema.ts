@@ -6,6 +6,7 @@ import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
 import { shorten } from '../core/text.js';
 import type { ToolDefinition } from '../core/upstream.js';
 import { createRedactor, secretNames } from './redact.js';
+import { modernised } from './schema-dialects.js';
 
 const DETAIL_CHARS_MAX = 500;
 
@@ -61,7 +62,7 @@ function compileSchema(schema: JsonObject): ValidateFunction | null {
         .removeKeyword('id')
         .removeKeyword('uniqueItems')
         .addKeyword(UNIQUE_ITEMS);
-      return ajv.compile(withDoubles({ ...schema, $async: false }) as JsonObject);
+      return ajv.compile(withDoubles(modernised({ ...schema, $async: false })) as JsonObject);
     } catch {
       continue;
     }

@@ -6,7 +6,7 @@ import type { Call } from '../core/request.js';
 import type { Scope } from '../expr/index.js';
 import type { Denial, Trace } from './denial.js';
 import { grantsList } from './grants.js';
-import { checkAccess, checkRefusals, isReversible, screen } from './guards.js';
+import { checkAccess, checkRefusals, checkSchema, isReversible, screen } from './guards.js';
 import { gatherContext } from './lookups.js';
 import { makePlan, observedPlan, undoOf } from './make-plan.js';
 import { present } from './present.js';
@@ -138,6 +138,8 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   return {
     judge,
     profile: (call, upstream) => catalog.describe(call, upstream).profile,
+    misfits: (call, upstream) =>
+      checkSchema(catalog.describe(call, upstream), { call, upstream }).kind === 'misfit',
     forbids(input, context) {
       const tool = catalog.describe(input.call, input.upstream);
       const known = scopeOf(tool, { ...input, history: {} }, context ?? {});

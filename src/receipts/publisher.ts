@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unescape } from 'node:querystring';
 import type { Logger } from 'pino';
 import { sha256 } from '../core/hash.js';
 import { messageOf } from '../core/result.js';
+import { fetchOutside } from '../net/fetch.js';
 import { sizeInNote } from './format.js';
 import { writeWhole } from './write-whole.js';
 
@@ -21,16 +21,9 @@ async function writeToFolder(folder: string, note: string): Promise<void> {
 
 async function post(to: string, note: string): Promise<void> {
   const url = new URL(to);
-  const headers = new Headers({ 'content-type': 'text/plain; charset=utf-8' });
-  // fetch refuses a URL with credentials, and its error would put them in the log.
-  if (url.username || url.password) {
-    const credentials = Buffer.from(unescape(`${url.username}:${url.password}`));
-    headers.set('authorization', `Basic ${credentials.toString('base64')}`);
-    url.username = url.password = '';
-  }
+  const headers = { 'content-type': 'text/plain; charset=utf-8' };
   const signal = AbortSignal.timeout(POST_TIMEOUT_MS);
-  const response = await fetch(url, { method: 'POST', headers, body: note, redirect: 'manual', signal });
-  await response.body?.cancel();
+  const response = await fetchOutside(url, { method: 'POST', headers, body: note, signal });
   if (!response.ok) throw new Error(`${url.origin} answered HTTP ${response.status}`);
 }
 

@@ -10,6 +10,9 @@ import { shownAction } from './shown-action.js';
 const PAGE_SIZE = 50;
 const PAGE_SIZE_MAX = 500;
 
+/** Many servers change their tools without saying so. */
+const TOOL_LIST_AGE_MS_MAX = 5000;
+
 type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog'>;
 
 export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules' | 'links'>): Queries {
@@ -28,7 +31,7 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
     async listTools(agent, server, session) {
       const route = { server, agent: agent.name, session };
       const serverName = (await upstreams.describe(route)).serverInfo.name;
-      const tools = await upstreams.listTools(route);
+      const tools = await upstreams.listTools(route, { maxAgeMs: TOOL_LIST_AGE_MS_MAX });
       const { rulebook, config } = parts.rules();
       if (config.mode === 'observe') return tools;
       return tools.filter((definition) =>

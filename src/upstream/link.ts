@@ -40,8 +40,10 @@ export class Link {
     readonly route: Route,
     private readonly parts: LinkParts,
   ) {
-    this.tools = new ToolList(target.server.name, (params) =>
-      this.request(undefined, this.ownRequest('tools/list', params)),
+    this.tools = new ToolList(
+      target.server.name,
+      (params) => this.request(undefined, this.ownRequest('tools/list', params)),
+      () => this.audience.broadcast('notifications/tools/list_changed', undefined),
     );
     this.dialer = new Dialer({
       ...parts,

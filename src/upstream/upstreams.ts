@@ -98,11 +98,11 @@ export function createUpstreams(parts: {
     callTool: (route, { tool, args }, options) =>
       request(route, 'tools/call', { name: tool, arguments: args }, options),
     describe: async (route) => (await requireLink(route).dialer.connect()).description,
-    async listTools(route, { fresh = false } = {}) {
+    async listTools(route, { fresh, maxAgeMs } = {}) {
       const { dialer, tools } = requireLink(route);
       if (!dialer.line) await dialer.connect();
       if (fresh) tools.invalidate();
-      return tools.get();
+      return maxAgeMs === undefined ? tools.get() : tools.getRecent(maxAgeMs);
     },
     notify: (route, method, params) => linkOf(route)?.notify(method, params),
     listen: (route, listener) => linkOf(route)?.listen(route, listener),

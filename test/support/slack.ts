@@ -92,7 +92,7 @@ export function postSigned(
   });
 }
 
-export async function startSlack() {
+export async function startSlack({ host = '127.0.0.1' } = {}) {
   const messages = [];
   const ephemerals = [];
   const calls = [];
@@ -142,7 +142,7 @@ export async function startSlack() {
     res.end(JSON.stringify({ ok: !result.error, ...result }));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const address = `127.0.0.1:${server.address().port}`;
+  const address = `${host}:${server.address().port}`;
 
   const sockets = new WebSocketServer({ server }).on('connection', (socket) => {
     socket.on('message', (data) => acks.get(JSON.parse(data).envelope_id)?.());

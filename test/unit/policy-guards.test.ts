@@ -34,6 +34,14 @@ describe('the input schema', () => {
         { c: 2, b: 1 },
       ],
     ],
+    [of({ maximum: 5, exclusiveMaximum: true }), 4, 5],
+    [of({ items: { minimum: 5, exclusiveMinimum: false } }), [5], [4]],
+    [of({ type: 'string', enum: ['x'], default: null }), null, 'y'],
+    [of({ anyOf: [{ type: 'string' }], default: null }), null, 7],
+    [of({ $ref: '#/$defs/b', default: null }, { $defs: { b: { type: 'string' } } }), null, 7],
+    [of({ allOf: [{ type: 'string' }], nullable: true }), null, 7],
+    [of({ type: 'string', default: 'x' }), 'y', null],
+    [of({ const: { default: null, type: 'x' } }), { default: null, type: 'x' }, null],
     [of({ multipleOf: 0.01 }, { $async: true }), 19.99, 0.001],
   ])('%j', async (schema, good, bad) => {
     expect((await check(schema, { a: good })).decision).toBe('allow');

@@ -84,7 +84,7 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
     stateless ??= import('./stateless.js').then((module) =>
       module.createStatelessGeneration(parts, methods, subscribers),
     );
-    return (await stateless).post(req, res, scope);
+    return (await stateless).post(req, res, { ...scope, stateless: true });
   }
 
   return {

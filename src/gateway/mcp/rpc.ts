@@ -44,7 +44,8 @@ export const objectsAt = (parent: JsonObject, key: string): JsonObject[] => {
 /** Checks the envelope only. The SDK's schemas would drop unknown fields and refuse exact numbers. */
 export function readMessage(value: unknown): Message | undefined {
   if (!isObject(value) || value.jsonrpc !== '2.0') return undefined;
-  const { id, method, params, result, error } = value;
+  const { id, method, result, error } = value;
+  const params = value.params ?? undefined;
   if (typeof method === 'string') {
     if (params !== undefined && !isObject(params)) return undefined;
     if (id === undefined) return { type: 'notification', method, params };

@@ -18,6 +18,8 @@ export interface Scope {
   /** Absent at `/mcp`, which joins all servers. */
   server?: string;
   session?: string;
+  /** The client speaks revision 2026-07-28. */
+  stateless?: boolean;
 }
 
 /** One request, with the hop's own `_meta` taken out of its params. */

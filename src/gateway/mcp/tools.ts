@@ -4,6 +4,7 @@ import { shorten } from '../../core/text.js';
 import type { Answer } from '../../service/gate.js';
 import { CODES } from '../../upstream/codes.js';
 import type { Gatherer } from './gather.js';
+import { mendResult, mendTool } from './mend-tools.js';
 import { mayBeShortened, splitName, toolName } from './names.js';
 import { findOwnTool, listOwnTools, readOwnArguments } from './own-tools.js';
 import type { Resources } from './resources.js';
@@ -14,7 +15,10 @@ const KEY_META = 'countersign/idempotency_key';
 
 export function createTools({ gate, config, logger }: McpParts, { gather }: Gatherer, resources: Resources) {
   async function list({ scope }: Exchange): Promise<Outcome> {
-    const toolsOf = (server: string) => gate.listTools(scope.agent, server, scope.session);
+    const toolsOf = async (server: string) =>
+      (await gate.listTools(scope.agent, server, scope.session)).map((tool) =>
+        mendTool(tool, scope.stateless),
+      );
     const tools =
       scope.server === undefined
         ? (await gather(scope, toolsOf)).flatMap(({ server, value }) =>
@@ -82,7 +86,7 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
       const { request, toolResult } = answer.value;
       if (exchange.scope.server === undefined)
         resources.noteLinks(exchange.scope, request.server, toolResult);
-      return { result: toolResult };
+      return { result: mendResult(toolResult, exchange.scope.stateless) };
     } catch (error) {
       logger.error({ err: error }, 'tool call failed inside the gateway');
       // The fault may have come after admission, so this cannot say that nothing ran.

@@ -1,4 +1,5 @@
 import { SocketModeClient } from '@slack/socket-mode';
+import { createDispatcher } from '../../net/dispatcher.js';
 import { describeFailure, oneAttempt, slackLogger } from '../../notify/slack-client.js';
 import { handleInteraction, type SlackParts } from './clicks.js';
 
@@ -19,7 +20,9 @@ export function startSlackSocket(parts: SlackParts): { close(): Promise<void> } 
   const { slack } = parts.config();
   if (!slack?.app_token) return { close: () => Promise.resolve() };
 
+  const { dispatcher, hangUp } = createDispatcher();
   const client = new SocketModeClient({
+    dispatcher,
     appToken: slack.app_token,
     logger: slackLogger(logger),
     clientOptions: oneAttempt(slack),
@@ -60,6 +63,7 @@ export function startSlackSocket(parts: SlackParts): { close(): Promise<void> } 
     );
   }
 
+  client.on('disconnected', hangUp);
   client.on('disconnected', () => connectLater());
   client.on('interactive', ({ ack, body }: Envelope) => {
     ack().catch(() => logger.warn('could not acknowledge a Slack click'));

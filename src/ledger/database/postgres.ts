@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../core/result.js';
 import type { Change } from '../../core/views.js';
 import type { Dialect } from './dialect.js';
+import { refusesChoice, urlsFor } from './postgres-tls.js';
 import { MAIL_CHANNEL } from '../cluster/mail.js';
 
 const CHANNEL = 'countersign_changes';
@@ -35,7 +36,6 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const settings = {
-    connectionString: url,
     connectionTimeoutMillis: CONNECT_MS_MAX,
     keepAlive: true,
     keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
@@ -44,10 +44,34 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
   const lost = (error: unknown) => {
     logger?.warn({ cause: messageOf(error) }, 'lost a connection to the ledger');
   };
-  const pool = new pg.Pool({ ...settings, max: POOL_SIZE, idleTimeoutMillis: 60_000 });
-  pool.on('error', () => undefined);
-  pool.on('connect', (client) => client.on('error', lost));
-  endWhenStuck(pool, inUseMsMax);
+
+  function poolAt(connectionString: string) {
+    const pool = new pg.Pool({ ...settings, connectionString, max: POOL_SIZE, idleTimeoutMillis: 60_000 });
+    pool.on('error', () => undefined);
+    pool.on('connect', (client) => client.on('error', lost));
+    endWhenStuck(pool, inUseMsMax);
+    return { connectionString, pool };
+  }
+
+  const [first, second] = urlsFor(url);
+  let chosen = poolAt(first);
+  const choices = second ? [chosen, poolAt(second)] : [chosen];
+
+  async function acquire(): Promise<pg.PoolClient> {
+    const tried = chosen;
+    try {
+      return await tried.pool.connect();
+    } catch (error) {
+      const other = choices.find((choice) => choice !== tried);
+      if (!other || !(await refusesChoice(tried.connectionString, error))) throw error;
+      const client = await other.pool.connect().catch((otherError: unknown) => {
+        // What the server itself said is the better clue.
+        throw error instanceof pg.DatabaseError ? error : otherError;
+      });
+      chosen = other;
+      return client;
+    }
+  }
 
   function listen(
     onChange: (change: Change) => void,
@@ -57,7 +81,7 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     let retry: NodeJS.Timeout | undefined;
     let stopped = false;
     function connect() {
-      const current = (client = new pg.Client(settings));
+      const current = (client = new pg.Client({ ...settings, connectionString: chosen.connectionString }));
       current.on('error', lost);
       current.once('end', () => {
         if (!stopped) retry = setTimeout(connect, RELISTEN_MS);
@@ -83,7 +107,10 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
   const { host, pathname } = URL.parse(url) ?? { host: '', pathname: '' };
   return {
     kysely: new PostgresDialect({
-      pool,
+      pool: {
+        connect: acquire,
+        end: async () => void (await Promise.all(choices.map(({ pool }) => pool.end()))),
+      },
       onCreateConnection: async (connection) => {
         await connection.executeQuery(CompiledQuery.raw(SESSION_SETTINGS));
       },

@@ -5,7 +5,10 @@ import { type MailboxParts, openMailbox } from './mailbox.js';
 const OPEN_CALLS_MAX = 50_000;
 const FAREWELL_MS = 2000;
 
-type Ending = { value?: unknown } | { fault: string } | { unanswered: string };
+/** `not_home` is the one failure which shows that nothing was sent. `undelivered` is the ledger's fault. */
+type UnansweredCode = 'not_home' | 'undelivered';
+
+type Ending = { value?: unknown } | { fault: string } | { unanswered: string; code?: UnansweredCode };
 
 type Letter<Body> = { from: string } & (
   | { type: 'call'; id: number; body: Body }
@@ -16,14 +19,17 @@ type Letter<Body> = { from: string } & (
 );
 
 /** The other node may or may not have acted. The message is a clause, in the gateway's own words. */
-export class Unanswered extends Error {}
+export class Unanswered extends Error {
+  constructor(
+    message: string,
+    readonly code?: UnansweredCode,
+  ) {
+    super(message);
+  }
+}
 
 const UNDELIVERED = 'the request could not be passed through the ledger to the node that runs it';
 const LOST = 'a message between nodes was lost';
-
-/** The fault was the ledger's, and not the other node's. */
-export const wasUndelivered = ({ message }: Unanswered): boolean =>
-  message === UNDELIVERED || message === LOST;
 
 interface PeerParts<Body> extends MailboxParts {
   /** How long a call is served, and a letter kept, with no word from the node that it belongs to. */
@@ -49,7 +55,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
   }
 
   function endingOf(error: unknown): Ending {
-    if (error instanceof Unanswered) return { unanswered: error.message };
+    if (error instanceof Unanswered) return { unanswered: error.message, code: error.code };
     if (error instanceof Fault) return { fault: error.message };
     logger.error({ err: error }, 'a request from another node failed');
     return { unanswered: 'the node that runs it failed, and its log has the cause' };
@@ -67,7 +73,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
     const call = served.get(`${caller} ${id}`);
     if (call) call.heardAt = Date.now();
     // Letters keep their order, so an answer that is on its way arrives before this.
-    else post(caller, { type: 'end', from, id, ending: { unanswered: LOST } });
+    else post(caller, { type: 'end', from, id, ending: { unanswered: LOST, code: 'undelivered' } });
   }
 
   function receive(letter: Letter<Body>): void {
@@ -91,7 +97,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
         clearTimeout(timer);
         signal?.removeEventListener('abort', onAbort);
         if ('fault' in ending) reject(new Fault('upstream', ending.fault));
-        else if ('unanswered' in ending) reject(new Unanswered(ending.unanswered));
+        else if ('unanswered' in ending) reject(new Unanswered(ending.unanswered, ending.code));
         else resolve(ending.value);
       };
       const cancel = (unanswered: string) => {
@@ -107,7 +113,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
       made.set(id, { to, end });
       mailbox.send(to, { type: 'call', from, id, body }).catch((error: unknown) => {
         logger.warn({ cause: messageOf(error) }, 'cannot reach another node');
-        end({ unanswered: UNDELIVERED });
+        end({ unanswered: UNDELIVERED, code: 'undelivered' });
       });
     });
   }

@@ -1,5 +1,5 @@
 import type { Config } from '../../config/schema.js';
-import type { Caller, Route, ToolDefinition, UpstreamDescription } from '../../core/upstream.js';
+import type { Caller, ListOptions, Route, ToolDefinition, UpstreamDescription } from '../../core/upstream.js';
 import type { Request } from '../connection.js';
 import { errorAnswerOf } from '../relay.js';
 import { lost, type WireReply } from '../wire.js';
@@ -66,10 +66,10 @@ export function createRelayClient({
         { timeoutMs: timeLimitMs(route, 0) },
       ) as Promise<UpstreamDescription>,
 
-    async listTools(home: string, route: Route, fresh: boolean): Promise<ToolDefinition[]> {
+    async listTools(home: string, route: Route, options: ListOptions): Promise<ToolDefinition[]> {
       const key = JSON.stringify([route.server, route.agent]);
       const known = toolLists.get(key);
-      const call: RelayedCall = { op: 'tools', route, fresh, knownSha256: known?.sha256 };
+      const call: RelayedCall = { op: 'tools', route, ...options, knownSha256: known?.sha256 };
       const timeoutMs = timeLimitMs(route, config().timing.handshake);
       const { sha256, tools = known?.tools ?? [] } = (await peers.call(home, call, {
         timeoutMs,

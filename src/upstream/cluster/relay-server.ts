@@ -43,8 +43,13 @@ export function createRelayServer(parts: {
     },
   });
 
-  async function listTools({ route, fresh, knownSha256 }: RelayedCallOf<'tools'>): Promise<ToolsAnswer> {
-    const tools = await local.listTools(route, { fresh });
+  async function listTools({
+    route,
+    fresh,
+    maxAgeMs,
+    knownSha256,
+  }: RelayedCallOf<'tools'>): Promise<ToolsAnswer> {
+    const tools = await local.listTools(route, { fresh, maxAgeMs });
     const hash = hashes.get(tools) ?? sha256(stringifyJson(tools));
     hashes.set(tools, hash);
     return { sha256: hash, tools: hash === knownSha256 ? undefined : tools };

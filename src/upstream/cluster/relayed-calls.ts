@@ -1,5 +1,12 @@
 import type { JsonObject } from '../../core/json.js';
-import type { Caller, Route, RpcError, SendOptions, ToolDefinition } from '../../core/upstream.js';
+import type {
+  Caller,
+  ListOptions,
+  Route,
+  RpcError,
+  SendOptions,
+  ToolDefinition,
+} from '../../core/upstream.js';
 import type { WireReply } from '../wire.js';
 import { Unanswered } from './peers.js';
 
@@ -13,7 +20,7 @@ export interface CallerRef extends Pick<Caller, 'capabilities'> {
 /** What a node asks of the home. */
 export type RelayedCall =
   | { op: 'describe'; route: Route }
-  | { op: 'tools'; route: Route; fresh: boolean; knownSha256?: string }
+  | ({ op: 'tools'; route: Route; knownSha256?: string } & ListOptions)
   | {
       op: 'request';
       route: Route;
@@ -55,9 +62,5 @@ export interface QuestionAnswer {
   error?: RpcError;
 }
 
-const NOT_HOME = 'it is moving to another node; try again';
-
-export const notHome = (): Unanswered => new Unanswered(NOT_HOME);
-
-/** The one failure of a relayed call which shows that nothing was sent. */
-export const wasNotHome = (error: Unanswered): boolean => error.message === NOT_HOME;
+export const notHome = (): Unanswered =>
+  new Unanswered('it is moving to another node; try again', 'not_home');

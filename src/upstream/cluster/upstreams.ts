@@ -6,12 +6,12 @@ import { Unreachable } from '../dialer.js';
 import { staysOnOneNode } from '../target.js';
 import { createUpstreams, type ReconfigurableUpstreams } from '../upstreams.js';
 import { lost, notSent } from '../wire.js';
-import { type Callback, type RelayedCall, wasNotHome } from './relayed-calls.js';
+import { type Callback, type RelayedCall } from './relayed-calls.js';
 import { createFollowers } from './followers.js';
 import { createRelayClient } from './relay-client.js';
 import { createRelayServer } from './relay-server.js';
 import type { MailboxParts } from './mailbox.js';
-import { createPeers, Unanswered, wasUndelivered } from './peers.js';
+import { createPeers, Unanswered } from './peers.js';
 
 const TRIES_MAX = 3;
 const SILENT_HEARTBEATS_MAX = 2;
@@ -76,9 +76,10 @@ export function createClusterUpstreams(
         return await there(node);
       } catch (error) {
         if (!(error instanceof Unanswered)) throw error;
-        if (tries < TRIES_MAX && (wasNotHome(error) || (harmless && nodeOf(server) !== node))) continue;
-        if (wasUndelivered(error)) followers.missed(server);
-        throw wasNotHome(error) ? new Unreachable(server, error.message) : error;
+        const moved = error.code === 'not_home';
+        if (tries < TRIES_MAX && (moved || (harmless && nodeOf(server) !== node))) continue;
+        if (error.code === 'undelivered') followers.missed(server);
+        throw moved ? new Unreachable(server, error.message) : error;
       }
     }
   }
@@ -134,11 +135,11 @@ export function createClusterUpstreams(
         () => local.describe(route),
         (node) => relayClient.describe(node, route),
       ),
-    listTools: (route, { fresh = false } = {}) =>
+    listTools: (route, options = {}) =>
       read(
         route,
-        () => local.listTools(route, { fresh }),
-        (node) => relayClient.listTools(node, route, fresh),
+        () => local.listTools(route, options),
+        (node) => relayClient.listTools(node, route, options),
       ),
     callTool: (route, { tool, args }, options) =>
       send(route, 'tools/call', { name: tool, arguments: args }, options),
