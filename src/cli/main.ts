@@ -9,6 +9,13 @@ const EXIT_BAD_USAGE = 2;
 
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_USAGE;
+  const { code, path } = (error ?? {}) as NodeJS.ErrnoException;
+  if (code === 'ENOSPC' || code === 'EDQUOT') {
+    console.error(
+      visible(`The disk is full${path ? `, so ${path} could not be written` : ''}. Free some space.`),
+    );
+    return EXIT_FAILED;
+  }
   if (!(error instanceof Fault)) {
     console.error(error);
     return EXIT_FAILED;

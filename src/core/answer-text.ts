@@ -69,7 +69,7 @@ function linesFor(request: RequestView, facts: AnswerFacts): string[] {
       ];
     case 'succeeded':
       return [
-        `This call DID run, at ${request.sent_at}${facts.how === 'stored' ? ', so nothing was sent now' : ''}.`,
+        `This call DID run${request.sent_at ? `, at ${request.sent_at}` : ''}${facts.how === 'stored' ? ', so nothing was sent now' : ''}.`,
         request.evidence
           ? `Its reply was lost, and ${settledBy(request)} confirmed the effect.`
           : reason || 'Its result is no longer kept.',
@@ -88,7 +88,7 @@ function linesFor(request: RequestView, facts: AnswerFacts): string[] {
           ];
     case 'ambiguous':
       return [
-        `The outcome of this call is UNKNOWN: it was sent at ${request.sent_at}, and may or may not have run.`,
+        `The outcome of this call is UNKNOWN: it ${request.sent_at ? `was sent at ${request.sent_at}, and ` : ''}may or may not have run.`,
         facts.how === 'unknown' ? 'Nothing was sent now.' : '',
         reason,
         facts.retryable

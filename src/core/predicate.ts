@@ -1,6 +1,6 @@
 import { isoTime } from './duration.js';
 import type { ReceiptPredicate } from './receipt.js';
-import type { Ending, RequestRecord } from './record.js';
+import { type Ending, type RequestRecord, sentAt } from './record.js';
 import { type EndedStatus, provesPerson } from './request.js';
 
 export function predicateOf(
@@ -33,7 +33,7 @@ export function predicateOf(
     result_sha256: ending.resultSha256 ?? null,
     answers: ending.answers,
     created_at: isoTime(record.createdAt),
-    sent_at: claim ? isoTime(claim.at) : null,
+    sent_at: sentAt(record),
     ended_at: isoTime(ending.at),
     log: log.origin,
     log_index: log.index,

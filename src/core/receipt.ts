@@ -1,4 +1,5 @@
 import type { Decision } from './judgement.js';
+import type { Fork } from './recovery.js';
 import type { EndedStatus, Executed, GrantLink, Origin, Risk, Settler, Vote } from './request.js';
 import type { Envelope, PublicKeyView } from './views.js';
 
@@ -41,6 +42,8 @@ export interface ReceiptPredicate {
   log_index: number;
   supersedes?: number;
   settled_by?: Settler;
+  /** Only in the entry that `recover` adds, which is of no request. */
+  fork?: Fork;
 }
 
 export interface Signer {

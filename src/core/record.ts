@@ -138,6 +138,8 @@ export interface Claim {
   sendBy: number;
   /** The sender has reported a definite outcome, and nothing can follow it from there. */
   answered?: boolean;
+  /** Made by `recover`, in place of one that the ledger may have lost. Nobody knows of a send at `at`. */
+  presumed?: boolean;
 }
 
 export interface Ending {
@@ -189,6 +191,9 @@ export interface StoredRequest {
   summary: string | null;
   payload: Payload;
 }
+
+export const sentAt = ({ claim }: RequestRecord): string | null =>
+  claim && !claim.presumed ? isoTime(claim.at) : null;
 
 export const callOf = ({ agent, env, server, tool }: RequestRecord, args: JsonObject): Call => ({
   agent,

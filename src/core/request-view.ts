@@ -1,6 +1,6 @@
 import { rolesFor } from './approvals.js';
 import { isoTime } from './duration.js';
-import type { RequestRecord, StoredRequest } from './record.js';
+import { type RequestRecord, type StoredRequest, sentAt } from './record.js';
 import type { RequestView } from './views.js';
 
 export interface Links {
@@ -77,7 +77,7 @@ export function viewOf(
     result: forAgent ? result : mask(result),
     created_at: isoTime(record.createdAt),
     expires_at: isoTime(record.expiresAt),
-    sent_at: timeOrNull(record.claim?.at),
+    sent_at: sentAt(record),
     ended_at: timeOrNull(record.ending?.at),
     temporal_url: record.direct ? null : links.run(record.hash),
     url: links.request(record.id),

@@ -136,18 +136,37 @@ export interface BudgetView {
   frees_at: string | null;
 }
 
-export interface Backlog {
+export interface PauseState {
+  paused: boolean;
+  /** The approver who paused, and when. Null unless writes are paused. */
+  paused_by: string | null;
+  paused_at: string | null;
+}
+
+export interface Backlog extends PauseState {
   pending: number;
   unknown: number;
   oldest_pending_at: string | null;
-  paused: boolean;
 }
 
 export interface Overview extends Backlog {
+  mode: 'enforce' | 'observe';
   /** Every hour of the period, oldest first. */
   hours: { start: string; outcomes: Partial<Record<EndedStatus, number>>; duplicates: number }[];
   /** From asking to a person's decision. The last bucket has no upper bound. */
   time_to_decision: { under_ms: number | null; count: number }[];
+}
+
+/** Whether a node can take calls. */
+export interface Health {
+  ledger: boolean;
+  temporal: boolean;
+  worker: boolean;
+  /** Why it cannot, if it cannot. */
+  problem?: string;
+  mode: 'enforce' | 'observe';
+  /** Null while the ledger cannot be read. */
+  paused: boolean | null;
 }
 
 /** DSSE, with `payload` and `sig` in base64. */

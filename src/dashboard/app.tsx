@@ -1,6 +1,10 @@
+import type { ComponentChildren } from 'preact';
 import { useErrorBoundary } from 'preact/hooks';
 import { messageOf } from '../core/result.js';
-import { proof } from './data/api.js';
+import type { Overview } from '../core/views.js';
+import { Banners } from './banners.js';
+import { get, proof } from './data/api.js';
+import { useLoad } from './data/hooks.js';
 import { route } from './data/route.js';
 import { AuthorityPage } from './pages/authority.js';
 import { HistoryPage } from './pages/history.js';
@@ -34,18 +38,28 @@ function Page({ page, id, query }: { page: string; id: string | undefined; query
   );
 }
 
+function Shell({ page, children }: { page: string; children: ComponentChildren }) {
+  const overview = useLoad('backlog', () => get<Overview>('v1/overview?hours=1')).value;
+  return (
+    <div class="shell">
+      <TopBar page={page} backlog={overview} />
+      {children}
+      <Banners overview={overview} />
+      <QuestionHost />
+    </div>
+  );
+}
+
 export function App() {
   const [path = '', query = ''] = route.use().split('?');
   const [page = '', id] = path.split('/');
   const signedIn = proof.use();
   if (!signedIn || page === 'sign-in') return <SignInPage linkSecret={page === 'sign-in' ? id : undefined} />;
   return (
-    <div class="shell" key={signedIn}>
-      <TopBar page={page} />
+    <Shell page={page} key={signedIn}>
       <main key={path}>
         <Page page={page} id={id} query={query} />
       </main>
-      <QuestionHost />
-    </div>
+    </Shell>
   );
 }

@@ -1,5 +1,5 @@
 import { useEffect } from 'preact/hooks';
-import type { Backlog } from '../core/views.js';
+import type { Overview } from '../core/views.js';
 import { get, send, signOut } from './data/api.js';
 import { useFeed } from './data/feed.js';
 import { useLoad } from './data/hooks.js';
@@ -36,16 +36,16 @@ const askToResume = (): void =>
   });
 
 /** Its height is fixed. A pause or a lost connection shows here, where a banner would shift the page. */
-export function TopBar({ page }: { page: string }) {
+export function TopBar({ page, backlog }: { page: string; backlog: Overview | undefined }) {
   const feed = useFeed();
   const me = useLoad('me', () => get<{ name: string }>('v1/me'), false).value;
-  const backlog = useLoad('backlog', () => get<Backlog>('v1/overview?hours=1')).value;
   const paused = backlog?.paused ?? false;
+  const name = backlog?.mode === 'observe' ? 'Observing · Countersign' : 'Countersign';
 
   useEffect(() => {
-    document.title = backlog?.pending ? `(${backlog.pending}) Countersign` : 'Countersign';
+    document.title = backlog?.pending ? `(${backlog.pending}) ${name}` : name;
     return () => void (document.title = 'Countersign');
-  }, [backlog?.pending]);
+  }, [backlog?.pending, name]);
 
   return (
     <header class={paused ? 'top-bar paused' : 'top-bar'}>

@@ -4,6 +4,7 @@ import { baseUrl } from '../config/listen.js';
 import type { Config } from '../config/schema.js';
 import { refuse } from '../core/result.js';
 import type { Upstreams } from '../core/upstream.js';
+import type { Health } from '../core/views.js';
 import type { Gate } from '../service/gate.js';
 import { authenticate } from './auth.js';
 import { readJsonBody } from './body.js';
@@ -22,7 +23,7 @@ export interface AppParts {
   /** The config as it is now. `listen` is the address that was really bound. */
   config: () => Config;
   logger: Logger;
-  health: () => Promise<{ ledger: boolean; temporal: boolean; worker: boolean }>;
+  health: () => Promise<Health>;
 }
 
 export interface App {

@@ -11,6 +11,7 @@ import { budgetViews } from './authority/budgets.js';
 import { holderOf } from './authority/effect-keys.js';
 import { endReplacedAuthority } from './authority/replaced-tokens.js';
 import { claim, extendClaim } from './requests/claims.js';
+import { createCondition, RESTORE_AND_RECOVER } from './database/condition.js';
 import type { Dialect } from './database/dialect.js';
 import { createFeed } from './database/feed.js';
 import { findGrant, listGrants, mintGrant, revokeGrant } from './authority/grants.js';
@@ -18,7 +19,7 @@ import { eventsOf } from './history/journal.js';
 import { contendForHome } from './cluster/lease.js';
 import { backlogOf, listRequests } from './history/listing.js';
 import { discardMail, postMail, takeMail } from './cluster/mail.js';
-import { migrate, readMeta } from './database/migrations.js';
+import { migrate } from './database/migrations.js';
 import { recordDelivery } from './requests/notices.js';
 import {
   abandonClaim,
@@ -28,12 +29,15 @@ import {
   recordReply,
   settle,
 } from './requests/outcomes.js';
-import { setPaused } from './authority/pause.js';
-import { createReceiptLog, publicKeysIn, recordKey } from './history/receipt-log.js';
+import { pauseOf, setPaused } from './authority/pause.js';
+import { createReceiptLog, originOf, publicKeysIn, recordKey } from './history/receipt-log.js';
+import { planRecovery, recover } from './recovery/recover.js';
+import { startWitness, type Witness } from './recovery/witness.js';
+import { witnessFile } from './recovery/witness-file.js';
 import { startPurge } from './requests/reversals.js';
 import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
 import { applyClock, update } from './requests/save.js';
-import { createStore, type LogSigning } from './database/store.js';
+import { createStore, type LogSigning, type Store } from './database/store.js';
 import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
 import { historyOf, loadSeen, overwrittenBy } from './history/targets.js';
@@ -42,7 +46,7 @@ import { halt, recordVerdict } from './requests/verdicts.js';
 import { issuePermit, recordVote, withdraw } from './requests/votes.js';
 
 export interface LedgerOptions {
-  config: Pick<Config, 'state' | 'ledger' | 'signing_key'>;
+  config: Pick<Config, 'state' | 'ledger' | 'signing_key' | 'checkpoints'>;
   logger?: Logger;
   /** In place of the key that config names. */
   signer?: Signer;
@@ -78,23 +82,30 @@ function bindAll<First, Functions extends Record<string, (first: First, ...rest:
 export async function openLedger(options: LedgerOptions) {
   const { config, clock = Date.now } = options;
   const dialect = await dialectFor(options);
-  const db = new Kysely<Tables>({ dialect: dialect.kysely });
-  const id = await migrate(db, dialect).catch(async (error: unknown) => {
+  const condition = createCondition(dialect, options.logger);
+  const db = new Kysely<Tables>({
+    dialect: dialect.kysely,
+    log: (event) => (event.level === 'error' ? condition.noteFailure(event.error) : undefined),
+  });
+  const opening = async () => ({ id: await migrate(db, dialect), keys: await publicKeysIn(db) });
+  const { id, keys } = await opening().catch(async (error: unknown) => {
     await db.destroy().catch(() => undefined);
     const remedy =
       error instanceof Fault
         ? ''
-        : '. Check `ledger` and `state` in the config, and that the database is there and can be written.';
+        : dialect.isDamage(error)
+          ? `. It is damaged. ${RESTORE_AND_RECOVER}`
+          : '. Check `ledger` and `state` in the config, and that the database is there and can be written.';
     const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
     throw new Fault('ledger', `Cannot open the ledger at ${dialect.place}: ${cause}${remedy}`, {
       cause: error,
     });
   });
 
-  const recordedKeys = new Set((await publicKeysIn(db)).map(({ keyid }) => keyid));
+  const recordedKeys = new Set(keys.map(({ keyid }) => keyid));
   let { signer } = options;
   const signing: LogSigning = {
-    origin: `countersign/${id}`,
+    origin: originOf(id),
     recordedKeys,
     signer() {
       if (!signer && config.signing_key === undefined) prepareStateFolder(config.state);
@@ -106,7 +117,29 @@ export async function openLedger(options: LedgerOptions) {
     },
   };
   const feed = createFeed();
-  const store = createStore({ db, dialect, signing, feed, clock });
+  const unguarded = createStore({ db, dialect, signing, feed, clock });
+  const evidence = {
+    state: config.state,
+    witness: witnessFile(config.state, dialect),
+    checkpoints: config.checkpoints?.to,
+  };
+  let witness: Witness | undefined;
+  const store: Store = {
+    ...unguarded,
+    write: (scope, work) =>
+      unguarded.write(scope, (tx) => {
+        condition.assertOpen();
+        return work(tx);
+      }),
+  };
+  const claiming: Store = {
+    ...store,
+    write: (scope, work) => store.write(scope, (tx) => witness?.aroundClaim(tx, work) ?? work(tx)),
+  };
+  function assertSound(bytesMax?: number): void {
+    condition.scan(bytesMax);
+    condition.assertOpen();
+  }
   let stopListening: (() => Promise<void>) | undefined;
 
   return {
@@ -114,6 +147,9 @@ export async function openLedger(options: LedgerOptions) {
     place: dialect.place,
     feed,
     log: createReceiptLog(store),
+    ...bindAll(claiming, { claim, extendClaim }),
+    // The call has run, and its caller should hear the result even from a ledger that has been shut since.
+    ...bindAll(unguarded, { recordReply }),
     ...bindAll(store, {
       admit,
       recordVerdict,
@@ -121,9 +157,6 @@ export async function openLedger(options: LedgerOptions) {
       recordVote,
       withdraw,
       issuePermit,
-      claim,
-      extendClaim,
-      recordReply,
       recordLook,
       abandonClaim,
       settle,
@@ -158,6 +191,7 @@ export async function openLedger(options: LedgerOptions) {
       listGrants,
       budgetViews,
       backlogOf,
+      pauseOf,
       trends,
       dueRequests,
       unsettledRequests,
@@ -177,12 +211,20 @@ export async function openLedger(options: LedgerOptions) {
         (recipient) => feed.mail.emit(recipient),
       );
     },
-    healthy: () =>
-      readMeta(db, 'id').then(
-        (found) => found === id,
-        () => false,
-      ),
+    /** For a process that will send calls: fails now if the ledger is damaged, or has lost anything. */
+    async keepWitness(): Promise<void> {
+      assertSound();
+      witness ??= await startWitness(store, condition, evidence, options.logger);
+    },
+    assertOpen: () => condition.assertOpen(),
+    /** Reads the whole of a SQLite file, and fails if it is damaged. */
+    assertSound: () => assertSound(Infinity),
+    planRecovery: () => planRecovery(store, evidence),
+    recover: (terms: Parameters<typeof recover>[2]) => recover(store, evidence, terms),
+    /** Why a write could not be recorded now, if it could not. */
+    problem: async () => (await witness?.problem()) ?? condition.problem(db),
     async close(): Promise<void> {
+      await witness?.close();
       await stopListening?.();
       await db.destroy();
     },

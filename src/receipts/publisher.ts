@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { sha256 } from '../core/hash.js';
-import { messageOf } from '../core/result.js';
+import { Fault, messageOf } from '../core/result.js';
 import { fetchOutside } from '../net/fetch.js';
 import { sizeInNote } from './format.js';
 import { writeWhole } from './write-whole.js';
@@ -17,6 +17,35 @@ async function writeToFolder(folder: string, note: string): Promise<void> {
   if (existsSync(path)) return;
   await mkdir(folder, { recursive: true });
   await writeWhole(path, note);
+}
+
+const isWebAddress = (to: string): boolean => /^https?:\/\//i.test(to);
+
+/** What has been published to a folder, largest log first. No signature is checked. */
+export function publishedCheckpoints(to: string) {
+  if (isWebAddress(to) || !existsSync(to)) return [];
+  const readOrFail = <T>(read: () => T): T => {
+    try {
+      return read();
+    } catch (cause) {
+      const problem = `Cannot compare the ledger with \`checkpoints.to\`: ${messageOf(cause)}`;
+      throw new Fault('ledger', problem, { cause });
+    }
+  };
+  return readOrFail(() => readdirSync(to))
+    .filter((name) => /^checkpoint-\d{12}-[\da-f]+\.txt$/.test(name))
+    .sort()
+    .reverse()
+    .map((name) => {
+      const file = join(to, name);
+      const read = () => {
+        const [origin, , root = ''] = readOrFail(() => readFileSync(file, 'utf8'))
+          .trim()
+          .split(/\s+/);
+        return { origin, root };
+      };
+      return { file, size: Number(name.split('-')[1]), read };
+    });
 }
 
 async function post(to: string, note: string): Promise<void> {
@@ -37,7 +66,7 @@ export function startCheckpointPublisher(options: {
   logger: Logger;
 }): { close(): Promise<void> } {
   const { every, to, checkpoint, logger } = options;
-  const deliver = /^https?:\/\//i.test(to) ? post : writeToFolder;
+  const deliver = isWebAddress(to) ? post : writeToFolder;
   let published: string | undefined;
   let running: Promise<void> | undefined;
 

@@ -141,8 +141,8 @@ export function createClient(connection: Connection) {
     budgets: () => items<Views.BudgetView>('v1/budgets'),
     me: () => http.json<Identity>('GET', 'v1/me'),
     overview: (hours?: number) => http.json<Views.Overview>('GET', 'v1/overview', { query: { hours } }),
-    pause: () => http.json<{ paused: boolean }>('POST', 'v1/pause'),
-    resume: () => http.json<{ paused: boolean }>('POST', 'v1/resume'),
+    pause: () => http.json<Views.PauseState>('POST', 'v1/pause'),
+    resume: () => http.json<Views.PauseState>('POST', 'v1/resume'),
 
     keys: () => items<Views.PublicKeyView>('v1/keys'),
     checkpoint: () => http.text('GET', 'v1/log/checkpoint'),

@@ -65,6 +65,9 @@ export function createDecisions(
       return ok(permit);
     },
 
-    setPaused: (who, paused) => ledger.setPaused(paused, who.name),
+    async setPaused(who, paused) {
+      await ledger.setPaused(paused, who.name);
+      return ledger.pauseOf();
+    },
   };
 }

@@ -13,6 +13,7 @@ import type {
   GrantView,
   Overview,
   Page,
+  PauseState,
   PermitView,
   PublicKeyView,
   RequestFilter,
@@ -118,7 +119,7 @@ export interface Gate {
     who: Approver,
     input: { agent: string; server: string; tool: string; args: JsonObject; expiresMs: number },
   ): Promise<Result<PermitView>>;
-  setPaused(who: Approver, paused: boolean): Promise<void>;
+  setPaused(who: Approver, paused: boolean): Promise<PauseState>;
 
   /** A grant ends no later than the one that made it. */
   grant(agent: Agent, input: GrantInput): Promise<Result<GrantView & { token: string }>>;

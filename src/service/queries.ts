@@ -74,6 +74,7 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
 
     overview: async (hours) => ({
       ...(await ledger.backlogOf()),
+      mode: parts.rules().config.mode,
       ...(await ledger.trends(hours, Date.now())),
     }),
 

@@ -271,9 +271,19 @@ inChromium('the dashboard in Chromium', () => {
     await confirm('Pause');
     await gateway.agent().submit('pay', 'append', { text: 'paused' }, { wait: 1 });
     expect(pay.effects('append', { text: 'paused' })).toHaveLength(0);
+    await see(/Paused by \S+ just now|Paused by \S+ \d+ s ago/, '.banners');
     await confirm('Writes paused');
     await gateway.agent().submit('pay', 'append', { text: 'resumed' });
     expect(pay.effects('append', { text: 'resumed' })).toHaveLength(1);
+  });
+
+  test('observing shows on the page and in its title', async () => {
+    await gateway.reload({ ...gateway.config, mode: 'observe' });
+    await page.reload();
+    await see(/Observe mode: nothing is blocked/, '.banners');
+    await eventually(async () => expect(await page.title()).toContain('Observing'));
+    await gateway.reload({ ...gateway.config, mode: 'enforce' });
+    await page.reload();
   });
 
   test('budgets and charts show real figures, and a revoked grant is dead', async () => {

@@ -21,12 +21,23 @@ const save = (changes: object, logged = RELOADED) =>
 
 test('a pause stops new and approved writes, and not reads', async () => {
   const held = await rig.pending('charge', { amount: 1, note: 'paused', ask: true });
-  await rig.gateway.approver().post('/v1/pause');
+  const { body: pause } = await rig.gateway.approver().post('/v1/pause');
+  expect(pause).toEqual({ paused: true, paused_by: 'admin', paused_at: expect.stringMatching(/^20.*Z$/) });
+  expect((await rig.gateway.approver().get('/v1/overview')).body).toMatchObject(pause);
+  const { body: ready, text } = await rig.gateway.as().get('/readyz');
+  expect(ready).toMatchObject({ ready: true, mode: 'enforce', paused: true });
+  expect(text).not.toContain('admin');
+  for (const command of ['list', 'doctor'])
+    expect((await rig.gateway.cli([command])).stdout).toContain(`Paused by admin at ${pause.paused_at}`);
   await rig.gateway.approver().approve(held.id);
   const fresh = await charge('paused', {}, { wait: 1 });
   expect((await rig.gateway.agent().submit('pay', 'list_keys')).body.status).toBe('succeeded');
   expect(rig.effects('paused')).toBe(0);
-  await rig.gateway.approver().post('/v1/resume');
+  expect((await rig.gateway.approver().post('/v1/resume')).body).toEqual({
+    paused: false,
+    paused_by: null,
+    paused_at: null,
+  });
   for (const { id } of [held, fresh]) expect((await ending(id)).status).toBe('succeeded');
   expect(rig.effects('paused')).toBe(2);
 });
@@ -58,6 +69,14 @@ test('SIGHUP reads the config again, though no file has changed, and pending req
   await rig.gateway.approver().approve(held.id);
   expect((await ending(held.id)).status).toBe('succeeded');
   expect(rig.effects('hangup')).toBe(1);
+});
+
+test('observing shows in /readyz, list and doctor', async () => {
+  await save({ mode: 'observe' });
+  expect((await rig.gateway.as().get('/readyz')).body).toMatchObject({ mode: 'observe', paused: false });
+  for (const command of ['list', 'doctor'])
+    expect((await rig.gateway.cli([command])).stdout).toContain('WARNING: the mode is observe');
+  await save({});
 });
 
 test('observe mode records each decision, and blocks and dedupes nothing', async () => {

@@ -26,6 +26,12 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^v\d/.test(name)))('what %
   });
   afterAll(() => Promise.all([gateway?.stop(), mock?.stop()]));
 
+  test('it gets a witness at its first start', () => {
+    const name = readdirSync(gateway.state).find((each) => /^witness.*\.json$/.test(each));
+    expect(JSON.parse(readFileSync(join(gateway.state, name), 'utf8')).size).toBeGreaterThanOrEqual(11);
+    expect(gateway.logs()).toContain('the ledger has no witness here');
+  });
+
   test('its export still verifies', async () => {
     const verified = await runCli([
       'receipts',

@@ -1,52 +1,121 @@
-// The restore of docs/operations.md, step by step, with its commands.
-import { copyFileSync, rmSync } from 'node:fs';
+// The restore of docs/operations.md, with its commands, and what git can do to a state folder.
+import { execFileSync } from 'node:child_process';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { startGateway } from '../support/gateway.js';
-import { startMock } from '../support/mock-upstream.js';
+import { expect, test } from '@jest/globals';
+import { gatedMock } from '../support/gated-mock.js';
+import { eventually, isAlive, runCli } from '../support/gateway.js';
 
-let gateway, mock;
+const rig = gatedMock({
+  policies: [{ id: 'p', match: {}, effect: 'allow', require_approval_if: 'args.ask' }],
+  checkpoints: { to: 'checkpoints' },
+  timing: { send_by: '2s' },
+});
 
-beforeAll(async () => {
-  mock = await startMock({ transport: 'http' });
-  gateway = await startGateway({ servers: [mock.server('pay')] });
-}, 180_000);
+const local = (...args: string[]) => runCli(args, { cwd: rig.gateway.folder });
+const charge = (note: string, more = {}) =>
+  rig.gateway.agent().submit('pay', 'charge', { amount: 1, note, ...more });
+const git = (...args: string[]) =>
+  execFileSync('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], {
+    cwd: rig.gateway.folder,
+    encoding: 'utf8',
+  });
 
-afterAll(() => Promise.all([gateway?.stop(), mock?.stop()]));
-
-async function run(...command: string[]) {
-  const { code, stdout, stderr } = await gateway.cli(command);
-  expect({ code, stderr }).toMatchObject({ code: 0 });
-  return stdout;
-}
-
-async function approved(text: string) {
-  const { body } = await gateway.agent().submit('pay', 'append', { text }, { wait: 0 });
-  await gateway.waitForStatus(body.id, 'pending');
-  await gateway.approver().approve(body.id);
-  return body.id;
-}
-
-test('after a restore, a call that ran since the backup is not sent again, and another still runs', async () => {
-  await gateway.approver().post('/v1/pause');
-  const [ran, waiting] = [await approved('ran since'), await approved('still to run')];
-  const backup = join(gateway.folder, 'backup.db');
-  await gateway.sql(`vacuum into '${backup}'`);
-  await gateway.agent().post(`/v1/actions/${waiting}/withdraw`);
-  await gateway.approver().post('/v1/resume');
-  await gateway.waitForStatus(ran, 'succeeded');
+test('after a restore nothing is sent until recover, and then nothing is sent twice', async () => {
+  const { gateway } = rig;
+  expect(gateway.logs()).toContain('this is a new installation');
+  const ran = await rig.pending('charge', { amount: 1, note: 'ran', ask: true });
+  const waiting = await rig.pending('charge', { amount: 1, note: 'waiting', ask: true });
+  const backup = await gateway.copyLedger();
+  await gateway.approver().approve(ran.id);
+  const { ended_at } = await gateway.waitForStatus(ran.id, 'succeeded');
+  expect(await local('recover', '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Stop it'),
+  });
 
   await gateway.kill('SIGTERM');
-  for (const suffix of ['-wal', '-shm']) rmSync(gateway.ledger + suffix, { force: true });
-  copyFileSync(backup, gateway.ledger);
-  await gateway.start({ args: ['--no-worker'] });
-  await run('pause');
-  const open = JSON.parse(await run('list', '--status', 'approved', '--json'));
-  expect(open.items.map(({ id }) => id).sort()).toEqual([ran, waiting].sort());
-  await run('withdraw', ran);
+  await gateway.putLedgerBack(backup);
+  await expect(gateway.start()).rejects.toThrow(/exit 1.*behind its witness.*countersign recover/s);
+  expect(await local('doctor')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/FAILED +ledger.*behind/),
+  });
 
+  const shown = await local('recover');
+  expect(shown).toMatchObject({ code: 2, stderr: expect.stringContaining('Nothing was changed') });
+  for (const text of [ran.id, waiting.id, `to ${ended_at}`]) expect(shown.stdout).toContain(text);
+  expect(await gateway.recover()).toMatchObject({
+    requests: [ran.id, waiting.id],
+    kept: { size: 0 },
+    lost: { size: 1 },
+  });
+
+  await gateway.start();
+  expect((await gateway.approver().approve(ran.id)).status).toBe(409);
+  expect((await charge('ran', { ask: true })).body).toMatchObject({ id: ran.id, status: 'ambiguous' });
+  expect(await rig.receipts(ran.id)).toMatchObject([
+    { status: 'ambiguous', executed: 'unknown', sent_at: null },
+  ]);
+  for (const [{ id }, executed] of [
+    [ran, 'yes'],
+    [waiting, 'no'],
+  ]) {
+    const { status } = await gateway
+      .approver()
+      .post(`/v1/actions/${id}/resolve`, { executed, note: 'looked it up' });
+    expect(status).toBe(200);
+  }
+  const again = await rig.pending('charge', { amount: 1, note: 'waiting', ask: true });
+  await gateway.approver().approve(again.id);
+  await gateway.waitForStatus(again.id, 'succeeded');
+  expect([rig.effects('ran'), rig.effects('waiting')]).toEqual([1, 1]);
+
+  await local('receipts', 'export', '--out', 'log.jsonl');
+  await local('keys', 'export', '--out', 'public');
+  expect(await local('receipts', 'verify', 'log.jsonl', '--key', 'public')).toMatchObject({ code: 0 });
+  const [first] = readFileSync(join(gateway.folder, 'log.jsonl'), 'utf8').split('\n');
+  const { predicate } = JSON.parse(Buffer.from(JSON.parse(first).payload, 'base64').toString());
+  expect(predicate.fork).toMatchObject({ missing: { to: ended_at }, ended: 2 });
+}, 180_000);
+
+test('git does not see a state folder from before it was hidden, and doctor names what git tracks', async () => {
+  const { gateway } = rig;
+  git('init', '-q');
+  rmSync(join(gateway.state, '.gitignore'));
   await gateway.restart();
-  await run('resume');
-  await gateway.waitForStatus(waiting, 'succeeded');
-  expect(mock.effects('append').map(({ args }) => args.text)).toEqual(['ran since', 'still to run']);
+  git('add', '.');
+  git('commit', '-qm', 'all');
+  expect(git('ls-files')).not.toContain('.countersign');
+
+  await charge('stashed');
+  writeFileSync(join(gateway.folder, 'untracked.txt'), '');
+  git('stash', '-u');
+  git('clean', '-fd');
+  expect((await charge('stashed')).body.duplicate).toBe(true);
+  expect(rig.effects('stashed')).toBe(1);
+  expect(await local('doctor')).toMatchObject({ code: 0, stdout: expect.stringContaining('git clean -x') });
+
+  git('add', '-f', '.countersign/admin.token');
+  expect(await local('doctor')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/FAILED +git +Git tracks .countersign\/admin.token/),
+  });
+}, 180_000);
+
+test('once the state folder is deleted no write is sent, and /readyz says why', async () => {
+  const { gateway } = rig;
+  const { pid } = gateway.temporalServer;
+  const approver = gateway.approver();
+  const held = await rig.pending('charge', { amount: 1, note: 'deleted', ask: true });
+  rmSync(gateway.state, { recursive: true });
+  expect(await gateway.as().get('/readyz')).toMatchObject({
+    status: 503,
+    body: { ledger: false, problem: expect.stringContaining('deleted') },
+  });
+  expect((await approver.approve(held.id)).status).toBe(503);
+  expect((await charge('deleted')).status).toBe(503);
+  await gateway.kill('SIGTERM');
+  await eventually(() => !isAlive(pid));
+  expect(rig.effects('deleted')).toBe(0);
 }, 180_000);

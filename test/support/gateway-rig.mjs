@@ -2,6 +2,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { copyLedger, putLedgerBack } from './backups.mjs';
 import { mcpClient, restClient } from './gateway-clients.mjs';
 import { ledgerIsPostgres, query, startPostgres } from './postgres.mjs';
 import { descendantsOf, eventually, runCli, signal, spawnCli, tempFolder } from './processes.mjs';
@@ -218,6 +219,29 @@ export class Gateway {
     const connection = await Connection.connect({ address });
     this.#closers.push(() => connection.close());
     return new Client({ connection, namespace });
+  }
+
+  /** Backs the ledger up, also while it runs, and returns the copy. */
+  copyLedger() {
+    return copyLedger(this.ledger, this.folder);
+  }
+
+  /** Puts a copy in the ledger's place. Stop every node first; `start` then fails until `recover`. */
+  putLedgerBack(copy) {
+    return putLedgerBack(this.ledger, copy);
+  }
+
+  /** Runs `recover --yes`, once for all nodes. Gives `{requests, missing, kept, lost, log_index}`. */
+  async recover() {
+    const { code, stdout, stderr } = await runCli(
+      ['recover', '--yes', '--json', '--config', this.configFile],
+      {
+        cwd: this.folder,
+        env: this.#options.env,
+      },
+    );
+    if (code !== 0) throw new Error(`recover failed (exit ${code}):\n${stderr}`);
+    return JSON.parse(stdout);
   }
 
   /** Runs one statement on the ledger, whichever database it is, and returns its rows. */

@@ -1,9 +1,11 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { hashJson } from '../../src/core/hash.js';
 import { hashTargets, newRequest } from '../../src/core/new-request.js';
 import { openLedger } from '../../src/ledger/ledger.js';
 import { createSigner } from '../../src/receipts/signer.js';
+import { copyLedger, putLedgerBack } from './backups.mjs';
 import { ledgerIsPostgres, startPostgres, tempFolder } from './gateway.js';
 
 export const MINUTE = 60_000;
@@ -29,19 +31,30 @@ export async function startLedgers() {
   const postgres = ledgerIsPostgres ? await startPostgres() : undefined;
   const open = [];
 
-  async function fresh() {
-    const state = tempFolder();
-    const config = { state, ledger: await postgres?.createDatabase() };
-    const clock = { now: Date.now() };
+  async function fresh(settings = {}) {
+    const config = { state: tempFolder(), ledger: await postgres?.createDatabase(), ...settings };
+    return openRig(config, { now: Date.now() });
+  }
+
+  async function openRig(config, clock) {
+    const { state } = config;
+    const place = config.ledger ?? join(state, 'ledger.db');
     // No two transactions share a millisecond, as with a real clock and a real disk.
     const reopen = () => openLedger({ config, signer, clock: () => ++clock.now });
     const ledger = await reopen();
-    const close = async () => {
-      await ledger.close();
-      rmSync(state, { recursive: true, force: true });
-    };
-    open.push(close);
-    return { ledger, clock, config, reopen, ...stepsOn(ledger, clock) };
+    let closed;
+    const close = () => (closed ??= ledger.close());
+    open.push(() => close().then(() => rmSync(state, { recursive: true, force: true, maxRetries: 3 })));
+
+    /** Closes the ledger, does `meanwhile`, and gives a new rig on what is there then. */
+    async function restart(meanwhile?: () => unknown) {
+      await close();
+      await meanwhile?.();
+      return openRig(config, clock);
+    }
+    const copy = () => copyLedger(place, state);
+    const putBack = (backup: string) => restart(() => putLedgerBack(place, backup));
+    return { ledger, clock, config, place, reopen, restart, copy, putBack, ...stepsOn(ledger, clock) };
   }
 
   const closeAll = () => Promise.all(open.splice(0).map((close) => close()));

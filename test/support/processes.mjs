@@ -86,12 +86,13 @@ export function childEnv() {
   return env;
 }
 
-/** Starts `countersign ARGS` from dist/. `exited` gives `{code, signal, stdout, stderr}`. */
-export function spawnCli(args, { env = {}, nodeFlags = [], cwd, input, detached = false } = {}) {
+/** Starts `countersign ARGS` from dist/, `under` another command if given. `exited` gives `{code, signal, stdout, stderr}`. */
+export function spawnCli(args, { env = {}, nodeFlags = [], cwd, input, detached = false, under = [] } = {}) {
+  const [program, ...first] = [...under, process.execPath];
   const orphanGuard = new URL('orphan-guard.mjs', import.meta.url).href;
   const child = spawn(
-    process.execPath,
-    [...SHORT_LIVED, '--import', orphanGuard, ...nodeFlags, CLI, ...args],
+    program,
+    [...first, ...SHORT_LIVED, '--import', orphanGuard, ...nodeFlags, CLI, ...args],
     {
       cwd,
       detached,

@@ -46,7 +46,13 @@ beforeAll(async () => {
     upstreams: { states: () => [] } as any,
     config: () => config,
     logger: pino({ level: 'debug' }, { write: (line) => void (logged += line) }),
-    health: async () => ({ ledger: !ledgerIsDown, temporal: true, worker: true }),
+    health: async () => ({
+      ledger: !ledgerIsDown,
+      temporal: true,
+      worker: true,
+      mode: 'enforce',
+      paused: false,
+    }),
   });
   closeApp = () => made.close();
   server = made.app.listen(0, '127.0.0.1');

@@ -74,7 +74,10 @@ export function killServer(pid: number): void {
 }
 
 /** SQLite's file lock is the kernel's: unlike a pid file, it ends with its process. Returns the way to unlock. */
-export function lockStateFolder(state: string): () => void {
+export function lockStateFolder(
+  state: string,
+  whenBusy = `Another \`countersign serve\` is already using ${state}: stop it, or give this one its own \`state\` folder.`,
+): () => void {
   try {
     mkdirSync(state, { recursive: true, mode: 0o700 });
     const lock = new Database(join(state, 'temporal.lock'), { timeout: LOCK_WAIT_MS });
@@ -84,7 +87,7 @@ export function lockStateFolder(state: string): () => void {
     // By code: the addon throws the error class of whichever copy of the library loaded it first.
     const busy = (cause as { code?: string }).code === 'SQLITE_BUSY';
     const message = busy
-      ? `Another \`countersign serve\` is already using ${state}: stop it, or give this one its own \`state\` folder.`
+      ? whenBusy
       : `The state folder ${state} cannot be used (${messageOf(cause)}): set \`state\` to a folder you can write to.`;
     throw new Fault('temporal', message, { cause });
   }

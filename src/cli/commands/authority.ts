@@ -4,6 +4,7 @@ import type { GrantRule } from '../../core/judgement.js';
 import type { BudgetView, GrantView } from '../../core/views.js';
 import type { Client, NewGrant } from '../../sdk/client.js';
 import { jsonObject, repeatable } from '../options/values.js';
+import { pauseLines } from '../output/gate-state.js';
 import { columns, fromNow, print } from '../output/print.js';
 import { remoteCommand, type RemoteOptions, withGateway } from '../options/remote.js';
 
@@ -103,7 +104,7 @@ export function registerAuthority(program: Command): void {
 
   remoteCommand(program, 'pause', 'stop all writes, on every node').action(async (options: RemoteOptions) => {
     const state = await withGateway(options, (client) => client.pause());
-    print(options, state, ['Writes are paused on every node, until "countersign resume". Reads go on.']);
+    print(options, state, pauseLines(state));
   });
 
   remoteCommand(program, 'resume', 'let writes run again').action(async (options: RemoteOptions) => {

@@ -4,6 +4,7 @@ import type { Config } from '../../config/schema.js';
 import { Fault } from '../../core/result.js';
 import { configFrom, type ConfigOptions, withConfigOptions } from '../options/config.js';
 import type { Check } from '../doctor/checks.js';
+import { modeLines, pauseLines } from '../output/gate-state.js';
 import { columns, print } from '../output/print.js';
 
 type DoctorOptions = Omit<ConfigOptions, 'env'> & { agent?: string; env?: string; json?: boolean };
@@ -38,17 +39,21 @@ async function doctor(options: DoctorOptions): Promise<void> {
   const config = await configFrom(options);
   const caller = callerOf(config, options);
   const { runChecks } = await import('../doctor/checks.js');
-  const { checks, servers } = await runChecks(config, caller);
+  const { checks, servers, advice, pause } = await runChecks(config, caller);
   const ok = [...checks, ...servers].every((check) => check.ok);
-  const { mode, warnings } = config;
-  print(options, { ok, mode, ...caller, warnings, checks, servers }, [
+  const { mode } = config;
+  const notices = [...modeLines(config), ...(pause ? pauseLines(pause) : []), ...advice];
+  const warnings = [...config.warnings, ...notices];
+  print(options, { ok, mode, ...pause, ...caller, warnings, checks, servers }, [
     ...columns(checks.map(statusRow)),
+    ...(notices.length > 0 ? ['', ...notices] : []),
     ...servers.flatMap(serverLines),
     '',
     servers.length
       ? `Decisions are for the agent ${caller.agent} in ${caller.env}. "pending" waits for a person.`
       : 'The config names no server.',
-    ...(mode === 'observe' ? ['The mode is observe, so they are recorded and not enforced.'] : []),
+    // Again, because the lists of tools may have pushed the first line off the screen.
+    ...(servers.length > 0 ? modeLines(config) : []),
   ]);
   if (!ok) process.exitCode = 1;
 }

@@ -2,6 +2,8 @@ import { type Command, Option } from 'commander';
 import { STATUSES } from '../../core/request.js';
 import { shorten } from '../../core/text.js';
 import type { RequestFilter, RequestView } from '../../core/views.js';
+import type { Client } from '../../sdk/client.js';
+import { modeLines, pauseLines } from '../output/gate-state.js';
 import { columns, fromNow, print } from '../output/print.js';
 import { remoteCommand, type RemoteOptions, withGateway } from '../options/remote.js';
 import { callOf, detailLines } from '../output/request-text.js';
@@ -19,23 +21,33 @@ const rowOf = (request: RequestView): string[] => [
   shorten(request.summary, SUMMARY_CHARS_MAX),
 ];
 
+/** A pause or observing explains what is listed. Only an approver may ask about them. */
+async function stateLines(client: Client, { json }: RemoteOptions): Promise<string[]> {
+  const overview = json ? undefined : await client.overview(1).catch(() => undefined);
+  const lines = overview ? [...modeLines(overview), ...pauseLines(overview)] : [];
+  return lines.length > 0 ? ['', ...lines] : [];
+}
+
 async function list(options: ListOptions): Promise<void> {
   const { status, server, tool, agent, unknown, search: q, limit, cursor } = options;
   const filter = { status, server, tool, agent, unknown, q, limit, cursor };
-  const page = await withGateway(options, (client) => client.list(filter));
+  const [page, state] = await withGateway(options, (client) =>
+    Promise.all([client.list(filter), stateLines(client, options)]),
+  );
   print(options, page, [
     ...(page.items.length > 0
       ? columns([['ID', 'STATUS', 'CREATED', 'AGENT', 'CALL', 'SUMMARY'], ...page.items.map(rowOf)])
       : ['No requests.']),
     ...(page.next === null ? [] : [`There may be more: add --cursor ${page.next}`]),
+    ...state,
   ]);
 }
 
 async function show(id: string, options: RemoteOptions): Promise<void> {
-  const [request, events] = await withGateway(options, (client) =>
-    Promise.all([client.get(id), client.events(id)]),
+  const [request, events, state] = await withGateway(options, (client) =>
+    Promise.all([client.get(id), client.events(id), stateLines(client, options)]),
   );
-  print(options, request, options.json ? [] : await detailLines(request, events));
+  print(options, request, options.json ? [] : [...(await detailLines(request, events)), ...state]);
 }
 
 export function registerRequests(program: Command): void {

@@ -3,11 +3,15 @@ import { pino } from 'pino';
 import { findTemporalCli } from '../../../workers/temporal/find-cli.js';
 import { connectTemporal } from '../../../workers/temporal/connect.js';
 import type { Config } from '../../config/schema.js';
+import { requireDiskSpace } from '../../config/state-folder.js';
+import { trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
 import type { Decision } from '../../core/judgement.js';
 import type { Kind } from '../../core/request.js';
-import { messageOf } from '../../core/result.js';
+import { Fault, messageOf } from '../../core/result.js';
 import type { Upstreams } from '../../core/upstream.js';
+import type { PauseState } from '../../core/views.js';
 import { openLedger } from '../../ledger/ledger.js';
+import { describeLoss, LOSS_REMEDY } from '../../ledger/recovery/losses.js';
 import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
 import { openKeyring } from '../../receipts/keyring.js';
 import { createUpstreams } from '../../upstream/upstreams.js';
@@ -41,9 +45,15 @@ const check = (name: string, finding: Promise<Finding>): Promise<Check> =>
     (error: unknown) => ({ name, ok: false, detail: messageOf(error) }),
   );
 
-async function checkLedger(config: Config): Promise<Finding> {
+async function checkLedger(config: Config, onPause: (pause: PauseState) => void): Promise<Finding> {
+  requireDiskSpace(config.state);
   const ledger = await openLedger({ config });
   try {
+    ledger.assertSound();
+    onPause(await ledger.pauseOf());
+    const { now, losses } = await ledger.planRecovery();
+    const problem = losses[0] ? `${describeLoss(losses[0], now)} ${LOSS_REMEDY}` : await ledger.problem();
+    if (problem) throw new Fault('ledger', problem);
     const ledgerHasKeys = (await ledger.recordedKeys()).length > 0;
     if (ledgerHasKeys || (config.signing_key !== undefined && existsSync(config.signing_key))) {
       openKeyring({ stateDir: config.state, signingKey: config.signing_key, ledgerHasKeys }).publicKey();
@@ -86,13 +96,28 @@ async function checkServer(
 export async function runChecks(
   config: Config,
   caller: Caller,
-): Promise<{ checks: Check[]; servers: Check[] }> {
+): Promise<{ checks: Check[]; servers: Check[]; advice: string[]; pause?: PauseState }> {
+  let pause: PauseState | undefined;
   const upstreams = createUpstreams({ config: () => config, logger });
   const [checks, servers] = await Promise.all([
-    Promise.all([check('ledger', checkLedger(config)), check('temporal', checkTemporal(config))]),
+    Promise.all([
+      check(
+        'ledger',
+        checkLedger(config, (found) => (pause = found)),
+      ),
+      check('temporal', checkTemporal(config)),
+    ]),
     Promise.all(config.servers.map(({ name }) => check(name, checkServer(config, upstreams, name, caller)))),
   ]);
   await upstreams.close();
   const detail = config.files.join(', ') || 'no file, so the defaults';
-  return { checks: [{ name: 'config', ok: true, detail }, ...checks], servers };
+  const tracked = await trackedByGit(config);
+  if (tracked) checks.push({ name: 'git', ok: false, detail: tracked });
+  const advice = tracked ? undefined : await withinReachOfGit(config);
+  return {
+    checks: [{ name: 'config', ok: true, detail }, ...checks],
+    servers,
+    pause,
+    advice: advice ? [advice] : [],
+  };
 }

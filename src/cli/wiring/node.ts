@@ -4,7 +4,9 @@ import type { Logger } from 'pino';
 import { baseUrl } from '../../config/listen.js';
 import type { Config } from '../../config/schema.js';
 import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.js';
+import { trackedByGit } from '../../config/state-in-git.js';
 import { Fault, messageOf } from '../../core/result.js';
+import type { Health } from '../../core/views.js';
 import type { ServiceParts } from '../../service/intake.js';
 import { after } from '../../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
@@ -29,7 +31,7 @@ export interface Node {
   config: () => Config;
   temporal: Temporal;
   reconfigure: (config: Config) => void;
-  health: () => Promise<{ ledger: boolean; temporal: boolean; worker: boolean }>;
+  health: () => Promise<Health>;
 }
 
 const DRAIN_MARGIN_MS = 15_000;
@@ -61,7 +63,9 @@ export async function startNode({
   const config = () => rules.config;
   const ledger = await modules.openLedger({ config: first, logger });
   lifetime.onStop(() => ledger.close());
+  await ledger.keepWitness();
   await ledger.join();
+  void trackedByGit(first).then((warning) => warning && logger.warn(warning));
   // A worker recognises no caller, and may not know the admin's token.
   const endReplaced = () =>
     role === 'worker' ? Promise.resolve() : modules.endReplacedAuthority(ledger, config());
@@ -70,7 +74,10 @@ export async function startNode({
   if (first.checkpoints) {
     const publisher = modules.startCheckpointPublisher({
       ...first.checkpoints,
-      checkpoint: () => ledger.log.checkpoint(),
+      checkpoint: async () => {
+        ledger.assertOpen();
+        return ledger.log.checkpoint();
+      },
       logger,
     });
     lifetime.onStop(() => publisher.close());
@@ -143,6 +150,28 @@ export async function startNode({
   const sweep = modules.startSweep({ ledger, runs, config, logger });
   lifetime.onStop(() => sweep.close());
 
+  async function health(): Promise<Health> {
+    const [ledgerProblem, temporalIsUp, pause] = await Promise.all([
+      ledger.problem(),
+      temporal.healthy(),
+      ledger.pauseOf().catch(() => undefined),
+    ]);
+    const workerIsUp = worker?.healthy() ?? true;
+    const problems = [
+      ledgerProblem,
+      !temporalIsUp && 'Temporal does not answer.',
+      !workerIsUp && 'The worker is not running.',
+    ];
+    return {
+      ledger: ledgerProblem === undefined,
+      temporal: temporalIsUp,
+      worker: workerIsUp,
+      problem: problems.filter(Boolean).join(' ') || undefined,
+      mode: config().mode,
+      paused: pause?.paused ?? null,
+    };
+  }
+
   return {
     parts,
     config,
@@ -154,10 +183,6 @@ export async function startNode({
         logger.error({ cause: messageOf(error) }, 'cannot end the grants and permits of replaced tokens'),
       );
     },
-    health: async () => ({
-      ledger: await ledger.healthy(),
-      temporal: await temporal.healthy(),
-      worker: worker?.healthy() ?? true,
-    }),
+    health,
   };
 }

@@ -30,6 +30,8 @@ export function reloadOnChange(parts: {
     onChange(next) {
       parts.apply({ ...next, ...Object.fromEntries(NEED_RESTART.map((key) => [key, parts.running()[key]])) });
       logger.info({ sha256: next.sha256 }, 'reloaded the config');
+      if (next.mode === 'observe')
+        logger.warn('the mode is observe: calls are recorded, and nothing is blocked');
       for (const warning of next.warnings) logger.warn(warning);
       const waiting = NEED_RESTART.filter((key) => !isDeepStrictEqual(next[key], loaded[key]));
       if (waiting.length > 0) logger.warn(`changes to ${waiting.join(', ')} apply at the next start`);

@@ -17,7 +17,7 @@ export async function serveHealth(host: string, port: number, node: Node, lifeti
     if (path === '/metrics')
       return { status: 200, type: Registry.PROMETHEUS_CONTENT_TYPE, text: await metrics.scrape() };
     const parts = await node.health();
-    const ready = Object.values(parts).every(Boolean);
+    const ready = parts.ledger && parts.temporal && parts.worker;
     return { status: ready ? 200 : 503, type: 'application/json', text: JSON.stringify({ ready, ...parts }) };
   }
 

@@ -4,7 +4,7 @@ import { duration } from '../../config/values.js';
 import { ok } from '../../core/result.js';
 import { jsonObject, label, remark } from './fields.js';
 import { route } from './route.js';
-import { budgetList, component, grantView, listOf, newGrant, permitView } from './views.js';
+import { budgetList, component, grantView, listOf, newGrant, pauseState, permitView } from './views.js';
 
 const GRANT_RULES_MAX = 100;
 const GRANT_BUDGETS_MAX = 20;
@@ -12,7 +12,6 @@ const GRANT_BUDGETS_MAX = 20;
 const expires = duration.refine((ms) => ms > 0, 'must be longer than 0').describe('From now, such as `10m`.');
 const patterns = z.union([label, z.array(label).min(1).max(GRANT_RULES_MAX)]);
 const created = { statuses: { 201: 'Created.' }, statusOf: () => 201 };
-const pauseState = component('PauseState', z.object({ paused: z.boolean() }));
 
 const pauseRoute = (name: 'pause' | 'resume', summary: string) =>
   route({
@@ -22,11 +21,7 @@ const pauseRoute = (name: 'pause' | 'resume', summary: string) =>
     who: 'approver',
     summary,
     answer: pauseState,
-    async handle({ gate, who }) {
-      const paused = name === 'pause';
-      await gate.setPaused(who, paused);
-      return ok({ paused });
-    },
+    handle: async ({ gate, who }) => ok(await gate.setPaused(who, name === 'pause')),
   });
 
 export const authorityRoutes = [

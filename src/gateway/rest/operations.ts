@@ -5,7 +5,7 @@ import type { JsonObject } from '../../core/json.js';
 import { ok } from '../../core/result.js';
 import { jsonObject, wholeNumber } from './fields.js';
 import { route } from './route.js';
-import { component, overview } from './views.js';
+import { component, mode, overview } from './views.js';
 
 const OVERVIEW_HOURS_MAX = 24 * 31;
 
@@ -45,8 +45,8 @@ export const operationRoutes = [
     method: 'get',
     path: '/readyz',
     who: 'anyone',
-    summary: 'Whether the ledger, Temporal and the worker are up, and the state of each upstream',
-    statuses: { 200: 'Ready, even if an upstream is down.', 503: 'Not ready.' },
+    summary: 'Whether a call can be recorded and run, the mode, and the state of each upstream',
+    statuses: { 200: 'Ready, even if an upstream is down.', 503: 'Not ready. `problem` says why.' },
     answer: component(
       'Readiness',
       z.object({
@@ -54,6 +54,9 @@ export const operationRoutes = [
         ledger: z.boolean(),
         temporal: z.boolean(),
         worker: z.boolean(),
+        problem: z.string().optional().describe('Why it is not ready.'),
+        mode,
+        paused: z.boolean().nullable().describe('Null while the ledger cannot be read.'),
         upstreams: z.array(
           z.object({
             name: z.string(),

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Config } from '../../config/schema.js';
 import { ok, refuse, type RefusalCode, type Result } from '../../core/result.js';
 import type { Upstreams } from '../../core/upstream.js';
+import type { Health } from '../../core/views.js';
 import type { Agent, Approver, Gate, Principal } from '../../service/gate.js';
 import type { Metrics } from '../metrics.js';
 
@@ -10,7 +11,7 @@ export interface RestParts {
   gate: Gate;
   upstreams: Upstreams;
   config: () => Config;
-  health: () => Promise<{ ledger: boolean; temporal: boolean; worker: boolean }>;
+  health: () => Promise<Health>;
   metrics: Metrics;
 }
 

@@ -171,13 +171,24 @@ export const budgetList = listOf<Views.BudgetView>(
   }),
 );
 
+const pause = {
+  paused: z.boolean(),
+  paused_by: z.string().nullable().describe('The approver who paused.'),
+  paused_at: time.nullable(),
+};
+
+export const pauseState = component<Views.PauseState>('PauseState', z.object(pause));
+
+export const mode = z.enum(['enforce', 'observe']).describe('Under `observe`, nothing is blocked.');
+
 export const overview = component<Views.Overview>(
   'Overview',
   z.object({
     pending: z.int(),
     unknown: z.int(),
     oldest_pending_at: time.nullable(),
-    paused: z.boolean(),
+    ...pause,
+    mode,
     hours: z.array(
       z.object({
         start: time,

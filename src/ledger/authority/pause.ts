@@ -1,20 +1,37 @@
+import type { PauseState } from '../../core/views.js';
 import { note } from '../history/journal.js';
 import { writeMeta } from '../database/migrations.js';
 import { recordOf } from '../requests/rows.js';
 import { update } from '../requests/save.js';
 import { statement } from '../database/statement.js';
-import type { Db, Store } from '../database/store.js';
+import type { Db, Store, Tx } from '../database/store.js';
 
 const selectPaused = statement((db) => db.selectFrom('meta').select('value').where('name', '=', 'paused'));
 
 export const isPaused = async (db: Db): Promise<boolean> => (await selectPaused(db, {}))[0]?.value === 'yes';
 
+export async function pauseOf(db: Db): Promise<PauseState> {
+  if (!(await isPaused(db))) return { paused: false, paused_by: null, paused_at: null };
+  const event = await db
+    .selectFrom('events')
+    .select(['created_at', 'data_json'])
+    .where('request_id', 'is', null)
+    .where('type', '=', 'gateway.paused')
+    .orderBy('id', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  const by = event && (JSON.parse(event.data_json) as { by: string }).by;
+  return { paused: true, paused_by: by ?? null, paused_at: event?.created_at ?? null };
+}
+
+export async function writePause(tx: Tx, paused: boolean, by: string): Promise<void> {
+  await writeMeta(tx.db, 'paused', paused ? 'yes' : 'no');
+  await note(tx, null, paused ? 'gateway.paused' : 'gateway.resumed', { by });
+}
+
 /** Once a pause has committed, no write is claimed on any node. Resuming lets go of the held ones. */
 export async function setPaused(store: Store, paused: boolean, by: string): Promise<void> {
-  await store.write('pause', async (tx) => {
-    await writeMeta(tx.db, 'paused', paused ? 'yes' : 'no');
-    await note(tx, null, paused ? 'gateway.paused' : 'gateway.resumed', { by });
-  });
+  await store.write('pause', (tx) => writePause(tx, paused, by));
   if (paused) return;
   const approved = await store.db
     .selectFrom('requests')

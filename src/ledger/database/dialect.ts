@@ -2,11 +2,23 @@ import type { Dialect as KyselyDialect, Kysely } from 'kysely';
 import type { Change } from '../../core/views.js';
 import type { Tables } from './tables.js';
 
+/** The file of a SQLite ledger. */
+export interface LedgerFile {
+  path: string;
+  /** What has been done to it, if it is not the file that was opened. */
+  change(): string | undefined;
+  /** What is wrong inside it. A file that is larger, or was sound and has had no other writer, is not read. */
+  damage(bytesMax: number): string | undefined;
+}
+
 /** All that differs between SQLite and PostgreSQL. */
 export interface Dialect {
   kysely: KyselyDialect;
   /** Names the database in messages, with no password. */
   place: string;
+  file?: LedgerFile;
+  /** Whether this error says that stored data is corrupt. */
+  isDamage(error: unknown): boolean;
   /** False where other programs may keep tables in other schemas of the same database. */
   ownsDatabase: boolean;
   serialKey: string;

@@ -1,14 +1,40 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'better-sqlite3';
-import { CompiledQuery, type DatabaseConnection, SqliteDialect, SqliteDriver } from 'kysely';
+import {
+  CompiledQuery,
+  type DatabaseConnection,
+  SqliteDialect,
+  type SqliteDialectConfig,
+  SqliteDriver,
+} from 'kysely';
 import type { Dialect } from './dialect.js';
+import { isSqliteDamage, watchFile } from './sqlite-file.js';
 
 const BUSY_MS_MAX = 2000;
 const STATEMENTS_MAX = 500;
 
 /** Takes the write lock at the start, so that what a transaction reads is still true when it writes. */
 class ImmediateDriver extends SqliteDriver {
+  constructor(
+    config: SqliteDialectConfig,
+    private readonly afterCommit: () => void,
+  ) {
+    super(config);
+  }
+
+  override async commitTransaction(connection: DatabaseConnection): Promise<void> {
+    await super.commitTransaction(connection);
+    this.afterCommit();
+  }
+
+  override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
+    // On a full disk SQLite has rolled back already, and its complaint about that would hide the cause.
+    await super.rollbackTransaction(connection).catch((error: unknown) => {
+      if ((error as { code?: unknown }).code !== 'SQLITE_ERROR') throw error;
+    });
+  }
+
   override async beginTransaction(connection: DatabaseConnection): Promise<void> {
     await connection.executeQuery(CompiledQuery.raw('begin immediate'));
   }
@@ -37,11 +63,14 @@ function open(file: string) {
 export function sqliteDialect(file: string): Dialect {
   const config = { database: () => Promise.resolve(open(file)) };
   const kysely = new SqliteDialect(config);
-  kysely.createDriver = () => new ImmediateDriver(config);
+  const watched = watchFile(file);
+  kysely.createDriver = () => new ImmediateDriver(config, () => watched.noteOwnWrite());
   const refusal = (table: string) => `begin select raise(abort, '${table} is append-only'); end`;
   return {
     kysely,
     place: file,
+    file: watched,
+    isDamage: isSqliteDamage,
     ownsDatabase: true,
     serialKey: 'integer primary key',
     scratchTable: 'table',

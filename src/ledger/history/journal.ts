@@ -50,7 +50,8 @@ export async function journal(
     await note(tx, id, vote.vote === 'approve' ? 'approval.granted' : 'approval.denied', { ...vote });
   }
   if (after.heldUntil && !before?.heldUntil) await note(tx, id, 'request.paused');
-  if (claim && !before?.claim) await note(tx, id, 'proxy.forwarding', { send_by: isoTime(claim.sendBy) });
+  if (claim && !claim.presumed && !before?.claim)
+    await note(tx, id, 'proxy.forwarding', { send_by: isoTime(claim.sendBy) });
   if (ending && ending !== before?.ending) {
     const data = { executed: after.executed, reason, log_index: after.receipt, settled_by: ending.settledBy };
     await note(tx, id, `request.${after.status}`, data);

@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import { isId } from '../../core/ids.js';
 import type { StoredRequest } from '../../core/record.js';
 import type { Backlog, Page, RequestFilter } from '../../core/views.js';
-import { isPaused } from '../authority/pause.js';
+import { pauseOf } from '../authority/pause.js';
 import { payloadOf, recordOf } from '../requests/rows.js';
 import type { Db } from '../database/store.js';
 import { pendingCount } from './tallies.js';
@@ -126,6 +126,6 @@ export async function backlogOf(db: Db): Promise<Backlog> {
     pending: await pendingCount(db),
     unknown,
     oldest_pending_at: oldest?.created_at ?? null,
-    paused: await isPaused(db),
+    ...(await pauseOf(db)),
   };
 }

@@ -1,5 +1,6 @@
 import { isoTime } from '../../core/duration.js';
 import { predicateOf } from '../../core/predicate.js';
+import type { ReceiptPredicate } from '../../core/receipt.js';
 import type { Ending, RequestRecord } from '../../core/record.js';
 import { Fault, ok, refuse, type Result } from '../../core/result.js';
 import type { Envelope, PublicKeyView } from '../../core/views.js';
@@ -27,7 +28,9 @@ const insertReceipt = statement((db, receipt: Tables['receipts']) =>
   db.insertInto('receipts').values(pick(receipt, ['log_index', 'request_id', 'envelope_json', 'subtrees'])),
 );
 
-const sizeOf = async (db: Db): Promise<number> => ((await selectLast(db, {}))[0]?.log_index ?? -1) + 1;
+export const originOf = (ledgerId: string): string => `countersign/${ledgerId}`;
+
+export const sizeOf = async (db: Db): Promise<number> => ((await selectLast(db, {}))[0]?.log_index ?? -1) + 1;
 
 /** Each leaf's row holds the hashes of the complete subtrees that end at it, lowest first. */
 const nodesIn =
@@ -40,6 +43,8 @@ const nodesIn =
     return Buffer.from(row.subtrees, 'base64').subarray(level * HASH_BYTES, (level + 1) * HASH_BYTES);
   };
 
+export const rootAt = (db: Db, size: number): Promise<Buffer> => rootHash(size, nodesIn(db));
+
 export async function recordKey(db: Db, { keyid, pem }: PublicKeyView, now: number): Promise<void> {
   await db
     .insertInto('signing_keys')
@@ -49,14 +54,19 @@ export async function recordKey(db: Db, { keyid, pem }: PublicKeyView, now: numb
 }
 
 /** Signs the ending and appends it to the log. Returns its index. */
-export async function appendReceipt(tx: Tx, record: RequestRecord, ending: Ending): Promise<number> {
+export const appendReceipt = (tx: Tx, record: RequestRecord, ending: Ending): Promise<number> =>
+  appendStatement(tx, record.hash, (log) => predicateOf(record, ending, log));
+
+export async function appendStatement(
+  tx: Tx,
+  subjectHash: string,
+  predicateAt: (log: { origin: string; index: number }) => ReceiptPredicate,
+): Promise<number> {
   await tx.lock('receipts');
   const index = await sizeOf(tx.db);
   const signer = tx.signing.signer();
-  const envelope = signer.signReceipt(
-    record.hash,
-    predicateOf(record, ending, { origin: tx.signing.origin, index }),
-  );
+  const predicate = predicateAt({ origin: tx.signing.origin, index });
+  const envelope = signer.signReceipt(subjectHash, predicate);
   const key = signer.publicKey();
   if (!tx.signing.recordedKeys.has(key.keyid)) {
     await recordKey(tx.db, key, tx.now);
@@ -65,7 +75,7 @@ export async function appendReceipt(tx: Tx, record: RequestRecord, ending: Endin
   const subtrees = await appendLeaf(index, leafHash(Buffer.from(envelope.payload, 'base64')), nodesIn(tx.db));
   await insertReceipt(tx.db, {
     log_index: index,
-    request_id: record.id,
+    request_id: predicate.request_id,
     envelope_json: JSON.stringify(envelope),
     subtrees: Buffer.concat(subtrees).toString('base64'),
   });
@@ -104,7 +114,7 @@ export function createReceiptLog({ db, signing }: Store) {
     },
     async checkpoint(): Promise<string> {
       const size = await sizeOf(db);
-      const root = await rootHash(size, nodesIn(db));
+      const root = await rootAt(db, size);
       const signer = signing.signer();
       const key = signer.publicKey();
       const note = signer.signCheckpoint({ origin: signing.origin, size, root });
