@@ -92,7 +92,14 @@ describe('a running gateway', () => {
     const port = await freePort();
     const worker = gateway.spawnWorker({ args: ['--health-port', String(port)] });
     const health = await eventually(() => fetch(`http://127.0.0.1:${port}/readyz`));
-    expect(await health.json()).toEqual({ ready: true, ledger: true, temporal: true, worker: true });
+    expect(await health.json()).toEqual({
+      ready: true,
+      ledger: true,
+      temporal: true,
+      worker: true,
+      mode: 'enforce',
+      paused: false,
+    });
     worker.child.kill('SIGTERM');
     expect((await worker.exited).code).toBe(0);
     expect(isAlive(gateway.temporalServer.pid)).toBe(true);
