@@ -189,6 +189,8 @@ export interface PlanScope {
 
 /** One config's policy, compiled. Nothing here throws: what cannot be evaluated is judged strictly. */
 export interface Rulebook {
+  /** Loads the parsers that the rules for this call use. `judge` does so itself; the others need it done. */
+  load(call: Call, upstream: UpstreamFacts, grants?: GrantTerms[]): Promise<void>;
   profile(call: Call, upstream: UpstreamFacts): Profile;
   /** Whether `judge` would deny the call for its tool's input schema. */
   misfits(call: Call, upstream: UpstreamFacts): boolean;

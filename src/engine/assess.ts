@@ -99,6 +99,7 @@ export async function assess(
   const grant = lastGrant && (await ledger.findGrant('id', lastGrant.id));
   const reached = await reach(parts, record, args, grant);
   const { facts } = reached;
+  await rulebook.load(call, facts);
   const found = rulebook.profile(call, facts);
   const profile = {
     ...found,

@@ -52,6 +52,7 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
   const { call, grants, meta, origin } = input;
   const upstream = await factsIfUp(parts, call, input.session);
   const { config, rulebook } = parts.rules();
+  await rulebook.load(call, upstream, grants);
   const profile = rulebook.profile(call, upstream);
   const now = Date.now();
   const record = newRequest(

@@ -7,6 +7,7 @@ import { calculate, finite, roundHalfEven, toDouble } from './arithmetic.js';
 import { compileGlob } from './glob.js';
 import { fail, type Meter, PATTERN_CHARS_MAX } from './limits.js';
 import { capture, matches } from './regex.js';
+import { readSql } from './sql/sql.js';
 import { isList, itemsOf, lengthOf, member, order, textOf, truthy, typeName, weigh } from './values.js';
 
 export interface Builtin {
@@ -180,6 +181,11 @@ export const FUNCTIONS = new Map<string, Builtin>(
     normpath: onText(normpath),
     sha256: onText(sha256),
     git_blob_sha: onText(gitBlobSha),
+    sql: {
+      arity: [2, 2],
+      run: ([value, dialect], meter) =>
+        readSql(value === null ? null : text(value, meter), text(dialect, meter)),
+    },
   } satisfies Record<string, Builtin>),
 );
 

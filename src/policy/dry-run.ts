@@ -66,6 +66,7 @@ export async function dryRun(
     risk: risk && { ...risk, reasons: [], rules: [], faults: [] },
   });
 
+  await rulebook.load(call, upstream);
   const profile = rulebook.profile(call, upstream);
   trace('pack', new ToolCatalog(config).packOf(server, upstream)?.name ?? 'none');
   trace('kind', profile.kind);

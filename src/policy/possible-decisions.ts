@@ -96,7 +96,7 @@ export function createDecisionFinder(config: Config) {
     const entries = catalog.candidates(call, upstream);
     const policies = (config.policies ?? [DEFAULT_POLICY]).filter(({ match }) => compileMatch(match)(call));
     const takes = argumentsOf(upstream.definition);
-    const scope = { ...call, ...unknownArguments(takes) };
+    const scope = { ...call, ...unknownArguments(takes), definition: upstream.definition ?? null };
     const possible = new Possibilities();
     const kinds = new Set<Kind>();
     const decisions = new Set<Decision>();

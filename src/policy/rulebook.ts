@@ -3,7 +3,7 @@ import type { Disk } from '../core/disk.js';
 import type { JsonObject } from '../core/json.js';
 import type { JudgeInput, Judgement, Rulebook } from '../core/judgement.js';
 import type { Call } from '../core/request.js';
-import type { Scope } from '../expr/index.js';
+import { loadSqlParsers, mentionsSql, type Scope } from '../expr/index.js';
 import type { Denial, Trace } from './denial.js';
 import { grantsList } from './grants.js';
 import { checkAccess, checkRefusals, checkSchema, isReversible, screen } from './guards.js';
@@ -56,6 +56,13 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   const assess = createRiskEngine(config.risk, trace);
   const { decide, mayUndo } = createPolicies(config.policies);
 
+  const configUsesSql = mentionsSql([config.tools, config.policies, config.risk, config.budgets]);
+
+  const load: Rulebook['load'] = async (call, upstream, grants = []) => {
+    if (configUsesSql || catalog.packOf(call.server, upstream)?.usesSql || mentionsSql(grants))
+      await loadSqlParsers();
+  };
+
   /** All that follows from a call and its context, up to the policy's ruling. */
   function weigh(rules: ToolRules, call: Call, known: Scope, reversal = false) {
     const undo = reversal ? undefined : undoOf(rules, known);
@@ -83,6 +90,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
 
   async function judge(input: JudgeInput): Promise<Judgement> {
     const { call, upstream, reversal } = input;
+    await load(call, upstream, input.grants);
     const tool = catalog.describe(call, upstream);
     const { rules } = tool;
     const context: JsonObject = {};
@@ -136,6 +144,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   }
 
   return {
+    load,
     judge,
     profile: (call, upstream) => catalog.describe(call, upstream).profile,
     misfits: (call, upstream) =>

@@ -4,7 +4,7 @@ import { type Disk, NO_DISK } from '../core/disk.js';
 import type { Profile, UpstreamFacts } from '../core/judgement.js';
 import type { Call, Kind } from '../core/request.js';
 import { ok } from '../core/result.js';
-import { renderTexts, type Scope } from '../expr/index.js';
+import { mentionsSql, renderTexts, type Scope } from '../expr/index.js';
 import { unevaluable } from './denial.js';
 import { Files, type FilesRule } from './files.js';
 import { compileGlobs, compileMatch, conditionHolds, type Names } from './match.js';
@@ -59,6 +59,7 @@ export class ToolCatalog {
     this.own = compileEntries(config.tools);
     this.packs = config.packs.map((pack) => ({
       name: pack.name,
+      usesSql: mentionsSql(pack.tools),
       serves: compileGlobs(pack.servers),
       entries: compileEntries(pack.tools),
     }));
@@ -93,7 +94,7 @@ export class ToolCatalog {
     const candidates = this.candidates(call, upstream);
     const fileRules = candidates.flatMap(({ files }) => files ?? []);
     const onDisk = this.files.onDisk(fileRules, call);
-    const scope = { ...callScope(call), on_disk: onDisk };
+    const scope = { ...callScope(call), on_disk: onDisk, definition: upstream.definition ?? null };
     let problem: string | undefined;
     // An entry whose `if` fails is kept, so that what it redacts stays redacted in the denial.
     const entries = candidates.filter(({ match }) => {

@@ -37,7 +37,9 @@ export function createCalls(parts: ServiceParts): Calls {
       upstream,
       grants: agent.grants,
     };
-    return parts.rules().rulebook.forbids(input, judged?.context ?? {});
+    const { rulebook } = parts.rules();
+    await rulebook.load(input.call, upstream, agent.grants);
+    return rulebook.forbids(input, judged?.context ?? {});
   }
 
   async function onRequest(

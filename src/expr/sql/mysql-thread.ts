@@ -1,0 +1,51 @@
+// On some short texts the MySQL parser backtracks for hours, or overflows its stack and never works again.
+// So it runs in a thread, which can be ended and replaced.
+import { createRequire } from 'node:module';
+import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
+
+const START_MS_MAX = 20_000;
+const PARSE_MS_MAX = 2000;
+
+const PROGRAM = `
+  const { library, port, done } = require('node:worker_threads').workerData;
+  const { init, Parser } = require(library);
+  const answer = (json) => { port.postMessage(json); Atomics.store(done, 0, 1); Atomics.notify(done, 0); };
+  init().then(() => {
+    port.on('message', (text) => {
+      try { answer(Parser.parseToJson(text, 'mysql')); }
+      catch (error) { answer(error.message.startsWith('sql parser error') ? '[]' : undefined); }
+    });
+    answer('[]');
+  });`;
+
+function start() {
+  const { port1, port2: port } = new MessageChannel();
+  const done = new Int32Array(new SharedArrayBuffer(4));
+  const library = createRequire(import.meta.url).resolve('@guanmingchiu/sqlparser-ts');
+  const worker = new Worker(PROGRAM, {
+    eval: true,
+    execArgv: [],
+    workerData: { library, port, done },
+    transferList: [port],
+  });
+  // A thread that has failed gives no answer, which is how the caller learns of it.
+  worker.on('error', () => {}).unref();
+  function answer(withinMs: number): string {
+    Atomics.wait(done, 0, 0, withinMs);
+    const json: unknown = Atomics.exchange(done, 0, 0) === 1 && receiveMessageOnPort(port1)?.message;
+    if (typeof json === 'string') return json;
+    thread = undefined;
+    void worker.terminate();
+    throw new Error('The MySQL parser gave no answer');
+  }
+  answer(START_MS_MAX);
+  return (text: string) => {
+    port1.postMessage(text);
+    return answer(PARSE_MS_MAX);
+  };
+}
+
+let thread: ((text: string) => string) | undefined;
+
+/** The statements as syntax trees, or none for text that does not parse. */
+export const parseMysql = (text: string): unknown[] => JSON.parse((thread ??= start())(text)) as unknown[];
