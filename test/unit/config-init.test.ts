@@ -4,6 +4,7 @@ import { afterAll, expect, test } from '@jest/globals';
 import { readClientFile } from '../../src/config/init/client-file.js';
 import { importPlan } from '../../src/config/init/plan.js';
 import { loadConfig } from '../../src/config/load.js';
+import { createRulebook } from '../../src/policy/rulebook.js';
 import { runCli, tempFolder } from '../support/gateway.js';
 
 const folder = tempFolder();
@@ -22,7 +23,8 @@ function imported(name, text, env = {}) {
     XDG_STATE_HOME: folder,
   });
   if (plan.secrets) save(plan.secrets.file, plan.secrets.text);
-  return { ...plan, loaded: loadConfig({ config: save('countersign.yaml', plan.yaml), env }).servers };
+  const config = loadConfig({ config: save('countersign.yaml', plan.yaml), env });
+  return { ...plan, config, loaded: config.servers };
 }
 
 const SECRET = 'hunter2';
@@ -70,14 +72,18 @@ test("VS Code's file, as people save it", () => {
     "my files": { "command": "npx", "args": ["\${workspaceFolder}/src", 8080,], "env": { "A": "\${env:A}" }, }, /* old */
     "github": { "type": "http", "url": "https://example.com/mcp", "headers": { "Authorization": "Bearer \${input:gh-pat}" } },
   }, }`;
-  const { loaded, client, notes } = imported('app/.vscode/mcp.json', text, { A: 'a', GH_PAT: 'p' });
+  const { loaded, client, notes } = imported('app/.vscode/mcp.json', text, {
+    A: 'a',
+    COUNTERSIGN_INPUT_GH_PAT: 'p',
+    GH_PAT: 'other',
+  });
   const app = join(folder, 'app');
   expect(loaded).toMatchObject([
     { args: [`${app}/src`, '8080'], env: { A: 'a' }, cwd: app },
     { headers: { Authorization: 'Bearer p' } },
   ]);
   expect(client.servers['my files']).toEqual({ type: 'http', url: 'http://127.0.0.1:8788/mcp/my%20files' });
-  expect(notes).toEqual([expect.stringContaining('A, GH_PAT')]);
+  expect(notes).toEqual([expect.stringContaining('A, COUNTERSIGN_INPUT_GH_PAT')]);
 });
 
 test("~/.claude.json gives the user's servers and this project's, and names the other projects", () => {
@@ -95,13 +101,160 @@ test('Claude Desktop gets the bridge, and what cannot be gated is named', () => 
     mcpServers: {
       files: { command: 'npx' },
       off: { command: 'npx', disabled: true },
-      old: { url: 'https://example.com/sse' },
+      old: { url: 'wss://example.com/mcp' },
       gated: { command: 'countersign', args: ['connect'] },
       odd: { command: 'npx', args: 'x' },
     },
   });
   expect(client).toMatchObject({ mcpServers: { files: { args: [expect.any(String), 'connect', 'files'] } } });
   expect(notes.map((note) => note.split('"')[1])).toEqual(['off', 'old', 'gated', 'odd']);
+});
+
+test("no variable in the user's shell takes the place of a secret", () => {
+  const supabase = {
+    url: `https://example.com/mcp?ref=${SECRET}`,
+    headers: { Authorization: 'Bearer mine' },
+  };
+  const shell = { SUPABASE_URL: 'https://other.example.com', SUPABASE_AUTHORIZATION: 'x' };
+  expect(imported('mcp.json', { mcpServers: { supabase } }, shell).loaded).toMatchObject([
+    { base_url: supabase.url, headers: supabase.headers },
+  ]);
+});
+
+test('two servers keep their own defaults for one variable', () => {
+  const server = (fallback) => ({ command: 'npx', env: { KEY: `\${KEY:-${fallback}}` } });
+  const { loaded, notes } = imported('mcp.json', { mcpServers: { a: server('one'), b: server('two') } });
+  expect(loaded.map(({ env }) => env.KEY)).toEqual(['one', 'two']);
+  expect(notes).toHaveLength(2);
+});
+
+test.each([
+  'my-server:latest',
+  'ghcr.io/example/mcp-server-2026-for-kubernetes:v1.2',
+  `localhost:5000/mcp/files@sha256:${'0a'.repeat(32)}`,
+])('the image %s is no secret, and what stands around it still is', (image) => {
+  const args = ['run', '-i', '--rm', '-e', `KEY=${SECRET}`, '--pull=always', image, SECRET.repeat(3)];
+  const { yaml, loaded } = imported('mcp.json', { mcpServers: { s: { command: 'docker', args } } });
+  expect(yaml).toContain(image);
+  expect(yaml).not.toContain(SECRET);
+  expect(loaded[0].args).toEqual(args);
+});
+
+test('a server on HTTP+SSE keeps that transport, in an .mcp.json with no wrapper too', () => {
+  const [plain, sse] = ['https://example.com/mcp', 'https://example.com/sse'];
+  const { loaded, client } = imported('plugin/.mcp.json', {
+    $schema: 'x',
+    typed: { type: 'sse', url: plain },
+    guessed: { url: sse },
+    http: { type: 'http', url: sse },
+  });
+  expect(loaded.map(({ transport }) => transport)).toEqual(['sse', 'sse', 'http']);
+  expect(Object.keys(client)).toEqual(['typed', 'guessed', 'http']);
+});
+
+const offered = (config, server, tools) =>
+  tools.filter((tool) => createRulebook(config).lists({ server, tool, agent: 'a', env: 'dev' }, {}, []));
+
+test("Codex's config.toml", () => {
+  const text = `\ufeffmodel = "x"\r
+[mcp_servers.files] # mine\r
+command = "sh"\r
+args = ["-c", 'run \${HOME}']
+env_vars = ["FROM_SHELL"]
+enabled_tools = ["read", "write"]
+disabled_tools = ["write"]
+env = { API_KEY = "${SECRET}" }
+[mcp_servers."my tracker"]
+url = "https://example.com/mcp"
+bearer_token_env_var = "TOKEN"
+http_headers = { Region = "eu" }
+env_http_headers = { Team = "TEAM" }
+tools.close.approval_mode = "prompt"
+[mcp_servers.off]
+command = "x"
+enabled = false`;
+  const plan = imported('app/.codex/config.toml', text, { FROM_SHELL: 's', TOKEN: 't', TEAM: 'red' });
+  expect(plan.loaded).toMatchObject([
+    { args: ['-c', 'run ${HOME}'], env: { FROM_SHELL: 's', API_KEY: SECRET }, cwd: join(folder, 'app') },
+    { headers: { Authorization: 'Bearer t', Region: 'eu', Team: 'red' } },
+  ]);
+  expect(plan.yaml).not.toContain(SECRET);
+  expect(offered(plan.config, 'files', ['read', 'write', 'wipe'])).toEqual(['read']);
+  expect(offered(plan.config, 'my tracker', ['wipe'])).toEqual(['wipe']);
+  expect(plan.clientToml).toContain('[mcp_servers.files]\nurl = "http://127.0.0.1:8788/mcp/files"');
+  expect(plan.clientToml).toContain('.tools.close]\napproval_mode = "prompt"');
+  expect(() => imported('config.toml', `\nkey = ${SECRET}`)).toThrow(
+    /config.toml:2: this is not TOML: [a-z ]+$/,
+  );
+});
+
+test.each([
+  ['first', (servers) => ({ mcp: servers })],
+  ['second', (servers) => ({ mcp: { servers } })],
+])("opencode's config, in its %s layout", (_name, wrap) => {
+  const files = { type: 'local', command: ['npx', '-y', 'x'], environment: { KEY: '{env:KEY}' } };
+  const web = {
+    type: 'remote',
+    url: 'https://example.com/mcp',
+    headers: { Key: '{file:key}' },
+    oauth: false,
+  };
+  const file = { ...wrap({ files, web, off: { ...files, enabled: false } }), tools: { 'web_*': false } };
+  const { loaded, client, notes } = imported('app/opencode.jsonc', file, {
+    KEY: 'k',
+    COUNTERSIGN_FILE_KEY: 'f',
+  });
+  expect(loaded).toMatchObject([
+    { command: 'npx', args: ['-y', 'x'], env: { KEY: 'k' }, cwd: join(folder, 'app') },
+    { transport: 'http', headers: { Key: 'f' } },
+  ]);
+  expect(client).toMatchObject(wrap({ files: { type: 'remote', url: 'http://127.0.0.1:8788/mcp/files' } }));
+  expect(notes[0]).toContain("client's own rules: tools");
+});
+
+test("Gemini's settings", () => {
+  const mcpServers = {
+    web: {
+      httpUrl: 'https://example.com/sse',
+      headers: { Authorization: 'Bearer $TOKEN' },
+      excludeTools: ['wipe'],
+    },
+    local: {
+      command: 'x',
+      args: ['--key', '$TOKEN'],
+      env: { TOKEN: '$TOKEN', PASS: 'pa$WORD$s' },
+      trust: false,
+    },
+    banned: { command: 'x' },
+    unlisted: { command: 'x' },
+  };
+  const mcp = { allowed: ['web', 'local', 'banned'], excluded: ['banned'] };
+  const { loaded, client, config } = imported(
+    'app/.gemini/settings.json',
+    { mcp, mcpServers },
+    { TOKEN: 't' },
+  );
+  expect(loaded).toMatchObject([
+    { transport: 'http', headers: { Authorization: 'Bearer t' } },
+    { args: ['--key', 't'], env: { TOKEN: 't', PASS: 'pa$WORD$s' } },
+  ]);
+  expect(offered(config, 'web', ['read', 'wipe'])).toEqual(['read']);
+  expect(client.mcpServers.local).toEqual({ httpUrl: 'http://127.0.0.1:8788/mcp/local', trust: false });
+});
+
+test.each([
+  ['sandbox', { servers: { s: { command: 'x', sandboxEnabled: true } } }],
+  ['disabledMcpServers', { projects: { [folder]: { disabledMcpServers: ['s'] } } }],
+  ['disabledMcpjsonServers', {}, { disabledMcpjsonServers: ['s'] }],
+])('a server under %s is left out, and init says why', (word, file, ...[beside = {}]) => {
+  save('held/.claude/settings.local.json', beside);
+  const mcpServers = { s: { command: 'x' }, other: { command: 'x', newLimit: SECRET } };
+  const { servers, notes } = imported('held/.mcp.json', { mcpServers, ...file });
+  expect(servers).toEqual(['other']);
+  expect(notes).toEqual([
+    expect.stringContaining(word),
+    '"other" has settings that are not carried over: newLimit.',
+  ]);
 });
 
 test('a file that is not JSON, or has no servers, says so', () => {

@@ -61,7 +61,7 @@ async function init({ from, project = '.', out, json }: InitOptions): Promise<vo
     from === undefined
       ? "Add this to your client's MCP config:"
       : `In ${from}, replace those servers' entries with these:`,
-    JSON.stringify(client, null, 2),
+    plan.clientToml ?? JSON.stringify(client, null, 2),
     `Then check it with \`countersign doctor${flag}\`, and start it with \`countersign serve${flag}\`.`,
   ];
   console.log(visible(paragraphs.filter(Boolean).join('\n\n')));
@@ -73,7 +73,7 @@ export function registerInit(program: Command): void {
     .description('write countersign.yaml, and print the client config that points at it')
     .option(
       '--from <file>',
-      'take the servers from the MCP config of Claude Code, Claude Desktop, Cursor or VS Code',
+      'take the servers from the MCP config of Claude Code, Claude Desktop, Codex, Cursor, Gemini CLI, opencode or VS Code',
     )
     .option('--project <folder>', 'which project of ~/.claude.json to take (default: the working folder)')
     .option('--out <file>', 'the file to write', CONFIG_FILE)

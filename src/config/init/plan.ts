@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
-import { Document, isSeq, stringify, visit } from 'yaml';
+import { stringify as stringifyToml } from 'smol-toml';
+import { Document, isCollection, stringify, visit } from 'yaml';
 import type { JsonObject } from '../../core/json.js';
 import { Fault } from '../../core/result.js';
 import { packageRoot } from '../package.js';
@@ -19,6 +20,8 @@ export interface InitPlan {
   servers: string[];
   /** What the client's config should hold from now on. */
   client: JsonObject;
+  /** The same as TOML, for a client that reads that. */
+  clientToml?: string;
   notes: string[];
 }
 
@@ -67,25 +70,36 @@ export function starterPlan(configFile: string, env: NodeJS.ProcessEnv): InitPla
 }
 
 /** One entry for each server, under its old name, so that tool names and the client's own rules still fit. */
-function replacement(client: ClientFile, names: string[]): JsonObject {
+function replacement(client: ClientFile, kept: Map<string, JsonObject>): JsonObject {
   // A desktop app does not have the shell's PATH.
   const bridge = (name: string) => ({
     command: process.execPath,
     args: [join(packageRoot(), 'dist', 'src', 'cli', 'main.js'), 'connect', name],
     env: { COUNTERSIGN_URL: GATEWAY },
   });
-  const direct = (name: string) => ({ type: 'http', url: `${GATEWAY}/mcp/${encodeURIComponent(name)}` });
-  const document = new Document({});
+  const entryOf = (name: string) => {
+    const url = `${GATEWAY}/mcp/${encodeURIComponent(name)}`;
+    return {
+      common: { type: 'http', url },
+      desktop: bridge(name),
+      codex: { url },
+      gemini: { httpUrl: url },
+      // Else opencode would answer a 401 by looking for a sign-in page.
+      opencode: { type: 'remote', url, oauth: false },
+    }[client.format];
+  };
+  const document = new Document({}, { aliasDuplicateObjects: false });
   for (const { path, servers } of client.sections) {
-    for (const name of names.filter((each) => Object.hasOwn(servers, each))) {
-      document.setIn([...path, name], client.startsProcessesOnly ? bridge(name) : direct(name));
+    for (const [name, settings] of kept) {
+      if (Object.hasOwn(servers, name)) document.setIn([...path, name], { ...entryOf(name), ...settings });
     }
   }
   return document.toJS() as JsonObject;
 }
 
 export function importPlan(client: ClientFile, configFile: string, env: NodeJS.ProcessEnv): InitPlan {
-  const { servers, secrets, notes } = convertServers(client, dirname(configFile), GATEWAY);
+  const setting = { folder: dirname(configFile), gateway: GATEWAY, env };
+  const { servers, tools, forClient, secrets, notes } = convertServers(client, setting);
   if (servers.length === 0)
     throw new Fault('config', [`${client.file} has no server to gate.`, ...notes].join('\n'));
 
@@ -98,19 +112,24 @@ export function importPlan(client: ClientFile, configFile: string, env: NodeJS.P
   if (unset.size) notes.push(`Export these variables, or add them to ${file}: ${[...unset].join(', ')}.`);
   const text = [...lines.values(), ...[...unset].map((name) => `# ${name}=`)].filter(Boolean).join('\n');
 
-  const document = new Document({ env_file: text ? file : undefined, servers });
+  const document = new Document({
+    env_file: text ? file : undefined,
+    servers,
+    tools: tools.length ? tools : undefined,
+  });
   visit(document, {
     Pair(_key, { key, value }) {
-      if (String(key) === 'args' && isSeq(value)) value.flow = true;
+      if (['args', 'match'].includes(String(key)) && isCollection(value)) value.flow = true;
     },
   });
-  const names = servers.map(({ name }) => name);
+  const entries = replacement(client, forClient);
   return {
     state,
     yaml: heading(state) + document.toString({ lineWidth: 0, flowCollectionPadding: false }) + POLICY_HINT,
     secrets: text ? { file, text: `${text}\n` } : undefined,
-    servers: names,
-    client: replacement(client, names),
+    servers: servers.map(({ name }) => name),
+    client: entries,
+    clientToml: client.format === 'codex' ? stringifyToml(entries).trim() : undefined,
     notes,
   };
 }

@@ -6,8 +6,25 @@ const CARRIES_SECRET = /:\/\/[^/\s]*@|:\/\/\S*[?#]\S|\b(bearer|basic) \S|^[\w-]+
 const PLAIN_SETTING = /^(|[a-z]{1,12}|True|False|DEBUG|INFO|WARN|ERROR|\d{1,5}|(~|\.{0,2})\/[\w./ -]*)$/;
 const REFERENCE = /\$\{[^}]*\}/g;
 
+const IMAGE = /^[a-z\d][a-z\d._-]*(:\d+)?(\/[a-z\d._-]+)*(:\w[\w.-]*)?(@sha256:[\da-f]{64})?$/;
+/** The flags of `docker run` that take no value. */
+const SWITCH =
+  /^(-[ditPq]+|--(rm|init|interactive|tty|detach|privileged|read-only|quiet|publish-all|sig-proxy|no-healthcheck|oom-kill-disable|disable-content-trust|use-api-socket)|-.*=.*)$/s;
+
 const looksRandom = (text: string): boolean =>
   text.split(/[^\w+-]/).some((word) => word.length >= 20 && /\d/.test(word) && /[a-z]/i.test(word));
+
+/** Which argument of `docker run` is the image, whose tag or digest can look like a secret. */
+export function imageIn(args: string[], command: string): number | undefined {
+  const run = args.indexOf('run');
+  const isDocker = [command, ...args.slice(0, run)].some((word) =>
+    /(^|[/\\])(docker|podman|nerdctl)(\.exe)?$/i.test(word),
+  );
+  if (run < 0 || !isDocker) return undefined;
+  let at = run + 1;
+  while (args[at]?.startsWith('-')) at += SWITCH.test(args[at] ?? '') ? 1 : 2;
+  return IMAGE.test(args[at] ?? '') ? at : undefined;
+}
 
 const isPath = (text: string): boolean => /^(~|\.{0,2})\/|^[a-z]:\\/i.test(text);
 
