@@ -6,11 +6,12 @@ import { Fault } from '../core/result.js';
 import { checkRisk, checkTexts } from './check-rules.js';
 import { checkSettings } from './check-settings.js';
 import { CTRL_SECTIONS, type CtrlPaths, ctrlSection, findCtrlFiles } from './ctrl.js';
+import { weighExtras } from './ctrl-extras.js';
 import { formatListen, parseListen } from './listen.js';
 import { builtInPacks, packFromFile } from './packs.js';
 import { CONFIG_FILE } from './default-names.js';
 import { anchorPaths, baseFoldersOf, isPackFile, isUrl } from './paths.js';
-import type { Problem } from './problem.js';
+import { mapLeaves, type Problem } from './problem.js';
 import { report } from './report.js';
 import { type Config, configSchema, type ServerConfig, type Settings } from './schema.js';
 import { validate } from './validate.js';
@@ -49,18 +50,25 @@ function fillInTheObvious(data: unknown): void {
 function readPart(file: string, env: NodeJS.ProcessEnv, section?: keyof Settings): Part {
   const source = readYaml(resolve(file), section ? 'ctrl' : 'countersign');
   const written = section ? ctrlSection(source, section) : { data: source.data, problems: [] };
-  // To ctrl, `${` in a rule is plain text.
-  const filled =
-    section && section !== 'servers'
-      ? { ...written, problems: [] }
-      : fillVariables(written.data, withEnvFile(source, env));
-  report(source, filled.problems);
-  fillInTheObvious(filled.data);
-  const { value, problems } = validate(configSchema, filled.data, source);
-  const warnings = [...source.warnings, ...report(source, [...written.problems, ...problems])];
-  const settings = value as Settings;
-  anchorPaths(settings, dirname(source.file));
-  return { source, settings, section, warnings };
+  function parse(data: unknown) {
+    // To ctrl, `${` in a rule is plain text.
+    const filled =
+      section && section !== 'servers'
+        ? { data: mapLeaves(data, (leaf) => leaf), problems: [] }
+        : fillVariables(data, withEnvFile(source, env));
+    fillInTheObvious(filled.data);
+    const { value: settings, problems } = validate(configSchema, filled.data, source);
+    if (settings) anchorPaths(settings, dirname(source.file));
+    return { settings, problems: filled.problems.length ? filled.problems : problems };
+  }
+  function allProblemsIn(data: unknown) {
+    const { settings, problems } = parse(data);
+    return [...problems, ...(settings ? checkSettings(settings) : [])];
+  }
+  const extras = section ? weighExtras(written.data, allProblemsIn) : [];
+  const { settings, problems } = parse(written.data);
+  const warnings = [...source.warnings, ...report(source, [...written.problems, ...extras, ...problems])];
+  return { source, settings: settings as Settings, section, warnings };
 }
 
 /** The command was typed in this shell, so it gets this shell's variables, less the gateway's own. */

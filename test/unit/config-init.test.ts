@@ -60,9 +60,9 @@ test.each([
 
 test('settings and references stay readable, and a secret default moves out', () => {
   const env = { LOG: 'debug', TOKEN: '${TOKEN}', OTHER_KEY: `\${OTHER:-${SECRET}}` };
-  const entry = { command: 'npx', args: ['-y', '@scope/server@1.2.3', '/srv/site'], env };
+  const entry = { command: 'npx', args: ['-y', '@scope/server@1.2.3', '/srv/site', 'boost:mcp'], env };
   const { yaml, loaded } = imported('.mcp.json', { mcpServers: { s: entry } }, { TOKEN: 't' });
-  expect(yaml).toContain('args: [-y, "@scope/server@1.2.3", /srv/site]');
+  expect(yaml).toContain('args: [-y, "@scope/server@1.2.3", /srv/site, boost:mcp]');
   expect(yaml).toContain('LOG: debug\n      TOKEN: ${TOKEN}\n      OTHER_KEY: ${OTHER}');
   expect(loaded[0].env).toEqual({ LOG: 'debug', TOKEN: 't', OTHER_KEY: SECRET });
 });

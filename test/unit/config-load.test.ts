@@ -240,6 +240,31 @@ describe("ctrl's files", () => {
     }
   });
 
+  const SERVER = 'name: a, transport: http, base_url: "https://example.com"';
+
+  test.each(['timeout: 30', 'pack: large', 'headers: { Key: "${UNSET}" }', 'reads: [a]', 'roots:'])(
+    'load with a warning for %s on a server',
+    (extra) => {
+      const { servers, warnings } = loadCtrl('servers', `servers: [{ ${SERVER}, ${extra} }]`);
+      expect(servers).toEqual(loadCtrl('servers', `servers: [{ ${SERVER} }]`).servers);
+      expect(warnings).toEqual([expect.stringMatching(/:1: servers\[0\]\.\w+: .*the key is ignored/)]);
+    },
+  );
+
+  test('keep a key of ours that can be used, and say that ctrl would not', () => {
+    const { policies, warnings } = loadCtrl(
+      'policy',
+      'policies: [{ id: a, match: { agent: 7, if: args.x }, effect: allow, approvals: 2 }]',
+    );
+    expect(policies).toEqual([{ id: 'a', match: { if: 'args.x' }, effect: 'allow' }]);
+    expect(warnings).toEqual([
+      expect.stringMatching(/approvals: .*ignored/),
+      expect.stringMatching(/match.agent: .*ignored/),
+      expect.stringContaining('match.if: ctrl ignores this key, and Countersign applies it'),
+    ]);
+    expect(loadCtrl('risk', 'risk: { rules: [{ when: { agent: 7 } }] }').risk.rules[0].when).toEqual({});
+  });
+
   test('fail where ctrl fails', () => {
     expect(() => loadCtrl('policy', 'policies: [{ id: 1, match: {}, effect: allow }]')).toThrow(
       'id: expected text',

@@ -6,6 +6,8 @@ const CARRIES_SECRET = /:\/\/[^/\s]*@|:\/\/\S*[?#]\S|\b(bearer|basic) \S|^[\w-]+
 const PLAIN_SETTING = /^(|[a-z]{1,12}|True|False|DEBUG|INFO|WARN|ERROR|\d{1,5}|(~|\.{0,2})\/[\w./ -]*)$/;
 const REFERENCE = /\$\{[^}]*\}/g;
 
+/** Such as `boost:mcp`, which would else pass for a header. */
+const MCP_SUBCOMMAND = /^([a-z]+:mcp|mcp:(serve|server|start|stdio))$/;
 const IMAGE = /^[a-z\d][a-z\d._-]*(:\d+)?(\/[a-z\d._-]+)*(:\w[\w.-]*)?(@sha256:[\da-f]{64})?$/;
 /** The flags of `docker run` that take no value. */
 const SWITCH =
@@ -43,7 +45,7 @@ export function isSecretValue(name: string, value: string): boolean {
 
 /** An argument or a URL counts as secret by its look, or by the flag before it. */
 export function isSecretArgument(argument: string, previous = ''): boolean {
-  if (onlyRefers(argument)) return false;
+  if (onlyRefers(argument) || MCP_SUBCOMMAND.test(argument)) return false;
   const text = literalPart(argument);
   if (/^(-H|--headers?)$/.test(previous)) return true;
   if (/^-[^=]*$/.test(previous) && SECRET_NAME.test(previous) && !text.startsWith('--')) return true;
