@@ -147,12 +147,15 @@ export function renderCard(request: RequestView): { text: string; blocks: KnownB
     text: fitted(text, charsMax, visibleLine),
     emoji: false,
   });
+  // Without `expand`, Slack may fold the end of a section behind "see more", and Approve would cover unseen text.
   const sentence = (text: string): SectionBlock => ({
     type: 'section',
+    expand: true,
     text: plain(text, SENTENCE_CHARS_MAX),
   });
   const code = (title: string, value: unknown): SectionBlock => ({
     type: 'section',
+    expand: true,
     text: markup(
       `*${title}*\n\`\`\`${fitted(stringifyJson(value, 2), CODE_CHARS_MAX, insideCodeBlock)}\`\`\``,
     ),

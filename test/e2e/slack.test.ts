@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { eventually, startGateway, until } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
-import { buttonsOf, clickOn, postSigned, startSlack, wordsOf } from '../support/slack.js';
+import { buttonsOf, clickOn, postSigned, startSlack, submitForm, wordsOf } from '../support/slack.js';
 
 let slack, mock, gateway;
 
@@ -58,6 +58,36 @@ async function refusalOf(click) {
   return text;
 }
 
+async function formAfter(click) {
+  const opened = slack.forms.length;
+  await click();
+  return until(() => slack.forms[opened]);
+}
+
+describe('Reject', () => {
+  test('asks for a reason, which the agent gets', async () => {
+    const { id, card } = await ask('reason');
+    const form = await formAfter(() => slack.interact(clickOn(card, 'reject', 'U1')));
+    expect(await refusalOf(submitForm(form, 'No', 'U3'))).toContain('finance');
+    expect((await requestOf(id)).status).toBe('pending');
+    await slack.interact(submitForm(form, 'Refund half <!channel>', 'U1'));
+    await cardSaying(id, 'Refund half &lt;!channel&gt;');
+    expect((await gateway.agent().get(`/v1/actions/${id}`)).body).toMatchObject({
+      status: 'rejected',
+      reason: 'Refund half <!channel>',
+    });
+    expect(await refusalOf(submitForm(form, 'Too late', 'U2'))).toContain('did not count');
+    expect(mock.calls('refund', { charge: 'reason' })).toEqual([]);
+  });
+
+  test('counts at once if the form cannot be opened', async () => {
+    const { id, card } = await ask('no form');
+    slack.trouble.set('views.open', 'expired_trigger_id');
+    await slack.interact(clickOn(card, 'reject', 'U1'));
+    await gateway.waitForStatus(id, 'rejected');
+  });
+});
+
 describe('a click', () => {
   test('over Socket Mode runs the call once, updates the one card, and is in the receipt', async () => {
     const { id, card } = await ask('socket');
@@ -88,7 +118,8 @@ describe('a click', () => {
     ])
       expect((await postSigned(gateway.url, click, forged)).status).toBe(401);
     expect((await gateway.as().post('/slack/events', click)).status).toBe(401);
-    expect((await postSigned(gateway.url, clickOn(card, 'reject', 'U2'))).status).toBe(200);
+    const form = await formAfter(() => postSigned(gateway.url, clickOn(card, 'reject', 'U2')));
+    expect((await postSigned(gateway.url, submitForm(form, null, 'U2'))).status).toBe(200);
     await cardSaying(id, 'Nothing ran.');
     expect(await requestOf(id)).toMatchObject({
       status: 'rejected',
@@ -152,6 +183,7 @@ describe('the card', () => {
     const { id, card } = await ask('large', { note: '<!channel> '.repeat(5000) });
     expect(wordsOf(card)).toContain(`<${(await requestOf(id)).url}|See the whole request>`);
     expect(JSON.stringify(card)).not.toContain('<!channel');
+    expect(card.blocks.filter(({ text, expand }) => text?.text.length > 300 && !expand)).toEqual([]);
   });
 });
 
@@ -181,5 +213,14 @@ describe('when Slack fails', () => {
     );
     expect(posted.at - limited.at).toBeGreaterThanOrEqual(3000);
     await eventually(async () => expect((await requestOf(id)).notice_error).toBeNull());
+  });
+
+  // Last, since the gateway then stays away for a minute.
+  test("the log says when the app's connections are shared, or used up", async () => {
+    const says = (words, notice) =>
+      gateway.logsAfter(words, () => slack.sockets()[0].send(JSON.stringify(notice)));
+    await says('has other connections', { type: 'hello', num_connections: 2 });
+    await says('the 10 connections', { type: 'disconnect', reason: 'too_many_websockets' });
+    await until(() => slack.sockets().length === 0);
   });
 });

@@ -42,13 +42,50 @@ const blocksSchema = z
   .array(
     z.union([
       z.strictObject({ type: z.literal('header'), text: plain(150) }),
-      z.strictObject({ type: z.literal('section'), text: anyText(3000) }),
+      z.strictObject({ type: z.literal('section'), text: anyText(3000), expand: z.boolean().optional() }),
       z.strictObject({ type: z.literal('section'), fields: z.array(anyText(2000)).min(1).max(10) }),
       z.strictObject({ type: z.literal('context'), elements: z.array(anyText(3000)).min(1).max(10) }),
       z.strictObject({ type: z.literal('actions'), elements: z.array(button).min(1).max(25) }),
     ]),
   )
   .max(50);
+
+const modalSchema = z.strictObject({
+  type: z.literal('modal'),
+  callback_id: z.string().max(255),
+  private_metadata: z.string().max(3000),
+  title: plain(24),
+  submit: plain(24),
+  close: plain(24),
+  blocks: z.array(
+    z.strictObject({
+      type: z.literal('input'),
+      block_id: z.string().max(255),
+      optional: z.boolean(),
+      label: plain(2000),
+      hint: plain(2000),
+      element: z.strictObject({
+        type: z.literal('plain_text_input'),
+        action_id: z.string().max(255),
+        multiline: z.boolean(),
+        max_length: z.int().min(1).max(3000),
+      }),
+    }),
+  ),
+});
+
+/** The `view_submission` payload for a form with one field. Slack sends null for one that is left empty. */
+export const submitForm = ({ callback_id, private_metadata, blocks: [field] }, value, user) => ({
+  type: 'view_submission',
+  user: { id: user },
+  view: {
+    callback_id,
+    private_metadata,
+    state: {
+      values: { [field.block_id]: { [field.element.action_id]: { type: 'plain_text_input', value } } },
+    },
+  },
+});
 
 export const buttonsOf = (message) =>
   message.blocks.find((block) => block.type === 'actions')?.elements ?? [];
@@ -69,6 +106,7 @@ export const clickOn = (message, actionId, user) => ({
   type: 'block_actions',
   user: { id: user },
   channel: { id: message.channel },
+  trigger_id: randomUUID(),
   container: { type: 'message', message_ts: message.ts, channel_id: message.channel },
   actions: buttonsOf(message).filter((each) => each.action_id === actionId),
 });
@@ -95,6 +133,7 @@ export function postSigned(
 export async function startSlack({ host = '127.0.0.1' } = {}) {
   const messages = [];
   const ephemerals = [];
+  const forms = [];
   const calls = [];
   const acks = new Map();
   /** By method, or `*`: an HTTP status, `{retryAfter}` or one of Slack's error names. */
@@ -104,6 +143,12 @@ export async function startSlack({ host = '127.0.0.1' } = {}) {
   const methods = {
     'apps.connections.open': () => ({ url: `ws://${address}/link/?ticket=${randomUUID()}` }),
     'chat.postEphemeral': (args) => (ephemerals.push(args), { message_ts: '1.000001' }),
+    'views.open'({ trigger_id, view }) {
+      const form = modalSchema.safeParse(JSON.parse(view)).data;
+      if (!form || !trigger_id) return { error: 'invalid_arguments' };
+      forms.push(form);
+      return { view: form };
+    },
     'chat.postMessage'(args) {
       const ts = `1700000000.${String(++posted).padStart(6, '0')}`;
       messages.push({ ...args, ts });
@@ -120,7 +165,7 @@ export async function startSlack({ host = '127.0.0.1' } = {}) {
   function answer(method, args, authorization) {
     const isChat = method.startsWith('chat.');
     if (!methods[method]) return { error: 'unknown_method' };
-    if (authorization !== `Bearer ${isChat ? SECRETS.bot_token : SECRETS.app_token}`)
+    if (authorization !== `Bearer ${method.startsWith('apps.') ? SECRETS.app_token : SECRETS.bot_token}`)
       return { error: 'invalid_auth' };
     if (isChat && args.channel !== CHANNEL) return { error: 'channel_not_found' };
     if (args.text?.length > 4000) return { error: 'msg_too_long' };
@@ -155,6 +200,7 @@ export async function startSlack({ host = '127.0.0.1' } = {}) {
     config: { ...SECRETS, channel: CHANNEL, api_url: `http://${address}/api/` },
     messages,
     ephemerals,
+    forms,
     calls,
     trouble,
     sockets: () => [...sockets.clients],

@@ -164,7 +164,7 @@ describe('clicks', () => {
   });
 
   test('that meet a fault are answered privately, without its words, and through a 429', async () => {
-    const click = clickOn(await cardFor(), 'reject', 'U1');
+    const click = clickOn(await cardFor(), 'approve', 'U1');
     slack.trouble.set('chat.postEphemeral', { retryAfter: 1 });
     await overHttp(
       partsWith(() => Promise.reject(new Error('db.internal is down'))),

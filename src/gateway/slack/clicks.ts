@@ -6,6 +6,7 @@ import { messageOf } from '../../core/result.js';
 import { readButtonValue } from '../../notify/slack-button.js';
 import { safeLine } from '../../notify/slack-card.js';
 import { createWebClient, describeFailure } from '../../notify/slack-client.js';
+import { rejectForm, submittedFormSchema } from '../../notify/slack-reject-form.js';
 import type { Gate } from '../../service/gate.js';
 
 export interface SlackParts {
@@ -16,33 +17,67 @@ export interface SlackParts {
 
 const RETRY_WAIT_MS_MAX = 30_000;
 
-const clickSchema = z.object({
-  type: z.literal('block_actions'),
-  user: z.object({ id: z.string().min(1) }),
-  channel: z.object({ id: z.string() }),
-  actions: z.tuple([z.object({ action_id: z.enum(['approve', 'reject']), value: z.string() })]),
-});
+interface Click {
+  user: string;
+  channel: string;
+  button: string;
+  vote: 'approve' | 'reject';
+  comment?: string;
+  /** Lets us open a form, for three seconds. */
+  trigger?: string;
+}
 
-type Click = z.output<typeof clickSchema>;
+const buttonSchema = z
+  .object({
+    type: z.literal('block_actions'),
+    user: z.object({ id: z.string().min(1) }),
+    channel: z.object({ id: z.string() }),
+    trigger_id: z.string().optional(),
+    actions: z.tuple([z.object({ action_id: z.enum(['approve', 'reject']), value: z.string() })]),
+  })
+  .transform(({ user, channel, trigger_id, actions: [{ action_id, value }] }) => ({
+    user: user.id,
+    channel: channel.id,
+    button: value,
+    vote: action_id,
+    trigger: trigger_id,
+  }));
+
+const clickSchema: z.ZodType<Click> = z.union([buttonSchema, submittedFormSchema]);
+
+/** False if the form could not be shown. The click then rejects at once, since a rejection must not be lost. */
+async function askForReason({ config, logger }: SlackParts, { user, channel, button, trigger }: Click) {
+  const { slack } = config();
+  if (!slack || trigger === undefined) return false;
+  try {
+    await createWebClient(slack, logger).views.open({
+      trigger_id: trigger,
+      view: rejectForm(channel, button),
+    });
+    return true;
+  } catch (error) {
+    logger.warn(
+      { slack_user: user, problem: describeFailure(error).problem },
+      'could not ask for a reason in Slack',
+    );
+    return false;
+  }
+}
 
 /** Returns what the clicker must be told, if the click did not count. */
-async function castVote(
-  { gate, logger }: SlackParts,
-  { user, actions: [button] }: Click,
-): Promise<string | undefined> {
+async function castVote(parts: SlackParts, click: Click): Promise<string | undefined> {
+  const { gate, logger } = parts;
+  const { user, vote, comment } = click;
   const notCounted = (why: string) => {
-    logger.info({ slack_user: user.id }, 'a Slack click did not count');
+    logger.info({ slack_user: user }, 'a Slack click did not count');
     return `Your click did not count. ${why}`;
   };
-  const approver = gate.findApprover({ slack: user.id });
-  if (!approver) return notCounted(`No approver in the gateway's config has the Slack member ID ${user.id}.`);
-  const shown = readButtonValue(button.value);
+  const approver = gate.findApprover({ slack: user });
+  if (!approver) return notCounted(`No approver in the gateway's config has the Slack member ID ${user}.`);
+  const shown = readButtonValue(click.button);
   if (!shown) return notCounted('The button names no request.');
-  const result = await gate.vote(approver, shown.id, {
-    vote: button.action_id,
-    channel: 'slack',
-    hash: shown.hash,
-  });
+  if (vote === 'reject' && (await askForReason(parts, click))) return undefined;
+  const result = await gate.vote(approver, shown.id, { vote, comment, channel: 'slack', hash: shown.hash });
   return result.ok ? undefined : notCounted(result.message);
 }
 
@@ -51,14 +86,14 @@ async function tellPrivately(parts: SlackParts, click: Click, text: string, retr
   if (!slack) return;
   try {
     const { chat } = createWebClient(slack, parts.logger);
-    await chat.postEphemeral({ channel: click.channel.id, user: click.user.id, text: safeLine(text) });
+    await chat.postEphemeral({ channel: click.channel, user: click.user, text: safeLine(text) });
   } catch (error) {
     const { problem, retryAfterMs = Infinity } = describeFailure(error);
     if (retriesLeft > 0 && retryAfterMs <= RETRY_WAIT_MS_MAX) {
       await sleep(retryAfterMs, undefined, { ref: false });
       return tellPrivately(parts, click, text, retriesLeft - 1);
     }
-    parts.logger.warn({ slack_user: click.user.id, problem }, 'could not answer a Slack click');
+    parts.logger.warn({ slack_user: click.user, problem }, 'could not answer a Slack click');
   }
 }
 

@@ -1,5 +1,7 @@
 import { SocketModeClient } from '@slack/socket-mode';
 import { createDispatcher } from '../../net/dispatcher.js';
+import { z } from 'zod';
+import { tryParseJson } from '../../core/json.js';
 import { describeFailure, oneAttempt, slackLogger } from '../../notify/slack-client.js';
 import { handleInteraction, type SlackParts } from './clicks.js';
 
@@ -8,6 +10,18 @@ const RECONNECT_MS_MAX = 60_000;
 const HELLO_MS_MAX = 30_000;
 /** A connection that lasted this long was not a failure, so the back-off starts again. */
 const STEADY_MS = 10_000;
+
+/** Why Slack closes a socket, where coming straight back would not help. */
+const REFUSALS: Record<string, string> = {
+  too_many_websockets: 'The app has the 10 connections that Slack allows. Give `app_token` to fewer nodes.',
+  link_disabled: "Socket Mode is turned off in the app's settings.",
+};
+
+const noticeSchema = z.object({
+  type: z.enum(['hello', 'disconnect']),
+  num_connections: z.number().default(1),
+  reason: z.string().default(''),
+});
 
 interface Envelope {
   ack: () => Promise<void>;
@@ -64,6 +78,20 @@ export function startSlackSocket(parts: SlackParts): { close(): Promise<void> } 
   }
 
   client.on('disconnected', hangUp);
+  // The client keeps these two messages to itself.
+  client.on('ws_message', (data: string | Buffer) => {
+    const notice = noticeSchema.safeParse(tryParseJson(data.toString())).data;
+    if (!notice) return;
+    if (notice.num_connections > 1) {
+      logger.warn(
+        { connections: notice.num_connections },
+        'the Slack app has other connections, and each click goes to only one: they must all share this ledger',
+      );
+    }
+    if (!Object.hasOwn(REFUSALS, notice.reason)) return;
+    logger.warn({ problem: REFUSALS[notice.reason] }, 'Slack closed the connection');
+    connectLater(RECONNECT_MS_MAX);
+  });
   client.on('disconnected', () => connectLater());
   client.on('interactive', ({ ack, body }: Envelope) => {
     ack().catch(() => logger.warn('could not acknowledge a Slack click'));
