@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { eventually, startGateway, until } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
-import { clickOn, postSigned, startSlack, wordsOf } from '../support/slack.js';
+import { clickOn, postSigned, startSlack, submitForm, wordsOf } from '../support/slack.js';
 
 const secret = (name) => `planted-${name}-4f9c2e71d08b5a36`;
 const CARD = secret('card-number');
@@ -38,6 +38,8 @@ async function exercise() {
   ]) {
     const id = await refund(agent, 'pay', vote);
     await postSigned(gateway.url, clickOn(await until(() => slack.cardOf(id)), vote, 'U1'));
+    if (vote === 'reject')
+      await postSigned(gateway.url, submitForm(await until(() => slack.forms[0]), `Not ${CARD}`, 'U1'));
     await eventually(() => wordsOf(slack.cardOf(id)).includes(ending));
   }
   await (

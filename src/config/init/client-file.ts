@@ -91,7 +91,7 @@ const hasKey = (entry: unknown, keys: string[]) => isObject(entry) && keys.some(
 function bareSection(data: unknown, path: string[]): ClientFile['sections'] {
   const holder = valueAt(data, path);
   const servers = Object.entries(isObject(holder) ? holder : {}).filter(([, entry]) =>
-    hasKey(entry, ['command', 'url', 'httpUrl', 'serverUrl']),
+    hasKey(entry, ['command', 'args', 'url', 'httpUrl', 'serverUrl']),
   );
   return servers.length ? [{ path, servers: Object.fromEntries(servers) }] : [];
 }
