@@ -38,7 +38,7 @@ function* checkServers({ servers }: Settings): Generator<Problem> {
   yield* repeats(column('servers', servers, 'name'), 'each server needs its own name');
   const packs = [...builtInPackNames(), 'none'];
   for (const [at, server] of servers.entries()) {
-    if (server.transport !== 'stdio') yield* checkHeaders(server.headers, ['servers', at, 'headers']);
+    if ('headers' in server) yield* checkHeaders(server.headers, ['servers', at, 'headers']);
     const { pack } = server;
     if (pack === undefined || packs.includes(pack) || (isPackFile(pack) && existsSync(pack))) continue;
     const message = isPackFile(pack)
@@ -78,6 +78,10 @@ function* checkAgentServers({ agents = [], servers }: Settings): Generator<Probl
       yield* checkHeaders(own.headers, [...path, 'headers']);
       if (!server) {
         if (names.length) yield { path, message: `unknown server "${name}"${suggest(name, names)}` };
+        continue;
+      }
+      if (server.transport === 'client') {
+        yield { path, message: 'the caller runs the tools of this server, so it takes no credentials' };
         continue;
       }
       const [takes, other] =

@@ -8,9 +8,11 @@ const anyServer = {
     .optional()
     .describe("A built-in pack, a pack file, or `none`. Absent: by the server's own name."),
   connection: z
-    .enum(['per_agent', 'shared', 'per_session'])
-    .default('per_agent')
-    .describe('Who shares one connection or process.'),
+    .enum(['per_window', 'per_agent', 'shared', 'per_session'])
+    .default('per_window')
+    .describe(
+      'Who shares one connection or process. `per_window` is `per_agent`, with a stdio process for each named session.',
+    ),
   reads: z
     .enum(['workflow', 'direct'])
     .default('workflow')
@@ -40,8 +42,19 @@ export const serverSchema = z.discriminatedUnion(
       env: strings.default({}).describe('Its variables, beyond a few basic ones such as PATH and HOME.'),
       cwd: text.optional().describe("Its working folder. Absent: the config file's."),
     }),
+    z.strictObject({
+      name: name.describe('A unique name, which callers give as `server`.'),
+      transport: z
+        .literal('client')
+        .describe('No upstream: the caller claims each call, runs it and reports.'),
+      timeout: timer
+        .prefault('5m')
+        .describe('How long after a claim its outcome counts as unknown, with no report.'),
+      pack: anyServer.pack,
+      reads: anyServer.reads,
+    }),
   ],
-  { error: 'expected http, sse or stdio' },
+  { error: 'expected http, sse, stdio or client' },
 );
 
 export const agentSchema = z.strictObject({

@@ -52,7 +52,7 @@ export const toolSchema = z.strictObject({
   match,
   kind: z.enum(KINDS).optional().describe('What an identical call does: reads again, runs again, or not.'),
   window: z
-    .union([z.enum(['until_next_write', 'until_changed', 'forever']), duration])
+    .union([z.enum(['until_next_write', 'until_changed', 'forever', 'none']), duration])
     .optional()
     .describe('How long a success answers an identical call. Absent: 24h.'),
   reversible: z
@@ -67,6 +67,7 @@ export const toolSchema = z.strictObject({
     .describe('What the call touches. It sees arguments, not `context`.'),
   effect_key: template.optional().describe('Names the effect, whatever the agent, tool or wording.'),
   summary: template.optional().describe('One line for the approver.'),
+  why_ask: template.optional().describe('What about this call made it ask. It follows the reason.'),
   diff: z
     .strictObject({
       before: expression.describe('The text as it is.'),

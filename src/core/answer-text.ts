@@ -57,6 +57,8 @@ function linesFor(request: RequestView, facts: AnswerFacts): string[] {
       return waiting(request, facts);
     case 'received':
     case 'approved':
+      if (request.status === 'approved' && request.executor === 'client')
+        return ['This call is approved, and has NOT run yet. It runs when its caller makes it again.'];
       return [
         'This call is recorded and waiting its turn. It has NOT run yet.',
         facts.held ? reason : '',

@@ -1,3 +1,4 @@
+import { isUnclaimed } from './lifecycle.js';
 import { type RequestRecord, reversedBy } from './record.js';
 import { isOpen, type Window } from './request.js';
 
@@ -33,7 +34,7 @@ export async function isWithin(
   now: number,
   writtenSince: Past['writtenSince'],
 ): Promise<boolean> {
-  if (window === 'forever') return true;
+  if (window === 'forever' || window === 'none') return window === 'forever';
   if (window === 'until_changed' && earlier.left) return !earlier.left.changed;
   // Where nobody saw what the call left behind, the gateway's own writes are all that it can go by.
   if (typeof window === 'string') return !(await writtenSince(earlier));
@@ -56,13 +57,21 @@ const isRunOf = (call: RequestRecord, past: Past, earlier: RequestRecord): boole
   (lostItsKey(earlier) && !isKeyed(call)) ||
   (earlier.repeatsAction === call.hash && !(isKeyed(call) && past.lastOfAction));
 
+/** The same words can mean another repository or page in another window. */
+const inOtherWindow = (call: RequestRecord, earlier: RequestRecord): boolean =>
+  !isKeyed(call) &&
+  call.sessionName !== undefined &&
+  earlier.sessionName !== undefined &&
+  call.sessionName !== earlier.sessionName;
+
 /** The remembered requests that are attempts at this very action, newest first. */
 export const twinsOf = (call: RequestRecord, past: Past): RequestRecord[] =>
-  past.remembered.filter((earlier) =>
-    call.kind === 'read' && !isKeyed(call)
+  past.remembered.filter((earlier) => {
+    if (inOtherWindow(call, earlier) && (call.kind !== 'once' || call.window === 'none')) return false;
+    return call.kind === 'read' && !isKeyed(call)
       ? earlier.uncollected && earlier.key?.source !== 'caller'
-      : isRunOf(call, past, earlier),
-  );
+      : isRunOf(call, past, earlier);
+  });
 
 /** A result is a claim about the past. It may pass for this call's own only while nothing known has overtaken it. */
 async function isStillNews(waited: RequestRecord, past: Past, now: number): Promise<boolean> {
@@ -70,6 +79,7 @@ async function isStillNews(waited: RequestRecord, past: Past, now: number): Prom
   const newest = (past.lastOfIdentity?.claim?.at ?? 0) <= (waited.claim?.at ?? 0);
   return (
     awaited &&
+    waited.executor !== 'client' &&
     newest &&
     waited.status !== 'ambiguous' &&
     endedWithin(waited, waited.verdict?.rule.expiresMs, now) &&
@@ -85,12 +95,14 @@ async function outstanding(call: RequestRecord, past: Past, now: number): Promis
   const open = twins.find((earlier) => isOpen(earlier.status));
   if (open) {
     const overtaken = open.status === 'executing' && (await past.agentWroteSince(open));
-    if (!overtaken) return { how: 'attached', earlier: open };
-    // Its reply is still on its way, and will tell of a state that the agent has changed since.
+    if (!overtaken && !inOtherWindow(call, open)) return { how: 'attached', earlier: open };
+    // Its reply will tell of a state that the agent has changed since, or of another window's.
     return call.kind === 'once' || isKeyed(call) ? { how: 'stored', earlier: open } : undefined;
   }
   const waited = twins.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
-  return waited && (await isStillNews(waited, past, now)) ? { how: 'collected', earlier: waited } : undefined;
+  return waited && !inOtherWindow(call, waited) && (await isStillNews(waited, past, now))
+    ? { how: 'collected', earlier: waited }
+    : undefined;
 }
 
 function standingRejection(
@@ -138,6 +150,32 @@ async function afterLastRun(
     : { how: 'new', mustAsk: `The same call failed as request ${last.id}, and may have had an effect` };
 }
 
+/** `window: none`, for calls whose text does not say what they will do. Only what the agent has yet to hear answers. */
+function withoutWindow(call: RequestRecord, past: Past, now: number): Admission {
+  const twins = twinsOf(call, past);
+  const waiting = twins.find(isUnclaimed);
+  if (waiting) return { how: 'attached', earlier: waiting };
+  const rejected = twins.find(({ status, uncollected }) => status === 'rejected' && uncollected);
+  if (rejected && endedWithin(rejected, rejected.verdict?.rule.rememberMs, now))
+    return { how: 'rejected', earlier: rejected };
+  if (call.kind !== 'once') return { how: 'new' };
+  const last = past.lastOfIdentity;
+  const running = past.remembered.find(
+    ({ status, createdAt }) => status === 'executing' && createdAt >= (last?.createdAt ?? 0),
+  );
+  if (running)
+    return {
+      how: 'new',
+      mustAsk: `The same call was let through as request ${running.id}, and has not ended yet`,
+    };
+  return last?.status === 'ambiguous'
+    ? {
+        how: 'new',
+        mustAsk: `The same call was let through as request ${last.id}, and its outcome is unknown`,
+      }
+    : { how: 'new' };
+}
+
 /** Decides what an identical call gets. The first rule that fits wins. */
 export async function admissionOf(
   call: RequestRecord,
@@ -146,6 +184,7 @@ export async function admissionOf(
   now: number,
 ): Promise<Admission> {
   if (call.observed && call.origin.type === 'call') return { how: 'new' };
+  if (call.window === 'none' && !isKeyed(call)) return withoutWindow(call, past, now);
   const waiting = await outstanding(call, past, now);
   if (waiting) return waiting;
   const admission = await afterLastRun(call, past, exceptions, now);

@@ -9,6 +9,8 @@ export interface UpstreamFacts {
   /** `serverInfo.name`, which chooses the pack. */
   serverName?: string;
   definition?: ToolDefinition;
+  /** For a tool that the caller runs, the context that it sent. */
+  given?: JsonObject;
 }
 
 /** What is known of a call from its arguments alone, before any lookup. */

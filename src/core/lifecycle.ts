@@ -32,7 +32,8 @@ export const stop = (record: Unclaimed, status: Stop, reason: string | null, now
   ...record,
   status,
   reason,
-  uncollected: false,
+  // Where nothing ended is remembered, a rejection must still reach the agent once.
+  uncollected: record.uncollected && status === 'rejected' && record.window === 'none',
   heldUntil: undefined,
   ending: { at: now },
 });

@@ -11,7 +11,14 @@ export const KEY_CHARS_MAX = 255;
 
 export interface RequestOptions extends Pick<
   RequestRecord,
-  'session' | 'traceparent' | 'mustAsk' | 'repeatsAction' | 'askedBy' | 'byApprover'
+  | 'session'
+  | 'sessionName'
+  | 'executor'
+  | 'traceparent'
+  | 'mustAsk'
+  | 'repeatsAction'
+  | 'askedBy'
+  | 'byApprover'
 > {
   origin: Origin;
   grants: GrantLink[];
@@ -55,6 +62,8 @@ export function newRequest(call: Call, profile: Profile, options: RequestOptions
     repeatsAction: options.repeatsAction,
     sharedWith: [],
     session,
+    sessionName: options.sessionName,
+    executor: options.executor,
     traceparent,
     observed,
     canElicit: options.canElicit ?? false,

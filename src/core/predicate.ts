@@ -19,6 +19,8 @@ export function predicateOf(
     env: record.env,
     server: record.server,
     tool: record.tool,
+    session: record.sessionName ?? null,
+    executor: record.executor ?? 'gateway',
     origin: record.origin,
     asked_by: record.askedBy,
     mode: record.observed ? 'observe' : 'enforce',

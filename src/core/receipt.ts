@@ -1,6 +1,6 @@
 import type { Decision } from './judgement.js';
 import type { Fork } from './recovery.js';
-import type { EndedStatus, Executed, GrantLink, Origin, Risk, Settler, Vote } from './request.js';
+import type { EndedStatus, Executed, Executor, GrantLink, Origin, Risk, Settler, Vote } from './request.js';
 import type { Envelope, PublicKeyView } from './views.js';
 
 /** What a receipt attests. It holds hashes of arguments and results, never their text. */
@@ -15,6 +15,10 @@ export interface ReceiptPredicate {
   env: string;
   server: string;
   tool: string;
+  /** This and `executor` are absent from older receipts. */
+  session?: string | null;
+  /** With `client`, the outcome is what the caller reported. */
+  executor?: Executor;
   origin: Origin;
   /** Who asked for this repeat, undo or withdrawal. */
   asked_by?: string;

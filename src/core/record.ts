@@ -32,7 +32,12 @@ interface Common extends Omit<Call, 'args'>, Profile {
   grants: GrantLink[];
   /** Other grants whose holders made the same call, and so may read this request. */
   sharedWith: string[];
+  /** The MCP session that it came on. */
   session?: string;
+  /** The session as its caller names it, such as one window of a coding client. */
+  sessionName?: string;
+  /** Absent: the gateway. */
+  executor?: 'client';
   traceparent?: string;
   /** Made under `mode: observe`. */
   observed: boolean;
@@ -175,7 +180,7 @@ export interface Notice {
 
 /** What retention erases. */
 export interface Payload {
-  sent?: { args: JsonObject; meta?: JsonObject; remark?: string };
+  sent?: { args: JsonObject; meta?: JsonObject; remark?: string; context?: JsonObject };
   judged?: {
     context: JsonObject;
     detail?: string;
@@ -213,6 +218,7 @@ export const routeOf = (record: RequestRecord, server = record.server): Route =>
   server,
   agent: record.agent,
   session: record.session,
+  sessionName: record.sessionName,
 });
 
 /** The request that this undo or purge reverses. */

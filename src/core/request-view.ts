@@ -83,6 +83,8 @@ export function viewOf(
     url: links.request(record.id),
     summary: stored.summary ?? `${record.tool} on ${record.server}`,
     kind: record.kind,
+    session: record.sessionName ?? null,
+    executor: record.executor ?? 'gateway',
     origin: record.origin,
     asked_by: record.askedBy ?? null,
     reversible: verdict?.reversible ?? false,

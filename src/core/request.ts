@@ -22,8 +22,11 @@ export type Executed = 'yes' | 'no' | 'unknown';
 export const KINDS = ['read', 'idempotent', 'once'] as const;
 export type Kind = (typeof KINDS)[number];
 
-/** How long a success answers identical calls; a number is milliseconds. */
-export type Window = number | 'until_next_write' | 'until_changed' | 'forever';
+/** How long a success answers identical calls; a number is milliseconds. With `none`, no ended request does. */
+export type Window = number | 'until_next_write' | 'until_changed' | 'forever' | 'none';
+
+/** Who sends the call: the gateway to its upstream, or the caller itself after a claim. */
+export type Executor = 'gateway' | 'client';
 
 export const CHANNELS = ['api', 'slack', 'elicitation', 'token'] as const;
 export type Channel = (typeof CHANNELS)[number];

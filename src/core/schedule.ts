@@ -16,11 +16,13 @@ function dueWhileOpen(record: RequestRecord): DueStep[] {
     case 'pending':
       return [{ at: Math.min(expiry.at, escalatesAt(record) ?? Infinity) }];
     case 'approved':
+      if (record.executor === 'client') return [expiry];
       return record.heldUntil
         ? [{ at: record.heldUntil, step: 'execute' }, expiry]
         : [{ at: record.createdAt, step: 'execute' }];
     case 'executing':
-      return [{ at: record.createdAt, step: 'execute' }];
+      // For a caller's claim, the step only gives up on the report.
+      return [{ at: record.executor === 'client' ? record.claim.sendBy : record.createdAt, step: 'execute' }];
     default:
       return [];
   }
@@ -46,6 +48,8 @@ export const isUnsettled = (record: RequestRecord): boolean =>
 
 /** Whether a run that has not seen this change would miss work, wait for nothing, or show a wrong status. */
 export function concernsRun(before: RequestRecord | undefined, after: RequestRecord): boolean {
+  // A direct read gets a run only if the sweep finds it overdue.
+  if (after.direct) return false;
   if (!before) return isUnsettled(after);
   const agenda = (record: RequestRecord) => JSON.stringify([record.status, dueStepsOf(record)]);
   return agenda(before) !== agenda(after);

@@ -7,8 +7,8 @@ import { Fault } from './result.js';
  * goes straight to `ambiguous` only through `recover`.
  */
 export const TRANSITIONS: Record<Status | 'new', readonly Status[]> = {
-  // A direct read is saved once, with its outcome.
-  new: ['received', 'denied', 'expired', 'succeeded', 'failed'],
+  // A direct read is first saved with its outcome or, if the caller runs it, with its verdict.
+  new: ['received', 'approved', 'denied', 'expired', 'succeeded', 'failed'],
   received: ['pending', 'approved', 'denied', 'expired', 'stale', 'withdrawn', 'failed', 'ambiguous'],
   pending: ['approved', 'rejected', 'denied', 'expired', 'withdrawn', 'ambiguous'],
   approved: ['executing', 'denied', 'expired', 'stale', 'withdrawn', 'failed', 'ambiguous'],

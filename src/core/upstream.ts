@@ -45,6 +45,7 @@ export interface Route {
   server: string;
   agent: string;
   session?: string;
+  sessionName?: string;
 }
 
 /** The client behind one call, for as long as it is there. */

@@ -4,6 +4,7 @@ import type {
   Channel,
   EndedStatus,
   Executed,
+  Executor,
   GrantLink,
   Kind,
   Origin,
@@ -46,6 +47,9 @@ export interface RequestView {
   url: string;
   summary: string;
   kind: Kind;
+  /** As the caller named it. */
+  session: string | null;
+  executor: Executor;
   origin: Origin;
   /** Who asked for this repeat, undo or withdrawal. */
   asked_by: string | null;
@@ -96,6 +100,7 @@ export interface RequestFilter {
   server?: string;
   tool?: string;
   agent?: string;
+  session?: string;
   /** Only writes that have ended with `executed: unknown`. */
   unknown?: boolean;
   /** An id, a hash, or text in the summary, tool, server or agent. A page may come back short, with `next` set. */

@@ -1,12 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { agentsOf } from '../config/agents.js';
 import type { ServerConfig } from '../config/schema.js';
+import { isClientServer } from '../config/servers.js';
 import { credentialOf } from '../core/binding.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Judgement, ServerCall, UpstreamFacts } from '../core/judgement.js';
 import { hashTargets } from '../core/new-request.js';
-import { callOf, factsOf, type RequestRecord, reversedBy, routeOf, type Verdict } from '../core/record.js';
+import {
+  callOf,
+  factsOf,
+  type Payload,
+  type RequestRecord,
+  reversedBy,
+  routeOf,
+  type Verdict,
+} from '../core/record.js';
 import { messageOf } from '../core/result.js';
 import { shorten, visibleLine } from '../core/text.js';
 import { type Grant, whyUnbound } from '../ledger/authority/grants.js';
@@ -34,8 +43,10 @@ function hashOnce<T extends object>(
 }
 
 // Headers and environment are left out, so that rotating a credential does not void what is pending.
-const destinationOf = (server: ServerConfig) =>
-  server.transport !== 'stdio' ? [server.base_url] : [server.command, server.args, server.cwd];
+function destinationOf(server: ServerConfig) {
+  if (server.transport === 'client') return [];
+  return server.transport !== 'stdio' ? [server.base_url] : [server.command, server.args, server.cwd];
+}
 
 function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdict['rewritten'] {
   const names = Object.keys({ ...asked.args, ...args }).filter(
@@ -46,25 +57,28 @@ function rewriteOf(asked: ServerCall, { server, tool, args }: ServerCall): Verdi
     : { server, tool, args: names };
 }
 
+type Sent = NonNullable<Payload['sent']>;
 type Reached = { facts: UpstreamFacts; halt?: Halt };
 
 async function reach(
-  { upstreams, rules }: ReadingParts,
+  parts: ReadingParts,
   record: RequestRecord,
-  args: JsonObject,
+  { args, context: given }: Sent,
   grant: Grant | undefined,
 ): Promise<Reached> {
   const fresh = record.asked !== undefined || record.heldUntil !== undefined;
-  const { config, rulebook } = rules();
+  const { config, rulebook } = parts.rules();
   const denied = (reason: string, facts = {}): Reached => ({ facts, halt: { status: 'denied', reason } });
   if (!config.servers.some(({ name }) => name === record.server))
     return denied(`The server ${record.server} is no longer in the config`);
+  if (isClientServer(config, record.server) !== (record.executor === 'client'))
+    return { facts: {}, halt: { status: 'stale', reason: `The transport of ${record.server} has changed` } };
   const agent = agentsOf(config).find(({ name }) => name === record.agent);
   if (!agent) return denied(`The agent ${record.agent} is no longer in the config`);
   const unbound = grant && whyUnbound(grant, credentialOf(agent));
   if (unbound) return denied(unbound);
   try {
-    const ask = (again: boolean) => askUpstream(upstreams, routeOf(record), record.tool, again);
+    const ask = (again: boolean) => askUpstream(parts, routeOf(record), record.tool, { fresh: again, given });
     let facts = await ask(fresh);
     // The server may have changed its tools without saying so.
     if (!fresh && (!facts.definition || rulebook.misfits(callOf(record, args), facts)))
@@ -88,16 +102,17 @@ function haltOf({ halt }: Reached, judgement: Judgement, record: RequestRecord):
 export async function assess(
   parts: JudgingParts,
   record: RequestRecord,
-  args: JsonObject,
+  sent: Sent,
   earlierContext?: JsonObject,
 ): Promise<Assessment> {
+  const { args } = sent;
   const { ledger } = parts;
   const { config, rulebook } = parts.rules();
   const call = callOf(record, args);
   const original = reversedBy(record);
   const lastGrant = record.grants.at(-1);
   const grant = lastGrant && (await ledger.findGrant('id', lastGrant.id));
-  const reached = await reach(parts, record, args, grant);
+  const reached = await reach(parts, record, sent, grant);
   const { facts } = reached;
   await rulebook.load(call, facts);
   const found = rulebook.profile(call, facts);
@@ -119,7 +134,8 @@ export async function assess(
     observed: record.observed,
   });
   const { context, plan } = judgement;
-  const pins = Object.fromEntries(pinnedIn(plan).map(({ name }) => [name, hashJson(context[name] ?? null)]));
+  const pinned = plan ? [...Object.keys(facts.given ?? {}), ...pinnedIn(plan).map(({ name }) => name)] : [];
+  const pins = Object.fromEntries(pinned.map((name) => [name, hashJson(context[name] ?? null)]));
   const watches = plan ? rulebook.watches(call, facts) : [];
   const ownKey =
     plan?.effectKey === undefined || profile.kind === 'read'

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Charge } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import { Fault, messageOf } from '../core/result.js';
 import { backOff } from '../core/schedule.js';
 import { visibleLine } from '../core/text.js';
+import type { ClaimTerms } from '../ledger/requests/claims.js';
 import type { Report } from '../ledger/requests/outcomes.js';
 import { createRedactor } from '../policy/redact.js';
 import { lookAfterWrite, needsLook } from './left-behind.js';
-import { plannedOf } from './outcome-details.js';
+import { type Planned, plannedOf } from './outcome-details.js';
 import { oneAtATime } from './one-at-a-time.js';
 import type { JudgingParts, Parts } from './parts.js';
 import { recheck } from './recheck.js';
@@ -18,6 +20,16 @@ const LOOK_WAIT_MS = 10_000;
 
 type ExecutingParts = JudgingParts &
   Pick<Parts, 'placement' | 'callerOf' | 'closing' | 'givingUp' | 'logger'>;
+
+export const claimTerms = (
+  { record, args }: Planned,
+  charges: Charge[],
+  sendWithinMs: number,
+): ClaimTerms => ({
+  sendWithinMs,
+  charges,
+  mask: (text) => visibleLine(createRedactor(args, record.redact)(text)),
+});
 
 /** Re-check, claim, send, record. Safe to repeat: whoever does not win the claim sends nothing. */
 export function makeExecute(parts: ExecutingParts) {
@@ -40,7 +52,7 @@ export function makeExecute(parts: ExecutingParts) {
 
   async function execute(record: RequestRecord): Promise<unknown> {
     if (record.status === 'executing') return ledger.abandonClaim(record, timing().probe);
-    if (record.status !== 'approved') return undefined;
+    if (record.status !== 'approved' || record.executor === 'client') return undefined;
     const { verdict } = record;
     const planned = plannedOf(record, await ledger.loadPayload(record.id));
     if (!planned) throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);
@@ -55,11 +67,10 @@ export function makeExecute(parts: ExecutingParts) {
         'gateway',
         `Another node runs ${record.server} now, so this one leaves the call to it.`,
       );
-    const { won, record: claimed } = await ledger.claim(record, {
-      sendWithinMs: timing().send_by,
-      charges: checked.charges,
-      mask: (text) => visibleLine(createRedactor(planned.args, record.redact)(text)),
-    });
+    const { won, record: claimed } = await ledger.claim(
+      record,
+      claimTerms(planned, checked.charges, timing().send_by),
+    );
     if (!won) return undefined;
 
     const { report, late } = await send(parts, planned, {

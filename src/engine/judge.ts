@@ -10,7 +10,7 @@ export async function judge(
   const { ledger } = parts;
   const { sent } = await ledger.loadPayload(record.id);
   if (record.status !== 'received' || !sent) return record;
-  const assessment = await assess(parts, record, sent.args);
+  const assessment = await assess(parts, record, sent);
   const { profile, verdict } = assessment;
   await noticeChange(parts, { ...record, ...profile }, () => ledger.holderOf(verdict.effectKey, Date.now()));
   const { config, eligible } = parts.rules();

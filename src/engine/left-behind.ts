@@ -2,7 +2,7 @@
 import type { Lookup } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Look, Report } from '../ledger/requests/outcomes.js';
-import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
+import { pinnedIn, readPins, seenAs, UNREAD } from './lookups.js';
 import { type Planned, readWatches } from './outcome-details.js';
 import type { JudgingParts } from './parts.js';
 
@@ -22,7 +22,7 @@ export async function lookAfterWrite(parts: JudgingParts, planned: Planned, repo
   const found = await readPins(parts, record, args, context, lookups);
   const undone = record.origin.type === 'undo' ? await parts.ledger.loadPayload(record.origin.of) : {};
   const seen = await readWatches(parts, planned, undone.judged?.watches ?? []);
-  for (const watch of watches) seen[watchKey(record.agent, watch)] = found[watch.lookup.name] ?? UNREAD;
+  for (const watch of watches) Object.assign(seen, seenAs(record, watch, found[watch.lookup.name]));
   const read = Object.entries(found).filter(([, hash]) => hash !== UNREAD);
   return { pins: Object.fromEntries(read), whole: read.length > 0 && read.length === lookups.length, seen };
 }
@@ -46,7 +46,7 @@ export async function noticeChange(
     await parts.ledger.update(earlier, (record) => ({ ...record, left: undefined }));
     return;
   }
-  const asCaller = { ...earlier, agent: call.agent, session: call.session };
+  const asCaller = { ...earlier, agent: call.agent, session: call.session, sessionName: call.sessionName };
   const now = await readPins(parts, asCaller, sent.args, judged.context, pinnedIn(judged.plan));
   if (Object.entries(now).every(([name, hash]) => hash === UNREAD || hash === pins[name])) return;
   await parts.ledger.update(earlier, (record) =>

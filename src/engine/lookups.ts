@@ -1,8 +1,9 @@
+import { isClientServer } from '../config/servers.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
 import { callOf, factsOf, type RequestRecord, routeOf } from '../core/record.js';
-import type { Route, Upstreams } from '../core/upstream.js';
+import type { Route } from '../core/upstream.js';
 import { readLookup } from '../policy/plan.js';
 import type { ReadingParts } from './parts.js';
 
@@ -11,13 +12,15 @@ const LOOKUP_MS_MAX = 30_000;
 /** Stands for a pin that could not be read. It equals no hash, so whatever depends on it is stale. */
 export const UNREAD = 'unread';
 
-/** Throws an `upstream` Fault when the server cannot be reached. */
+/** Throws an `upstream` Fault when the server cannot be reached. Of a client server, the caller says all there is. */
 export async function askUpstream(
-  upstreams: Upstreams,
+  { upstreams, rules }: ReadingParts,
   route: Route,
   tool: string,
-  fresh = false,
+  { fresh = false, given = {} }: { fresh?: boolean; given?: JsonObject } = {},
 ): Promise<UpstreamFacts> {
+  if (isClientServer(rules().config, route.server))
+    return { serverName: route.server, definition: { name: tool }, given };
   const { serverInfo } = await upstreams.describe(route);
   const tools = await upstreams.listTools(route, { fresh });
   return { serverName: serverInfo.name, definition: tools.find(({ name }) => name === tool) };
@@ -60,6 +63,18 @@ export async function readPins(
   return pins;
 }
 
-/** Two tools share what an agent has seen when they read the same target in the same way. */
-export const watchKey = (agent: string, { target, lookup }: Watch): string =>
-  hashJson([agent, lookup.call.server, target, lookup.call.tool, lookup.value]);
+/**
+ * Where it is noted what this request's caller has seen of a target: for its window, then for its agent, which a
+ * window that has not seen the target goes by. Two tools share a note when they read the same target in the same way.
+ */
+export function seenKeys(
+  { agent, sessionName, session }: RequestRecord,
+  { target, lookup }: Watch,
+): string[] {
+  const ofAgent = hashJson([agent, lookup.call.server, target, lookup.call.tool, lookup.value]);
+  const window = sessionName ?? session;
+  return window === undefined ? [ofAgent] : [hashJson([ofAgent, window]), ofAgent];
+}
+
+export const seenAs = (record: RequestRecord, watch: Watch, hash = UNREAD): Record<string, string> =>
+  Object.fromEntries(seenKeys(record, watch).map((key) => [key, hash]));

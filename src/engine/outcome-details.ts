@@ -2,12 +2,19 @@ import { isDeeperThan } from '../core/bounds.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Plan, Watch } from '../core/judgement.js';
-import { callOf, factsOf, type Payload, type RequestRecord, type StoredRequest } from '../core/record.js';
+import {
+  callOf,
+  factsOf,
+  type Outcome,
+  type Payload,
+  type RequestRecord,
+  type StoredRequest,
+} from '../core/record.js';
 import { detailOf, meaningOf } from '../core/replies.js';
 import type { Reply, ToolResult } from '../core/upstream.js';
 import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
 import { hadNoEffect, lookupValue, reversalOf } from '../policy/plan.js';
-import { readPins, UNREAD, watchKey } from './lookups.js';
+import { readPins, seenAs, UNREAD } from './lookups.js';
 import type { ReadingParts } from './parts.js';
 
 /** Past this, turning a result back into text could overflow the stack. */
@@ -18,6 +25,8 @@ export interface Planned {
   record: RequestRecord;
   args: JsonObject;
   meta?: JsonObject;
+  /** What the caller of a client server sent as its context. */
+  given?: JsonObject;
   context: JsonObject;
   plan: Plan;
   watches: Watch[];
@@ -26,7 +35,14 @@ export interface Planned {
 export function plannedOf(record: RequestRecord, { sent, judged }: Payload): Planned | undefined {
   return (
     sent &&
-    judged?.plan && { record, ...sent, context: judged.context, plan: judged.plan, watches: judged.watches }
+    judged?.plan && {
+      record,
+      ...sent,
+      given: sent.context,
+      context: judged.context,
+      plan: judged.plan,
+      watches: judged.watches,
+    }
   );
 }
 
@@ -58,7 +74,10 @@ export function reportOf(planned: Planned, reply: Reply): Report {
   if (reply.kind === 'rpc_error') return { outcome, ended: { detail: detailOf(reply.error) } };
   if (reply.kind === 'lost' && reply.said) return { outcome, ended: { detail: detailOf(reply.said) } };
   if (reply.kind !== 'result') return { outcome };
-  const { result } = reply;
+  return reportOfResult(planned, outcome, reply.result);
+}
+
+export function reportOfResult(planned: Planned, outcome: Outcome, result: ToolResult): Report {
   if (isDeeperThan(result, RESULT_DEPTH_MAX)) {
     return {
       outcome,
@@ -76,7 +95,7 @@ export async function readWatches(parts: ReadingParts, { record, args, context }
   const seen: Record<string, string> = {};
   for (const watch of watches) {
     const pins = await readPins(parts, record, args, context, [watch.lookup]);
-    seen[watchKey(record.agent, watch)] = pins[watch.lookup.name] ?? UNREAD;
+    Object.assign(seen, seenAs(record, watch, pins[watch.lookup.name]));
   }
   return seen;
 }
@@ -93,9 +112,9 @@ export const seenBeforeRead = (parts: ReadingParts, planned: Planned) =>
 export function seenInRead(planned: Planned, result: ToolResult): Record<string, string> {
   const own = planned.watches.filter((watch) => isOwnLookup(planned, watch));
   return Object.fromEntries(
-    own.map((watch) => {
+    own.flatMap((watch) => {
       const found = lookupValue(watch.lookup, scopeOf(planned, result));
-      return [watchKey(planned.record.agent, watch), found.ok ? hashJson(found.value ?? null) : UNREAD];
+      return Object.entries(seenAs(planned.record, watch, found.ok ? hashJson(found.value ?? null) : UNREAD));
     }),
   );
 }

@@ -1,18 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isClientServer } from '../config/servers.js';
 import type { JsonObject } from '../core/json.js';
 import type { GrantTerms, UpstreamFacts } from '../core/judgement.js';
 import { type RequestOptions, newRequest } from '../core/new-request.js';
 import { factsOf, type Payload, type RequestRecord } from '../core/record.js';
 import type { Call } from '../core/request.js';
+import type { Route } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
 import { createRedactor } from '../policy/redact.js';
 import { askUpstream } from './lookups.js';
-import type { Parts, ReadingParts } from './parts.js';
+import type { ReadingParts } from './parts.js';
 
-export interface CallInput extends Omit<RequestOptions, 'grants' | 'observed' | 'now' | 'expiresMs'> {
+export interface CallInput extends Omit<
+  RequestOptions,
+  'grants' | 'executor' | 'observed' | 'now' | 'expiresMs'
+> {
   call: Call;
   grants: GrantTerms[];
   meta?: JsonObject;
+  /** From the caller of a client server. */
+  context?: JsonObject;
   /** Shown to whoever is asked to approve. */
   remark?: string;
   /** Names to redact beyond the tool's own. */
@@ -23,11 +30,11 @@ export interface CallInput extends Omit<RequestOptions, 'grants' | 'observed' | 
 
 /** What the upstream says of this tool, or nothing if it cannot be reached: judging reports that. */
 export const factsIfUp = (
-  { upstreams }: Pick<Parts, 'upstreams'>,
-  call: Omit<Call, 'args' | 'env'>,
-  session?: string,
-): Promise<UpstreamFacts> =>
-  askUpstream(upstreams, { server: call.server, agent: call.agent, session }, call.tool).catch(() => ({}));
+  parts: ReadingParts,
+  route: Route,
+  tool: string,
+  given?: JsonObject,
+): Promise<UpstreamFacts> => askUpstream(parts, route, tool, { given }).catch(() => ({}));
 
 /** The undo or the purge of a request. What was redacted there stays so here, under whatever name it now has. */
 export function reversalInput(
@@ -43,14 +50,17 @@ export function reversalInput(
     call: { agent: record.agent, env: record.env, ...call },
     origin: { type, of: record.id },
     grants: [],
+    session: record.session,
+    sessionName: record.sessionName,
     redact: [...record.redact, ...carried],
   };
 }
 
 /** Hashes and classifies a call, ready for the ledger to admit. */
 export async function prepareCall(parts: ReadingParts, input: CallInput): Promise<PreparedCall> {
-  const { call, grants, meta, origin } = input;
-  const upstream = await factsIfUp(parts, call, input.session);
+  const { call, grants, meta, context, origin, session, sessionName } = input;
+  const route = { server: call.server, agent: call.agent, session, sessionName };
+  const upstream = await factsIfUp(parts, route, call.tool, context);
   const { config, rulebook } = parts.rules();
   await rulebook.load(call, upstream, grants);
   const profile = rulebook.profile(call, upstream);
@@ -62,6 +72,7 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
       ...input,
       grants: grants.map(({ id, name }) => ({ id, name })),
       observed: config.mode === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
+      executor: isClientServer(config, call.server) ? 'client' : undefined,
       now,
       expiresMs: Math.min(config.approvals.expires, (input.lapsesAt ?? Infinity) - now),
     },
@@ -69,12 +80,12 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
   const reverses = origin.type === 'undo' || origin.type === 'purge';
   return {
     record,
-    sent: { args: call.args, meta, remark: input.remark },
+    sent: { args: call.args, meta, context, remark: input.remark },
     openMax: config.limits.open_per_agent,
     kindGuessed: !upstream.definition,
     forbids:
       reverses || record.observed
         ? undefined
-        : (context) => rulebook.forbids({ call, request: factsOf(record), upstream, grants }, context),
+        : (earlier) => rulebook.forbids({ call, request: factsOf(record), upstream, grants }, earlier),
   };
 }

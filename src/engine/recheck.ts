@@ -26,6 +26,7 @@ interface Frozen {
   record: RequestRecord;
   verdict: Verdict;
   args: JsonObject;
+  given?: JsonObject;
   context: JsonObject;
 }
 
@@ -58,13 +59,14 @@ export async function recheck(
   parts: JudgingParts,
   frozen: Frozen,
 ): Promise<{ halt: Halt } | { charges: Charge[] }> {
-  const { record, args, context } = frozen;
-  let now = await assess(parts, record, args, context);
+  const { record, args, given, context } = frozen;
+  const judgeAgain = () => assess(parts, record, { args, context: given }, context);
+  let now = await judgeAgain();
   // A person's approval is not thrown away over a server that is just restarting.
   const retryUntil = Date.now() + parts.rules().config.timing.send_by;
   while (now.halt?.status === 'failed' && record.votes.length > 0 && Date.now() < retryUntil) {
     await sleep(RECONNECT_MS);
-    now = await assess(parts, record, args, context);
+    now = await judgeAgain();
   }
   if (now.halt && now.halt.status !== 'stale') return { halt: now.halt };
 

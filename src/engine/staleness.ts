@@ -1,7 +1,7 @@
 import type { Profile, Watch } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Halt } from '../core/lifecycle.js';
-import { pinnedIn, readPins, UNREAD, watchKey } from './lookups.js';
+import { pinnedIn, readPins, seenKeys, UNREAD } from './lookups.js';
 import type { JudgingParts, Parts } from './parts.js';
 
 /** `pin: seen`: a write is stale if its target is not as this agent last read or wrote it. */
@@ -11,9 +11,11 @@ async function changedSinceSeen(
   watches: Watch[],
   pins: Record<string, string>,
 ): Promise<Halt | undefined> {
-  const seen = await ledger.loadSeen(watches.map((watch) => watchKey(record.agent, watch)));
+  const seen = await ledger.loadSeen(watches.flatMap((watch) => seenKeys(record, watch)));
   const changed = watches.find((watch) => {
-    const last = seen.get(watchKey(record.agent, watch));
+    const last = seenKeys(record, watch)
+      .flatMap((key) => seen.get(key) ?? [])
+      .at(0);
     return last !== undefined && last !== pins[watch.lookup.name];
   });
   return (

@@ -42,7 +42,7 @@ import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
 import { historyOf, loadSeen, overwrittenBy } from './history/targets.js';
 import { dueRequests, erasePayloads, unsettledRequests } from './history/upkeep.js';
-import { halt, recordVerdict } from './requests/verdicts.js';
+import { halt, recordAllowedRead, recordVerdict } from './requests/verdicts.js';
 import { issuePermit, recordVote, withdraw } from './requests/votes.js';
 
 export interface LedgerOptions {
@@ -153,6 +153,7 @@ export async function openLedger(options: LedgerOptions) {
     ...bindAll(store, {
       admit,
       recordVerdict,
+      recordAllowedRead,
       halt,
       recordVote,
       withdraw,

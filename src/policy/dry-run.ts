@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isClientServer } from '../config/servers.js';
 import { LOCAL_AGENT } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { actionHash } from '../core/hash.js';
@@ -54,8 +55,10 @@ export async function dryRun(
   const config = withPack(loaded, server, input.pack);
   const env = input.env ?? config.agents?.find(({ name }) => name === agent)?.env ?? config.defaults.env;
   const call = { agent, env, server, tool, args };
+  const byClient = isClientServer(loaded, server);
   const upstream: UpstreamFacts = {
-    serverName: input.pack,
+    serverName: input.pack ?? (byClient ? server : undefined),
+    given: byClient ? (input.context ?? {}) : undefined,
     definition: { name: tool, annotations, inputSchema: input.input_schema },
   };
   const steps: DryRun['steps'] = [];

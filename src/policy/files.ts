@@ -1,5 +1,6 @@
 import { isAbsolute, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { upstreamServers } from '../config/servers.js';
 import { absolute } from '../config/paths.js';
 import type { ToolConfig } from '../config/rules-schema.js';
 import type { Config } from '../config/schema.js';
@@ -60,7 +61,7 @@ export class Files {
     this.disk = forgiving(strictDisk);
   }
 
-  private serverNamed = (server: string) => this.config.servers.find(({ name }) => name === server);
+  private serverNamed = (server: string) => upstreamServers(this.config).find(({ name }) => name === server);
   private isLocal = (server: string) => this.serverNamed(server)?.transport === 'stdio';
   private foldersOf = (server: string) => this.config.baseFolders?.[server] ?? [];
 

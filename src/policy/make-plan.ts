@@ -44,6 +44,11 @@ function outboundOf(findings: Findings, input: JudgeInput): Checked<Pick<Plan, '
   const { instead, idempotency_arg: keyName } = findings.rules;
   const { server, tool, args } = input.call;
   const asked: ServerCall = { server, tool, args };
+  if (input.upstream.given) {
+    return instead && !input.reversal
+      ? deny('This tool has an `instead`, which cannot apply to a call that the caller runs itself')
+      : ok({ outbound: asked, resendable: false });
+  }
   const call = instead && !input.reversal ? fillCall(instead, server, findings.scope) : ok(asked);
   if (!call.ok) return deny(unevaluable("The tool's `instead`", call.problem));
   // What is known of this tool's arguments says nothing of another's, which may well ignore a key.

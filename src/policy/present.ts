@@ -27,3 +27,9 @@ export function present(
     ...(before !== undefined && after !== undefined && { diff: { before, after } }),
   };
 }
+
+export function whyAsked(rules: ToolRules, args: JsonObject, scope: Scope): string | undefined {
+  if (rules.why_ask === undefined) return undefined;
+  const said = renderTexts(rules.why_ask, redactedScope(scope, createRedactor(args, rules.redact ?? [])));
+  return (said.ok && said.value.join(' ').trim()) || undefined;
+}

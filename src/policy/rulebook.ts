@@ -9,7 +9,7 @@ import { grantsList } from './grants.js';
 import { checkAccess, checkRefusals, checkSchema, isReversible, screen } from './guards.js';
 import { gatherContext } from './lookups.js';
 import { makePlan, observedPlan, undoOf } from './make-plan.js';
-import { present } from './present.js';
+import { present, whyAsked } from './present.js';
 import { approvalRule, createPolicies, type Ruling } from './policies.js';
 import { type Assessment, createRiskEngine, withRisk } from './risk.js';
 import { callScope, historyScope } from './scope.js';
@@ -93,7 +93,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     await load(call, upstream, input.grants);
     const tool = catalog.describe(call, upstream);
     const { rules } = tool;
-    const context: JsonObject = {};
+    const context: JsonObject = { ...upstream.given };
     const known = scopeOf(tool, input, context);
     // Whoever read the gateway's tokens under `observe` would keep them afterwards.
     const closed = input.observed ? catalog.files.checkClosed(tool.fileRules, call) : undefined;
@@ -125,7 +125,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     // The agent reads this too. Were the lookups shown, a forbidden write would be a way to read its target.
     const denied = (reason: string | null): Judgement => ({
       ...judged,
-      ...present(rules, call.args, callScope(call)),
+      ...present(rules, call.args, { ...callScope(call), context: upstream.given ?? {} }),
       decision: 'deny',
       reason,
       context: {},
@@ -133,11 +133,13 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     if (ruling.decision === 'deny') return withPlanIfObserved(denied(ruling.reason), scope);
     const plan = makePlan({ ...findings, scope, undo }, input, config.budgets);
     if (!plan.ok) return withPlanIfObserved(denied(plan.reason), scope);
+    const settled = settle(ruling, [...risk.faults, ...screened.value], reversal);
     const passed = {
       ...judged,
       context,
       ...present(rules, call.args, scope),
-      ...settle(ruling, [...risk.faults, ...screened.value], reversal),
+      ...settled,
+      detail: settled.decision === 'pending' ? whyAsked(rules, call.args, scope) : undefined,
       plan: plan.value,
     };
     return withPlanIfObserved(passed, scope);

@@ -11,7 +11,7 @@ const LOOKUP_NAMES = [...PLAN_NAMES, 'kind', 'history', 'on_disk'];
 /** The names that expressions see, by how far the call has come. */
 export const NAMES = {
   call: CALL_NAMES,
-  entry: [...CALL_NAMES, 'on_disk', 'definition'],
+  entry: [...CALL_NAMES, 'on_disk', 'definition', 'context'],
   lookup: LOOKUP_NAMES,
   risk: [...LOOKUP_NAMES, 'reversible'],
   decision: [...LOOKUP_NAMES, 'reversible', 'risk', 'risk_mode', 'risk_score'],

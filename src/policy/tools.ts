@@ -94,7 +94,12 @@ export class ToolCatalog {
     const candidates = this.candidates(call, upstream);
     const fileRules = candidates.flatMap(({ files }) => files ?? []);
     const onDisk = this.files.onDisk(fileRules, call);
-    const scope = { ...callScope(call), on_disk: onDisk, definition: upstream.definition ?? null };
+    const scope = {
+      ...callScope(call),
+      on_disk: onDisk,
+      definition: upstream.definition ?? null,
+      context: upstream.given ?? {},
+    };
     let problem: string | undefined;
     // An entry whose `if` fails is kept, so that what it redacts stays redacted in the denial.
     const entries = candidates.filter(({ match }) => {

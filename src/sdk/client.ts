@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { GrantRule, Match } from '../core/judgement.js';
-import { type GrantLink, isOpen } from '../core/request.js';
+import { type Executed, type GrantLink, isOpen } from '../core/request.js';
 import type * as Views from '../core/views.js';
 import { type Connection, CountersignError, createHttp, type HttpCall } from './http.js';
 
@@ -12,6 +12,10 @@ export interface ToolCall {
   args?: JsonObject;
   /** With a key, the same call is safe to send again for ever. */
   idempotency_key?: string;
+  /** A name for the conversation or window that this call belongs to. */
+  session?: string;
+  /** For a client server: what policies and approvers should know of the call. */
+  context?: JsonObject;
 }
 
 export interface WaitOptions {
@@ -87,12 +91,16 @@ export function createClient(connection: Connection) {
   const get = async (id: string, { wait, signal }: WaitOptions = {}) =>
     http.json<Request>('GET', at(id), { query: { wait }, wait, signal });
 
-  async function ended(id: string, { signal }: Pick<WaitOptions, 'signal'> = {}): Promise<Request> {
+  async function until(
+    id: string,
+    reached: (request: Request) => boolean,
+    signal?: AbortSignal,
+  ): Promise<Request> {
     let downSinceMs: number | undefined;
     for (;;) {
       try {
         const request = await get(id, { wait: POLL_SECONDS, signal });
-        if (!isOpen(request.status)) return request;
+        if (reached(request)) return request;
         downSinceMs = undefined;
       } catch (error) {
         if (!(error instanceof CountersignError && OUTAGE_CODES.includes(error.code))) throw error;
@@ -106,6 +114,9 @@ export function createClient(connection: Connection) {
     }
   }
 
+  const ended = (id: string, { signal }: Pick<WaitOptions, 'signal'> = {}) =>
+    until(id, ({ status }) => !isOpen(status), signal);
+
   return {
     /** Sends a call once. The request may come back still open. */
     submit,
@@ -118,6 +129,12 @@ export function createClient(connection: Connection) {
       if (!isOpen(request.status)) return request;
       return { ...(await ended(request.id, options)), duplicate: request.duplicate };
     },
+    /** Like `ended`, but also returns once the request is approved: for a client server, the time to claim it. */
+    decided: (id: string, { signal }: Pick<WaitOptions, 'signal'> = {}) =>
+      until(id, ({ status }) => status !== 'received' && status !== 'pending', signal),
+    /** For a client server. It throws for every caller but the one who may now run the call. */
+    claim: (id: string, context?: JsonObject) => act(id, 'claim', { context }),
+    report: (id: string, outcome: { executed: Executed; result?: unknown }) => act(id, 'report', outcome),
     list: (filter: Views.RequestFilter = {}) =>
       http.json<Views.Page<Request>>('GET', 'v1/actions', { query: { ...filter } }),
     repeat: async (id: string, { reason, ...options }: WaitOptions & { reason?: string } = {}) =>

@@ -9,6 +9,8 @@ export type {
   VoteOptions,
   WaitOptions,
 } from './client.js';
+export { NotRunError, protect } from './protect.js';
+export type { ProtectOptions } from './protect.js';
 export { CountersignError } from './http.js';
 export type { Connection, ErrorCode } from './http.js';
 export { ExactNumber } from '../core/json.js';

@@ -53,7 +53,11 @@ export async function viewById(parts: Pick<Parts, 'ledger' | 'links'>, id: strin
 
 /** Notes what the agent is about to be told: "waiting", perhaps with a token, or the outcome at last. */
 function told(record: RequestRecord, token: string): RequestRecord {
-  const uncollected = isOpen(record.status) || (record.uncollected && record.status === 'ambiguous');
+  // A caller that runs the call itself has heard all there is once it may go ahead.
+  const uncollected =
+    record.executor === 'client'
+      ? record.status === 'received' || record.status === 'pending'
+      : isOpen(record.status) || (record.uncollected && record.status === 'ambiguous');
   if (record.asked && offersToken(record)) {
     const tokens = [...record.asked.tokens, sha256(token)].slice(-TOKENS_KEPT_MAX);
     return { ...record, uncollected, asked: { ...record.asked, tokens } };

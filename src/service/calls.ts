@@ -1,6 +1,6 @@
 import { factsIfUp, reversalInput } from '../engine/prepare.js';
 import { sha256 } from '../core/hash.js';
-import { callOf, factsOf, type RequestRecord, reversedBy } from '../core/record.js';
+import { callOf, factsOf, type RequestRecord, reversedBy, routeOf } from '../core/record.js';
 import { isOpen } from '../core/request.js';
 import { refuse, type Result } from '../core/result.js';
 import { shorten } from '../core/text.js';
@@ -30,7 +30,7 @@ export function createCalls(parts: ServiceParts): Calls {
     if (record.executed === 'no' || record.observed || reversedBy(record)) return undefined;
     const { sent, judged } = await ledger.loadPayload(record.id);
     if (!sent) return undefined;
-    const upstream = await factsIfUp(parts, record, record.session);
+    const upstream = await factsIfUp(parts, routeOf(record), record.tool, sent.context);
     const input = {
       call: callOf(record, sent.args),
       request: factsOf(record),
@@ -64,7 +64,8 @@ export function createCalls(parts: ServiceParts): Calls {
 
   return {
     async submit(agent, submission, wait = {}) {
-      const { server, tool, args, idempotencyKey, session, traceparent, meta } = submission;
+      const { server, tool, args, idempotencyKey, session, sessionName, traceparent, meta, context } =
+        submission;
       const call = { agent: agent.name, env: agent.env, server, tool, args };
       const input = {
         call,
@@ -72,8 +73,10 @@ export function createCalls(parts: ServiceParts): Calls {
         grants: agent.grants,
         callerKey: idempotencyKey,
         session,
+        sessionName,
         traceparent,
         meta,
+        context,
       } as const;
       return checkCall(parts, submission) ?? (await place(agent, input, wait));
     },
@@ -106,6 +109,8 @@ export function createCalls(parts: ServiceParts): Calls {
             repeatsAction: record.repeatsAction ?? record.hash,
             ...askerOf(who),
             session: record.session,
+            sessionName: record.sessionName,
+            context: sent.context,
             redact: record.redact,
             remark: reason
               ? `${nameOf(who)} gave this reason to repeat it: ${shorten(reason, REASON_CHARS_MAX)}`
@@ -127,11 +132,7 @@ export function createCalls(parts: ServiceParts): Calls {
         if (lapsed || reversal.state === 'purged') return cannot('the time for that has passed');
         const input = reversalInput(record, await ledger.loadPayload(record.id), 'undo');
         if (!input) return cannot('retention has erased what an undo needs');
-        return place(
-          who,
-          { ...input, ...askerOf(who), session: record.session, lapsesAt: reversal.until },
-          wait,
-        );
+        return place(who, { ...input, ...askerOf(who), lapsesAt: reversal.until }, wait);
       }),
 
     withdraw: (who, id) =>

@@ -1,4 +1,5 @@
 import type { Parts } from '../engine/parts.js';
+import { isClientServer } from '../config/servers.js';
 import { checkArguments, isDeeperThan } from '../core/bounds.js';
 import { KEY_CHARS_MAX, RESERVED_KEY } from '../core/new-request.js';
 import { type Refusal, refuse } from '../core/result.js';
@@ -11,7 +12,7 @@ const isPlainName = (text: string) =>
 /** Refuses what cannot become a request at all. */
 export function checkCall(
   { rules }: Pick<Parts, 'rules'>,
-  { server, tool, args, idempotencyKey: key, meta }: Submission,
+  { server, tool, args, idempotencyKey: key, meta, sessionName, context }: Submission,
 ): Refusal | undefined {
   const { servers, limits } = rules().config;
   if (!servers.some(({ name }) => name === server)) {
@@ -31,7 +32,14 @@ export function checkCall(
       "Keys that begin with repeat:, undo:, purge: or fresh: are the gateway's own. Choose another.",
     );
   }
+  if (sessionName !== undefined && !isPlainName(sessionName))
+    return refuse('invalid_request', `A session's name ${plain}.`);
+  if (context && !isClientServer(rules().config, server))
+    return refuse(
+      'invalid_request',
+      `Only a server with \`transport: client\` takes a context, and ${server} is none.`,
+    );
   if (isDeeperThan(meta, limits.depth))
     return refuse('too_deep', `_meta nests deeper than ${limits.depth} levels, which is limits.depth.`);
-  return checkArguments(args, limits.depth);
+  return checkArguments(args, limits.depth) ?? (context && checkArguments(context, limits.depth));
 }

@@ -1,5 +1,6 @@
 import { createAuthority } from './authority.js';
 import { createCalls } from './calls.js';
+import { createClientCalls } from './client-calls.js';
 import { createDecisions } from './decisions.js';
 import type { Gate } from './gate.js';
 import { createIdentities } from './identities.js';
@@ -9,6 +10,7 @@ import { createQueries } from './queries.js';
 export const createGate = (parts: ServiceParts): Gate => ({
   ...createIdentities(parts),
   ...createCalls(parts),
+  ...createClientCalls(parts),
   ...createDecisions(parts),
   ...createAuthority(parts),
   ...createQueries(parts),

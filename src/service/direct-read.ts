@@ -3,7 +3,7 @@ import { assess } from '../engine/assess.js';
 import type { JudgingParts, Parts } from '../engine/parts.js';
 import { send } from '../engine/send.js';
 import { claimed } from '../core/lifecycle.js';
-import type { StoredRequest } from '../core/record.js';
+import type { Approved, StoredRequest } from '../core/record.js';
 import type { Caller } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
 
@@ -23,16 +23,21 @@ export async function readDirectly(
   if (server?.reads !== 'direct' || !plainRead || !placement.isHere(record.server)) return undefined;
   if (await ledger.isRemembered(record)) return undefined;
 
-  const assessment = await assess(parts, record, sent.args);
+  const assessment = await assess(parts, record, sent);
   const { profile, verdict, judged, halt } = assessment;
   const now = Date.now();
-  const reading = claimed(
-    { ...record, ...profile, status: 'approved', verdict, direct: true },
-    { at: now, sendBy: now },
-  );
+  const approved: Approved = { ...record, ...profile, status: 'approved', verdict, direct: true };
+  const reading = claimed(approved, { at: now, sendBy: now });
   const planned = plannedOf(reading, { sent, judged });
   const allowed = !halt && profile.kind === 'read' && (verdict.decision === 'allow' || record.observed);
   if (!planned || !allowed || planned.plan.charges.length > 0) return undefined;
+  const summary = assessment.summary ?? null;
+  if (record.executor === 'client')
+    return {
+      record: await ledger.recordAllowedRead(approved, sent, assessment),
+      summary,
+      payload: { sent, judged },
+    };
 
   const { report } = await send(parts, planned, {
     caller,
@@ -42,7 +47,7 @@ export async function readDirectly(
   const ended = await ledger.recordDirectRead(reading, sent, assessment, report);
   return {
     record: ended,
-    summary: assessment.summary ?? null,
+    summary,
     payload: { sent, judged, ended: report.ended },
   };
 }

@@ -1,8 +1,9 @@
 import type { Action } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Budget, GrantRule, GrantTerms } from '../core/judgement.js';
+import type { Executed } from '../core/request.js';
 import type { Result } from '../core/result.js';
-import type { Caller, ToolDefinition, ToolResult } from '../core/upstream.js';
+import type { Caller, Route, ToolDefinition, ToolResult } from '../core/upstream.js';
 import type {
   Activity,
   Backlog,
@@ -47,6 +48,10 @@ export interface Submission {
   idempotencyKey?: string;
   /** Picks a `per_session` connection. No identity rests on it. */
   session?: string;
+  /** The caller's own name for its session. */
+  sessionName?: string;
+  /** For a client server: what the caller knows of the call. */
+  context?: JsonObject;
   traceparent?: string;
   /** The client's `_meta`, less what belongs to this hop, to pass upstream. */
   meta?: JsonObject;
@@ -99,7 +104,11 @@ export interface Gate {
   findApprover(by: { name: string } | { slack: string }): Approver | undefined;
 
   /** The server's tools that this agent may see. Throws an `upstream` Fault when the server is down. */
-  listTools(agent: Agent, server: string, session?: string): Promise<ToolDefinition[]>;
+  listTools(
+    agent: Agent,
+    server: string,
+    from?: Pick<Route, 'session' | 'sessionName'>,
+  ): Promise<ToolDefinition[]>;
   submit(agent: Agent, submission: Submission, wait?: WaitOptions): Promise<Result<Answer>>;
   /** Waits only as long as `wait.waitMs` says. For its agent, this collects the result. */
   status(who: Principal, id: string, wait?: WaitOptions): Promise<Result<Answer>>;
@@ -108,6 +117,9 @@ export interface Gate {
   withdraw(who: Principal, id: string): Promise<Result<Answer>>;
   /** Token mode: spends the token from a waiting answer. */
   confirm(agent: Agent, id: string, token: string, wait?: WaitOptions): Promise<Result<Answer>>;
+  /** For a client server. Exactly one caller gets the request back, and may then run it. */
+  claim(agent: Agent, id: string, context?: JsonObject): Promise<Result<RequestView>>;
+  report(agent: Agent, id: string, executed: Executed, result?: ToolResult): Promise<Result<RequestView>>;
 
   vote(who: Approver, id: string, input: VoteInput): Promise<Result<RequestView>>;
   resolve(

@@ -28,9 +28,12 @@ export const offersToken = (record: RequestRecord): boolean =>
   record.verdict.rule.channels.includes('token') &&
   !record.votes.some(({ channel }) => channel === 'token' || channel === 'elicitation');
 
-/** Told of a write before the gateway has seen what it left, an agent would find its own next write stale. */
-const isOver = ({ status, lookingUntil = 0 }: RequestRecord): boolean =>
-  !isOpen(status) && lookingUntil <= Date.now();
+/**
+ * Nothing is left to wait for: it has ended, or it is the caller's to run. An ended write also waits for the look at
+ * what it left, without which the agent's own next write would be stale.
+ */
+const isOver = ({ status, executor, lookingUntil = 0 }: RequestRecord): boolean =>
+  isOpen(status) ? status === 'approved' && executor === 'client' : lookingUntil <= Date.now();
 
 /** Waits until a request has ended or the caller's wait is over, and returns it as it then stands. */
 export async function hold(
@@ -64,7 +67,7 @@ export async function hold(
     const holdEnds = started + (record.verdict?.rule.holdMs ?? approvals.hold);
     if (record.lookingUntil !== undefined)
       return Math.min(record.lookingUntil, started + Math.max(waitMs ?? Infinity, LOOK_GRACE_MS));
-    if (closing.aborted && record.status !== 'executing') return 0;
+    if (closing.aborted && (record.status !== 'executing' || record.executor === 'client')) return 0;
     if (isAgent && offersToken(record) && !dialog) return 0;
     if (waitMs !== undefined) return started + waitMs;
     if (record.status === 'executing') {

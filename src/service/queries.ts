@@ -28,8 +28,8 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
   }
 
   return {
-    async listTools(agent, server, session) {
-      const route = { server, agent: agent.name, session };
+    async listTools(agent, server, { session, sessionName } = {}) {
+      const route = { server, agent: agent.name, session, sessionName };
       const serverName = (await upstreams.describe(route)).serverInfo.name;
       const tools = await upstreams.listTools(route, { maxAgeMs: TOOL_LIST_AGE_MS_MAX });
       const { rulebook, config } = parts.rules();

@@ -1,4 +1,5 @@
 import type { Config, ServerConfig } from '../config/schema.js';
+import { type UpstreamServer, upstreamServers } from '../config/servers.js';
 import type { Route } from '../core/upstream.js';
 
 export type StdioServer = Extract<ServerConfig, { transport: 'stdio' }>;
@@ -8,35 +9,43 @@ export type HttpServer = Extract<ServerConfig, { base_url: string }>;
 export interface Target {
   key: string;
   /** With the agent's own headers or environment merged in. */
-  server: ServerConfig;
+  server: UpstreamServer;
   shared: boolean;
   session?: string;
+  /** The named session that has this connection to itself. */
+  window?: string;
 }
 
 const lowerCaseNames = (headers: Record<string, string> = {}) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
 export function targetOf(config: Config, route: Route): Target | undefined {
-  const server = config.servers.find(({ name }) => name === route.server);
+  const server = upstreamServers(config).find(({ name }) => name === route.server);
   if (!server) return undefined;
   const own = config.agents?.find(({ name }) => name === route.agent)?.servers[server.name];
   // An agent with an upstream identity of its own never lends it to others, nor borrows theirs.
   const shared = server.connection === 'shared' && !own;
   const session = server.connection === 'per_session' ? route.session : undefined;
+  const byName =
+    server.connection === 'per_session'
+      ? session === undefined
+      : server.connection === 'per_window' && server.transport === 'stdio';
+  const window = byName ? route.sessionName : undefined;
   return {
-    key: JSON.stringify([server.name, shared ? null : route.agent, session]),
+    key: JSON.stringify([server.name, shared ? null : route.agent, session, window]),
     server:
       server.transport !== 'stdio'
         ? { ...server, headers: { ...lowerCaseNames(server.headers), ...lowerCaseNames(own?.headers) } }
         : { ...server, env: { ...server.env, ...own?.env } },
     shared,
     session,
+    window,
   };
 }
 
 /** Whether the server's state lives in a process or a session, of which a cluster must have only one. */
-export const staysOnOneNode = ({ servers }: Config, wanted: string | undefined): boolean =>
-  servers.some(
+export const staysOnOneNode = (config: Config, wanted: string | undefined): boolean =>
+  upstreamServers(config).some(
     ({ name, transport, connection }) =>
       name === wanted && (transport === 'stdio' || connection === 'per_session'),
   );

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Config } from '../config/schema.js';
+import { upstreamServers } from '../config/servers.js';
 import type { JsonObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { Route, SendOptions, Upstreams, UpstreamState } from '../core/upstream.js';
@@ -10,6 +11,8 @@ import { after, notSent, type WireReply } from './wire.js';
 
 const REAP_MS_MAX = 30_000;
 const REAP_MS_MIN = 50;
+/** For one agent and one server. */
+const WINDOWS_MAX = 16;
 const STATES_BY_WEIGHT = ['up', 'down', 'connecting'] as const;
 
 export interface ReconfigurableUpstreams extends Upstreams {
@@ -28,6 +31,7 @@ export function createUpstreams(parts: {
   const targetHere = (route: Route) => (runsHere(route.server) ? targetOf(config(), route) : undefined);
   const groups = new ProcessGroups();
   const links = new Map<string, Link>();
+  const used = new WeakSet<Link>();
   const draining = new Set<Link>();
   let reaper: NodeJS.Timeout | undefined;
   let closed = false;
@@ -36,10 +40,25 @@ export function createUpstreams(parts: {
     const target = closed ? undefined : targetHere(route);
     if (!target) return undefined;
     let link = links.get(target.key);
-    if (!link) links.set(target.key, (link = new Link(target, route, { config, logger, groups })));
+    if (!link) {
+      if (target.window !== undefined) makeRoomForWindow(route);
+      links.set(target.key, (link = new Link(target, route, { config, logger, groups })));
+    }
     link.usedAt = Date.now();
     reaper ??= scheduleReaping();
     return link;
+  }
+
+  /** A name costs its caller nothing, and the gateway a process. The one that has been quiet longest goes. */
+  function makeRoomForWindow({ server, agent }: Route): void {
+    const windows = [...links.values()].filter(
+      ({ target, route }) => target.window !== undefined && route.server === server && route.agent === agent,
+    );
+    // The process that only proved that the server starts. Some servers cannot run twice.
+    const unnamed = links.get(targetHere({ server, agent })?.key ?? '');
+    if (unnamed && !used.has(unnamed) && !unnamed.busy && unnamed.audience.empty) discard(unnamed);
+    const quietFirst = windows.filter(({ busy }) => !busy).sort((a, b) => a.usedAt - b.usedAt);
+    for (const link of quietFirst.slice(0, Math.max(0, windows.length + 1 - WINDOWS_MAX))) discard(link);
   }
 
   const whyNoLink = () => (closed ? 'the gateway is shutting down' : 'it is not in the config');
@@ -75,6 +94,7 @@ export function createUpstreams(parts: {
   ): Promise<WireReply> {
     const link = linkOf(route);
     if (!link) return Promise.resolve(notSent(whyNoLink()));
+    used.add(link);
     const timeoutMs = options?.timeoutMs ?? link.target.server.timeout;
     return link.request(route, { ...options, method, params, timeoutMs });
   }
@@ -112,7 +132,7 @@ export function createUpstreams(parts: {
         else link.audience.endSession(session);
       }
     },
-    states: () => config().servers.map(({ name }) => stateOf(name)),
+    states: () => upstreamServers(config()).map(({ name }) => stateOf(name)),
     reconfigure() {
       for (const link of [...links.values()]) {
         const target = targetHere(link.route);

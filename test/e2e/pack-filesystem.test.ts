@@ -179,3 +179,23 @@ test("the gateway's own files stay closed under observe", async () => {
   await gateway.reload({ ...gateway.config, mode: 'enforce' });
   expect(read).toMatchObject({ status: 'denied', result: null, context: {} });
 });
+
+test.each([
+  ['two MCP sessions', () => Promise.all([gateway.mcp('files'), gateway.mcp('files')]), []],
+  ['two names on one session', async () => Array(2).fill(await gateway.mcp('files')), ['one', 'two']],
+])("one window's write does not count as seen by another: %s", async (name, connect, names) => {
+  const path = file(`${name}.txt`, 'first');
+  const clients = await connect();
+  const inWindow = async (index, tool, args) => {
+    const _meta = { 'countersign/session': names[index] };
+    return (await clients[index].callTool({ name: tool, arguments: { path, ...args }, _meta }))._meta[
+      'countersign/request'
+    ].status;
+  };
+  for (const index of [0, 1]) await inWindow(index, 'read_text_file');
+  await inWindow(1, 'write_file', { content: 'from two' });
+  expect([await inWindow(0, 'write_file', { content: 'from one' }), text(path)]).toEqual([
+    'stale',
+    'from two',
+  ]);
+});

@@ -160,3 +160,16 @@ test('a reset of HEAD~1 runs again after a commit from the shell, and a plain re
     expect(git('log', '-1', '--format=%s')).toBe('Kept');
   }
 });
+
+test('two windows keep their own working folders', async () => {
+  const windows = { one: await repository('window-one'), two: await repository('window-two') };
+  const inWindow = async (session, tool, args) =>
+    (await gateway.agent().submit('git', tool, args, { session })).body;
+  for (const [session, { path }] of Object.entries(windows))
+    await inWindow(session, 'git_set_working_dir', { path });
+  await inWindow('one', 'git_checkout', { target: 'from-one', createBranch: true });
+  expect(Object.values(windows).map(({ git }) => git('branch', '--show-current'))).toEqual([
+    'from-one',
+    'main',
+  ]);
+});

@@ -10,7 +10,7 @@ export const member = (name: string, more: object = {}) => ({
 });
 
 /** One gateway for a test file, in front of a mock named `pay`. Its fields are set before the first test. */
-export function gatedMock(config: object) {
+export function gatedMock(config: object | ((mock: Mock) => object)) {
   const rig = {
     gateway: undefined as Gateway,
     mock: undefined as Mock,
@@ -32,7 +32,7 @@ export function gatedMock(config: object) {
     rig.mock = await startMock({ transport: 'http' });
     rig.gateway = await startGateway({
       servers: [rig.mock.server('pay', { connection: 'shared' })],
-      ...config,
+      ...(typeof config === 'function' ? config(rig.mock) : config),
     });
   }, 150_000);
   afterAll(async () => {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type JsonObject, stringifyJson } from '../../core/json.js';
 import { messageOf } from '../../core/result.js';
@@ -21,6 +22,8 @@ export interface LineParts {
 
 /** The way to the gateway. It keeps the client's session alive through restarts, and repeats only what never arrived. */
 export class Line {
+  /** One for each process, and so for each window of a client. Unlike the MCP session, it outlives a restart. */
+  private readonly sessionName = `connect-${randomUUID()}`;
   private session: string | undefined;
   private initialize: string | undefined;
   private renewal: Promise<unknown> | undefined;
@@ -69,6 +72,7 @@ export class Line {
       accept: 'application/json, text/event-stream',
       ...(parcel.body !== undefined && { 'content-type': 'application/json' }),
       ...(token && { authorization: `Bearer ${token}` }),
+      'countersign-session': this.sessionName,
       ...(this.session && { 'mcp-session-id': this.session }),
       ...parcel.headers,
     };

@@ -107,7 +107,13 @@ export async function runChecks(
       ),
       check('temporal', checkTemporal(config)),
     ]),
-    Promise.all(config.servers.map(({ name }) => check(name, checkServer(config, upstreams, name, caller)))),
+    Promise.all(
+      config.servers.map(({ name, transport }) =>
+        transport === 'client'
+          ? Promise.resolve({ name, ok: true, detail: 'its caller runs its tools' })
+          : check(name, checkServer(config, upstreams, name, caller)),
+      ),
+    ),
   ]);
   await upstreams.close();
   const detail = config.files.join(', ') || 'no file, so the defaults';

@@ -45,6 +45,8 @@ function factsOf(request: RequestView): string[][] {
     Call: `${callOf(request)} in ${request.env}`,
     Agent: [agent, ...grants.map(({ name }) => name)].join(' > '),
     Origin: origin.type === 'call' ? null : `${origin.type} of ${origin.of}`,
+    Session: request.session,
+    'Run by': request.executor === 'client' ? 'the caller, which reports the outcome' : null,
     'Asked by': request.asked_by,
     Policy: request.policy_id,
     Risk: risk && [`${risk.mode} (${risk.score})`, ...risk.reasons].join('; '),

@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { upstreamServers } from '../../config/servers.js';
 import { agentsOf } from '../../config/agents.js';
 import { baseUrl, localUrl, parseListen } from '../../config/listen.js';
 import type { LoadOptions } from '../../config/load.js';
@@ -27,15 +28,21 @@ interface SignIn {
 
 function welcome(config: Config, temporalUi: string | null, { link, tokenFile }: SignIn): string {
   const url = baseUrl(config);
-  const servers = config.servers.map(({ name }) => `  ${url}/mcp/${encodeURIComponent(name)}`);
+  const servers = upstreamServers(config).map(({ name }) => `  ${url}/mcp/${encodeURIComponent(name)}`);
   return [
     `Countersign is ready at ${url}${config.mode === 'observe' ? ', in observe mode: it records, and blocks nothing' : ''}`,
     '',
     ...(servers.length > 0
       ? ['Point your agent at one server, or at /mcp for all of them:', ...servers]
-      : [
+      : []),
+    ...config.servers.flatMap(({ name, transport }) =>
+      transport === 'client' ? `Callers run the tools of ${name} themselves.` : [],
+    ),
+    ...(config.servers.length === 0
+      ? [
           'No servers are configured. Run `countersign init`, or `countersign serve -- <command of an MCP server>`.',
-        ]),
+        ]
+      : []),
     '',
     ...(link
       ? ['Approve calls in the dashboard. This link signs you in once:', `  ${link}`]
@@ -53,7 +60,7 @@ function tryUpstreams({ parts: { upstreams, logger, placement, closing }, config
   const [agent] = agentsOf(tried);
   // A stop or a reload may end the attempt, which is no fault of the server's.
   const cutShort = () => closing.aborted || config() !== tried;
-  for (const { name, connection } of tried.servers) {
+  for (const { name, connection } of upstreamServers(tried)) {
     if (!agent || connection === 'per_session' || !placement.isHere(name)) continue;
     upstreams.listTools({ server: name, agent: agent.name }).catch((error: unknown) => {
       if (!cutShort()) logger.error({ server: name }, messageOf(error));

@@ -1,4 +1,5 @@
 import { type Request, type Response, Router } from 'express';
+import { upstreamServers } from '../../config/servers.js';
 import { isObject } from '../../core/json.js';
 import { shorten } from '../../core/text.js';
 import { CODES } from '../../upstream/codes.js';
@@ -37,7 +38,7 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
   function scopeOf(req: Request, res: Response): Scope | undefined {
     const agent = principalOf(res);
     const server = typeof req.params.server === 'string' ? req.params.server : undefined;
-    const names = parts.config().servers.map(({ name }) => name);
+    const names = upstreamServers(parts.config()).map(({ name }) => name);
     if (agent.type !== 'agent') {
       turnAway(
         res,
@@ -52,7 +53,7 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
         failure(CODES.transport, `There is no server "${shorten(server, 200)}". Servers: ${known}.`),
       );
     } else {
-      return { agent, server };
+      return { agent, server, sessionName: req.get('countersign-session') || undefined };
     }
     return undefined;
   }

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Config } from '../../config/schema.js';
+import { upstreamServers } from '../../config/servers.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Caller, Route, Upstreams } from '../../core/upstream.js';
 import { compileGlob } from '../../expr/index.js';
@@ -18,6 +19,8 @@ export interface Scope {
   /** Absent at `/mcp`, which joins all servers. */
   server?: string;
   session?: string;
+  /** From the `Countersign-Session` header. */
+  sessionName?: string;
   /** The client speaks revision 2026-07-28. */
   stateless?: boolean;
 }
@@ -34,10 +37,11 @@ export interface Exchange {
 export const ownerOf = ({ agent, server }: Scope): string =>
   JSON.stringify([agent.name, agent.grants.at(-1)?.id ?? null, server ?? null]);
 
-export const routeTo = (server: string, { agent, session }: Scope): Route => ({
+export const routeTo = (server: string, { agent, session, sessionName }: Scope): Route => ({
   server,
   agent: agent.name,
   session,
+  sessionName,
 });
 
 /** Roots can widen what a server serves, and a grant only ever narrows. */
@@ -54,6 +58,6 @@ export const reaches = (agent: Agent, server: string): boolean =>
 
 /** The servers behind an endpoint that this agent may reach, in the order of the config. */
 export const serversOf = (config: Config, scope: Scope): string[] =>
-  config.servers
+  upstreamServers(config)
     .map(({ name }) => name)
     .filter((name) => (scope.server ?? name) === name && reaches(scope.agent, name));

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { upstreamServers } from '../../config/servers.js';
 import { sha256 } from '../../core/hash.js';
 import { isObject, type JsonObject } from '../../core/json.js';
 import type { Subscribers } from './subscribers.js';
@@ -110,7 +111,7 @@ export function createSessions({ upstreams, config }: McpParts, subscribers: Sub
       return session;
     }
     // The state of a `per_session` connection went with the session, and its client has to learn that.
-    const stateful = config().servers.some(
+    const stateful = upstreamServers(config()).some(
       ({ name, connection }) => connection === 'per_session' && (scope.server ?? name) === name,
     );
     return stateful ? undefined : admit(scope, id, capabilities);

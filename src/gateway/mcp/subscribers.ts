@@ -1,3 +1,4 @@
+import { upstreamServers } from '../../config/servers.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Caller } from '../../core/upstream.js';
 import { CODES } from '../../upstream/codes.js';
@@ -36,7 +37,7 @@ export function createSubscribers(parts: McpParts, gatherer: Gatherer, relay: Re
   const all = new Set<Subscriber>();
 
   function sharing(server: string, { agent, session }: Scope): Subscriber[] {
-    const connection = config().servers.find(({ name }) => name === server)?.connection;
+    const connection = upstreamServers(config()).find(({ name }) => name === server)?.connection;
     return [...all].filter(
       ({ scope }) =>
         (scope.server ?? server) === server &&

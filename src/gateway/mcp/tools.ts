@@ -1,3 +1,4 @@
+import { upstreamServers } from '../../config/servers.js';
 import { isObject, type JsonObject } from '../../core/json.js';
 import { Fault, refuse, type Result } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
@@ -11,14 +12,19 @@ import type { Resources } from './resources.js';
 import { errorResult, failure, objectAt, type Outcome, SAME_ARGUMENTS } from './rpc.js';
 import type { Exchange, McpParts, Scope } from './scope.js';
 
+const SESSION_META = 'countersign/session';
 const KEY_META = 'countersign/idempotency_key';
+
+const isTextOrAbsent = (value: unknown): value is string | undefined =>
+  value === undefined || (typeof value === 'string' && value !== '');
+
+const notText = (key: string) =>
+  refuse('invalid_request', `_meta["${key}"] must be text that is not empty. Nothing was sent.`);
 
 export function createTools({ gate, config, logger }: McpParts, { gather }: Gatherer, resources: Resources) {
   async function list({ scope }: Exchange): Promise<Outcome> {
     const toolsOf = async (server: string) =>
-      (await gate.listTools(scope.agent, server, scope.session)).map((tool) =>
-        mendTool(tool, scope.stateless),
-      );
+      (await gate.listTools(scope.agent, server, scope)).map((tool) => mendTool(tool, scope.stateless));
     const tools =
       scope.server === undefined
         ? (await gather(scope, toolsOf)).flatMap(({ server, value }) =>
@@ -31,11 +37,11 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
   /** Not narrowed by grants: the gate refuses such a call, with a receipt. */
   async function locate(scope: Scope, joined: string): Promise<{ server: string; name: string } | undefined> {
     const split = splitName(
-      config().servers.map(({ name }) => name),
+      upstreamServers(config()).map(({ name }) => name),
       joined,
     );
     if (!split || !mayBeShortened(split.name)) return split;
-    const tools = await gate.listTools(scope.agent, split.server, scope.session);
+    const tools = await gate.listTools(scope.agent, split.server, scope);
     return {
       ...split,
       name: tools.find(({ name }) => toolName(split.server, name) === joined)?.name ?? split.name,
@@ -50,13 +56,10 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
       const read = readOwnArguments(own, args);
       return read.ok ? own.run(gate, scope.agent, read.value, wait) : read;
     }
-    const { [KEY_META]: idempotencyKey, ...meta } = objectAt(params, '_meta') ?? {};
-    if (idempotencyKey !== undefined && (typeof idempotencyKey !== 'string' || idempotencyKey === '')) {
-      return refuse(
-        'invalid_request',
-        `_meta["${KEY_META}"] must be text that is not empty. Nothing was sent.`,
-      );
-    }
+    const given = objectAt(params, '_meta') ?? {};
+    const { [KEY_META]: idempotencyKey, [SESSION_META]: sessionName, ...meta } = given;
+    if (!isTextOrAbsent(idempotencyKey)) return notText(KEY_META);
+    if (!isTextOrAbsent(sessionName)) return notText(SESSION_META);
     const target = scope.server === undefined ? await locate(scope, name) : { server: scope.server, name };
     if (!target) {
       const advice = 'Tools here are named <server>__<tool>: list them again. Nothing was sent.';
@@ -68,6 +71,7 @@ export function createTools({ gate, config, logger }: McpParts, { gather }: Gath
       args,
       idempotencyKey,
       session: scope.session,
+      sessionName: sessionName ?? scope.sessionName,
       traceparent,
       meta: Object.keys(meta).length > 0 ? meta : undefined,
     };

@@ -68,14 +68,24 @@ export const actionRoutes = [
       tool: label,
       args: jsonObject.optional(),
       idempotency_key: text(KEY_CHARS_MAX).min(1).nullish(),
+      session: text(KEY_CHARS_MAX).min(1).nullish().describe("The caller's name for its session."),
+      context: jsonObject.optional().describe('For a client server: what the caller knows of the call.'),
       wait,
     }),
     async handle({ gate, who, query, body, headers, gone }) {
       const key = idempotencyKey(headers['idempotency-key'], body.idempotency_key ?? undefined);
       if (!key.ok) return key;
-      const { server, tool, args = {} } = body;
+      const { server, tool, args = {}, context } = body;
       const traceparent = validTraceparent(headers.traceparent);
-      const submission = { server, tool, args, idempotencyKey: key.value, traceparent };
+      const submission = {
+        server,
+        tool,
+        args,
+        idempotencyKey: key.value,
+        traceparent,
+        sessionName: body.session ?? undefined,
+        context,
+      };
       return requestOf(await gate.submit(who, submission, waitOptions(body.wait ?? query.wait, gone)));
     },
   }),
@@ -90,6 +100,7 @@ export const actionRoutes = [
       server: label.optional(),
       tool: label.optional(),
       agent: label.optional(),
+      session: text(KEY_CHARS_MAX).min(1).optional(),
       unknown: z.stringbool().optional().describe('Only writes that ended with `executed: unknown`.'),
       q: label.optional().describe('An id, a hash, or text in the summary, tool, server or agent.'),
       limit: wholeNumber(1).default(50).describe(`A page holds at most ${PAGE_ITEMS_MAX}.`),

@@ -6,6 +6,7 @@ import { readJsonBody } from '../body.js';
 import { sendJson, sendRefusal } from '../problem.js';
 import { actionRoutes } from './actions.js';
 import { authorityRoutes } from './authority.js';
+import { clientCallRoutes } from './client-calls.js';
 import { ctrlRoutes } from './ctrl.js';
 import { jsonObject, label } from './fields.js';
 import { logRoutes } from './log.js';
@@ -17,6 +18,7 @@ let description: JsonObject | undefined;
 
 export const ROUTES: Route[] = [
   ...actionRoutes,
+  ...clientCallRoutes,
   ...authorityRoutes,
   ...logRoutes,
   ...operationRoutes,

@@ -65,6 +65,8 @@ export const requestView = component<Views.RequestView>(
     url: z.string().describe("The request's page in the dashboard."),
     summary: z.string(),
     kind: z.enum(KINDS),
+    session: maybeText.describe('As the caller named it.'),
+    executor: z.enum(['gateway', 'client']).describe('With `client`, the caller claims, runs and reports.'),
     asked_by: z.string().nullable().describe('Who asked for this repeat, undo or withdrawal.'),
     origin: z.discriminatedUnion('type', [
       z.object({ type: z.literal('call') }),

@@ -75,6 +75,10 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
       id ${serialKey}, recipient text not null, body text not null, posted_at bigint not null)`,
   ],
   () => ['grants', 'permits'].map((table) => `alter table ${table} add column bound_to text`),
+  () => [
+    'alter table requests add column session_name text',
+    sparseIndex('requests_by_session_name', 'session_name'),
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

@@ -23,6 +23,7 @@ export interface RequestRow {
   asked_at: number | null;
   wrote_at: number | null;
   unknown_outcome: number | null;
+  session_name: string | null;
 }
 
 export interface Tables {

@@ -24,13 +24,14 @@ export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit'> {
 
 const containing = (text: string): string => `%${text.replace(/[!%_]/g, '!$&')}%`;
 
-function conditionsOf({ q, unknown, status, tool, server, agent, grant }: Listing) {
+function conditionsOf({ q, unknown, status, tool, server, agent, session, grant }: Listing) {
   const text = q?.trim().toLowerCase() ?? '';
   const exact = isId(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
   // The first of these leads the query, so the most telling comes first.
   const equal = Object.entries({
     ...(exact && { [exact]: text }),
     unknown_outcome: unknown ? 1 : undefined,
+    session_name: session,
     status,
     tool,
     server,

@@ -7,7 +7,7 @@ import { whyGrantEnded } from '../authority/grants.js';
 import { isPaused } from '../authority/pause.js';
 import type { Store } from '../database/store.js';
 import { othersAround } from './others.js';
-import { changeInRun, type RequestRef, save } from './save.js';
+import { changeAsSender, changeInRun, type RequestRef, save } from './save.js';
 
 /** A paused write looks again, in case `resume` was cut short. Each look costs as much as a call, so they thin out. */
 const pauseRecheckMs = (ageMs: number): number => Math.min(Math.max(ageMs, 60_000), 900_000);
@@ -23,7 +23,7 @@ export interface ClaimTerms {
  * durable before it returns. Only the one caller that gets `won` may send.
  */
 export const claim = (store: Store, ref: RequestRef, terms: ClaimTerms) =>
-  changeInRun(store, ref, async (tx, record): Promise<{ won: boolean; record: RequestRecord }> => {
+  changeAsSender(store, ref, async (tx, record): Promise<{ won: boolean; record: RequestRecord }> => {
     if (record.status !== 'approved') return { won: false, record };
     const lose = async ({ status, reason, detail }: Halt) => ({
       won: false,

@@ -67,7 +67,7 @@ export const recordReply = (store: Store, ref: RequestRef, report: Report, probe
     const concluded = { ...conclude(replied, outcome, ending, probeAfterMs), lookingUntil };
     const ended = await end(tx, record, concluded, report);
     // A reply in time is a step of the run. After a late one, the run has given up on this sender.
-    if (!late) tx.wakes.delete(record.id);
+    if (!late && record.executor !== 'client') tx.wakes.delete(record.id);
     return ended;
   });
 
@@ -100,7 +100,10 @@ export const abandonClaim = (store: Store, ref: RequestRef, probeAfterMs: number
   changeInRun(store, ref, async (tx, record): Promise<RequestRecord> => {
     if (record.status !== 'executing') return record;
     const status = record.kind === 'read' ? 'failed' : 'ambiguous';
-    const reason = 'The gateway was interrupted after it claimed the call, and recorded no reply';
+    const reason =
+      record.executor === 'client'
+        ? 'The caller claimed the call, and did not report on it in time'
+        : 'The gateway was interrupted after it claimed the call, and recorded no reply';
     return save(
       tx,
       record,

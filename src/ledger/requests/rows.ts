@@ -23,7 +23,10 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
     !open && record.executed !== 'no' && (record.kind !== 'read' || record.key?.source === 'caller');
   const inFlightRead =
     record.kind === 'read' && record.key?.source !== 'caller' && record.origin.type === 'call';
-  const remembered = (open && !inFlightRead) || record.uncollected || record.status === 'rejected';
+  const remembered =
+    (open && !inFlightRead) ||
+    record.uncollected ||
+    (record.status === 'rejected' && record.window !== 'none');
   return {
     ...pick(record, ['id', 'hash', 'agent', 'env', 'server', 'tool', 'status', 'executed']),
     risk_score: record.verdict?.risk.score ?? null,
@@ -37,6 +40,7 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
     due_at: dueAt(record),
     asked_at: record.asked?.at ?? null,
     wrote_at: wroteAt(record),
+    session_name: record.sessionName ?? null,
     unknown_outcome: isUnknown(record) ? 1 : null,
   };
 }

@@ -11,7 +11,7 @@ import { agentScope, type Store, type Tx } from '../database/store.js';
 import { tallyChange } from '../history/tallies.js';
 import { indexTargets } from '../history/targets.js';
 
-export type RequestRef = Pick<RequestRecord, 'id' | 'agent'>;
+export type RequestRef = Pick<RequestRecord, 'id' | 'agent' | 'executor'>;
 
 export interface Attachments {
   payload?: Payload;
@@ -88,6 +88,10 @@ export const changeInRun: typeof change = (store, ref, work) =>
     tx.wakes.delete(ref.id);
     return value;
   });
+
+/** For what a sender does: a step of the run for the gateway's calls, and news to the run for a caller's. */
+export const changeAsSender: typeof change = (store, ref, work) =>
+  (ref.executor === 'client' ? change : changeInRun)(store, ref, work);
 
 /** Saves what the clock has done to a request, for its own run. */
 export const applyClock = (store: Store, ref: RequestRef) =>

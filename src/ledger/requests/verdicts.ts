@@ -1,7 +1,13 @@
 import type { EligibleApprovers } from '../../core/approvals.js';
 import type { Excess } from '../../core/judgement.js';
 import { type Halt, isUnclaimed, stop } from '../../core/lifecycle.js';
-import { type Approved, type Pending, type RequestRecord, reversedBy } from '../../core/record.js';
+import {
+  type Approved,
+  type Payload,
+  type Pending,
+  type RequestRecord,
+  reversedBy,
+} from '../../core/record.js';
 import {
   type Assessment,
   needOf,
@@ -12,11 +18,11 @@ import {
   whyNobodyIsAsked,
 } from '../../core/verdicts.js';
 import { spendPermits } from '../authority/permits.js';
-import type { Store, Tx } from '../database/store.js';
+import { agentScope, type Store, type Tx } from '../database/store.js';
 import { noteDecision } from '../history/journal.js';
 import { earlierAttempts, othersOnTargets } from '../history/targets.js';
 import { othersAround } from './others.js';
-import { catchUp, changeInRun, type RequestRef, save } from './save.js';
+import { catchUp, changeAsSender, changeInRun, type RequestRef, save } from './save.js';
 
 export interface Asking extends PromptRules {
   eligible: EligibleApprovers;
@@ -79,9 +85,22 @@ export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessm
     return saved;
   });
 
+/** An allowed direct read that the caller runs, from its arrival to its verdict, in one transaction. */
+export const recordAllowedRead = (
+  store: Store,
+  read: Approved,
+  sent: Payload['sent'],
+  assessment: Assessment,
+) =>
+  store.write(agentScope(read.agent), async (tx) => {
+    const { matched, reason, judged, summary } = assessment;
+    await noteDecision(tx, read, matched, reason);
+    return save(tx, undefined, read, { payload: { sent, judged }, summary });
+  });
+
 /** Ends a request that has not been claimed. One that has is left alone. */
 export const halt = (store: Store, ref: RequestRef, { status, reason, detail }: Halt) =>
-  changeInRun(store, ref, async (tx, record) =>
+  changeAsSender(store, ref, async (tx, record) =>
     isUnclaimed(record)
       ? save(tx, record, stop(record, status, reason, tx.now), { payload: { ended: { detail } } })
       : record,

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { upstreamServers } from '../../config/servers.js';
 import type { Config } from '../../config/schema.js';
 import { messageOf } from '../../core/result.js';
 import type { Route, Upstreams, UpstreamState } from '../../core/upstream.js';
@@ -157,7 +158,7 @@ export function createClusterUpstreams(
     },
     listen: (route, listener) => followers.listen(route, listener),
     endSession(session) {
-      const { servers } = config();
+      const servers = upstreamServers(config());
       local.endSession(session);
       followers.endSession(
         session,
