@@ -17,6 +17,7 @@ const LAYERS = [
   'src/config',
   'src/expr',
   'src/net',
+  'src/workspace/snapshots',
   'src/core',
 ];
 

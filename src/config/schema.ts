@@ -50,6 +50,12 @@ const timing = z.strictObject({
   idle: timer.prefault('30m').describe('When an unused session, and its process, is closed.'),
 });
 
+const snapshots = z.strictObject({
+  keep: period.prefault('7d').describe('How long a command can be undone.'),
+  file_bytes: count.default(10_485_760).describe('The largest file that a snapshot holds.'),
+  total_bytes: count.default(2_147_483_648).describe('Past this, the oldest snapshots are dropped.'),
+});
+
 const slack = z.strictObject({
   bot_token: text.describe('The bot token, xoxb-….'),
   channel: text.describe('The id of the channel that gets the cards.'),
@@ -103,6 +109,7 @@ export const configSchema = z.strictObject({
     .describe('Copies signed checkpoints of the receipt log to a place outside the ledger.'),
   limits: limits.prefault({}).describe('Past one of these, a call is refused at once.'),
   timing: timing.prefault({}).describe("The gateway's own clocks."),
+  snapshots: snapshots.prefault({}).describe('The copies of a workspace that `undo` restores.'),
   servers: z.array(serverSchema).default([]).describe('The MCP servers behind the gateway.'),
   agents: z.array(agentSchema).optional().describe('Who may call. Absent: loopback callers, as `local`.'),
   approvers: z.array(approverSchema).optional().describe('Who may vote. Absent: `admin`.'),

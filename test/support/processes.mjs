@@ -1,4 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, realpathSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -14,6 +15,12 @@ export const CLI = join(ROOT, 'dist/src/cli/main.js');
 const SHORT_LIVED = process.env.JEST_WORKER_ID ? ['--no-opt', '--single-threaded-gc'] : [];
 
 export const tempFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'countersign-test-')));
+
+// Each test file has a snapshot store of its own, and none touches the developer's.
+process.env.COUNTERSIGN_SNAPSHOTS = join(
+  process.env.COUNTERSIGN_TEST_SNAPSHOTS ?? tmpdir(),
+  `countersign-snapshots-${randomUUID()}`,
+);
 
 /** Holds a port for as long as `use` takes. */
 export async function withBusyPort(use) {

@@ -1,0 +1,105 @@
+import type { UndoPlan } from '../../core/disk-changes.js';
+import { commonPlaces, compare } from './changes.js';
+import { isWithin, shownPath, toRaw } from './paths.js';
+import { revertRepository } from './revert-git.js';
+import { Revert, type Spared } from './revert.js';
+import { sharePlaces, type Step } from './steps.js';
+import type { Store } from './store.js';
+import type { SnapshotRecord } from './take.js';
+import { Tree, treeOf } from './tree.js';
+
+/** How long a command that never reported is taken to have run, and one in the background to go on. */
+const UNFINISHED_MS = 10 * 60_000;
+const BACKGROUND_MS = 12 * 3_600_000;
+
+/** A stretch of time whose changes are taken back. With no `after`, it lasts until now. */
+interface Span {
+  places: string;
+  before: string;
+  after?: string;
+  endsAt: number;
+}
+
+function spanOf(step: Step, all: Step[]): Span {
+  const span = { places: step.places.join('\0'), before: step.before };
+  if (step.finishedAt && !step.background) return { ...span, after: step.after, endsAt: step.finishedAt };
+  // Nobody saw it end, so it answers for what happened until the next step looked at the same files.
+  const seesAll = (other: Step) =>
+    step.places.every((path) => other.places.some((place) => isWithin(path, place)));
+  const next = all.find((other) => other.startedAt > (step.finishedAt ?? step.startedAt) && seesAll(other));
+  return { ...span, after: next?.before, endsAt: next?.startedAt ?? Infinity };
+}
+
+/** Steps that ran at the same time see each other's changes, so they are taken back as one. */
+function spansOf(steps: Step[], all: Step[]): Span[] {
+  const spans: Span[] = [];
+  for (const step of steps) {
+    const span = spanOf(step, all);
+    const open = spans.find((each) => each.places === span.places && each.endsAt > step.startedAt);
+    if (!open) spans.push(span);
+    else if (span.endsAt > open.endsAt) Object.assign(open, { after: span.after, endsAt: span.endsAt });
+  }
+  return spans;
+}
+
+function warningsOf(steps: Step[], all: Step[]): string[] {
+  const others = all.filter((other) => !steps.some(({ request }) => request === other.request));
+  const warnings = steps.flatMap((step) => {
+    const { endsAt, after } = spanOf(step, all);
+    const guess = `so all that changed until ${after ? 'the next command' : 'now'} counts as its work, whoever did it.`;
+    const near = others.filter((other) => other.startedAt < endsAt && sharePlaces(step, other));
+    return [
+      !step.finishedAt && `Request ${step.request} never reported its end, ${guess}`,
+      step.finishedAt &&
+        step.background &&
+        `Request ${step.request} went on in the background, ${guess} It may still be running.`,
+      ...near.map((other) =>
+        other.background
+          ? other.startedAt + BACKGROUND_MS > step.startedAt &&
+            `Request ${other.request} went on in the background, so some of these changes may be its work.`
+          : (other.finishedAt ?? other.startedAt + UNFINISHED_MS) > step.startedAt &&
+            `Request ${other.request} ${other.finishedAt ? 'ran at the same time' : 'may still have been running'}, so some of these changes may be its work.`,
+      ),
+    ];
+  });
+  return [...new Set(warnings.filter((warning) => typeof warning === 'string'))];
+}
+
+export const leftList = (left: ReadonlyMap<string, string>, root: string): UndoPlan['left'] =>
+  [...left].filter(([, why]) => why).map(([path, why]) => ({ path: shownPath(path, toRaw(root)), why }));
+
+/** Takes `steps` back in memory, newest first, starting from the snapshot `current`. */
+export async function planUndo(store: Store, steps: Step[], all: Step[], current: SnapshotRecord) {
+  const present = new Tree(store, current.places);
+  const left = new Map<string, string>();
+  const movedAside = new Map<string, string>();
+  let tree = present;
+  for (const span of spansOf(steps, all).reverse()) {
+    const [before, after] = [treeOf(store, span.before), span.after ? treeOf(store, span.after) : present];
+    const pass = async (spared: Spared) => {
+      const revert = new Revert(before, after, tree.copy(), spared, revertRepository);
+      for (const path of commonPlaces(before, after)) await revert.path(path);
+      return revert;
+    };
+    let revert = await pass({ ids: new Set(), stashes: false });
+    if ([...revert.left.values()].some(Boolean)) revert = await pass({ ids: revert.missed, stashes: true });
+    tree = revert.now;
+    for (const [path, why] of revert.left) left.set(path, why);
+    for (const [path, aside] of revert.movedAside) movedAside.set(path, aside);
+  }
+
+  const shown = (path: string) => shownPath(path, toRaw(current.root));
+  const plan: UndoPlan = {
+    requests: steps.map(({ request }) => request),
+    root: current.root,
+    changes: await compare(present, new Tree(store, tree.edited()), toRaw(current.root)),
+    left: leftList(left, current.root),
+    warnings: [
+      ...warningsOf(steps, all),
+      ...[...movedAside].map(
+        ([path, aside]) => `${shown(path)} is too large for a snapshot, so it is kept as ${shown(aside)}.`,
+      ),
+    ],
+  };
+  return { plan, tree, movedAside };
+}

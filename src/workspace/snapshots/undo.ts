@@ -1,0 +1,53 @@
+import type { UndoPlan } from '../../core/disk-changes.js';
+import { ok, refuse, type Result } from '../../core/result.js';
+import { finishStep } from './finish.js';
+import { leftList, planUndo } from './plan.js';
+import { restore } from './restore.js';
+import { allSteps, type Step, writeStep } from './steps.js';
+import { takeSnapshot, type Taking } from './take.js';
+
+/** One request, or a session's, from `since` on. */
+export type UndoTarget = { request: string } | { session: string; since?: string };
+
+function chosen(all: Step[], target: UndoTarget): Result<Step[]> {
+  const none = (what: string) =>
+    refuse(
+      'not_undoable',
+      `This machine has no snapshot for ${what}. It only read, ran elsewhere, or has been pruned.`,
+    );
+  if ('request' in target) {
+    const step = all.find(({ request }) => request === target.request);
+    return step ? ok([step]) : none(`request ${target.request}`);
+  }
+  const steps = all.filter(({ session, undoes }) => session === target.session && !undoes);
+  if (steps.length === 0) return none(`session ${target.session}`);
+  const first = target.since === undefined ? 0 : steps.findIndex(({ request }) => request === target.since);
+  return first < 0 ? none(`request ${target.since} in session ${target.session}`) : ok(steps.slice(first));
+}
+
+/** Plans an undo and, given the request that it is recorded under, carries it out. The caller holds the lock. */
+export async function undo(taking: Taking, target: UndoTarget, request?: string): Promise<Result<UndoPlan>> {
+  const { store } = taking;
+  const all = allSteps(store);
+  const steps = chosen(all, target);
+  if (!steps.ok) return steps;
+  const [{ root, session }] = steps.value.toSorted((a, b) => a.root.length - b.root.length) as [Step];
+  const places = [...new Set(steps.value.flatMap((step) => step.places))];
+  const current = await takeSnapshot(taking, root, places);
+  const { plan, tree, movedAside } = await planUndo(store, steps.value, all, current);
+  if (request === undefined) return ok(plan);
+
+  const step = {
+    request,
+    session,
+    root,
+    places,
+    before: current.id,
+    startedAt: current.takenAt,
+    undoes: plan.requests,
+  };
+  writeStep(store, step);
+  const failed = await restore(tree, movedAside);
+  const changes = await finishStep(taking, step).catch(() => plan.changes);
+  return ok({ ...plan, changes, left: [...plan.left, ...leftList(failed, root)] });
+}
