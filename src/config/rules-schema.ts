@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { CHANNELS, KINDS } from '../core/request.js';
-import { count, duration, expression, match, name, period, template } from './values.js';
+import { amount, count, duration, expression, match, name, period, template } from './values.js';
 
 const call = z
   .strictObject({
@@ -129,7 +129,7 @@ export const budgetSchema = z.strictObject({
   id: name.describe('A unique name. Spending is kept under it.'),
   match: match.default({}).describe('The calls that are charged. Absent: all.'),
   sum: expression.optional().describe('What a call costs. Absent: 1.'),
-  limit: z.number().min(0).describe('The most that may be spent.'),
+  limit: amount.describe('The most that may be spent.'),
   per: period.describe('The period that the limit covers.'),
   each: expression.optional().describe('Each value of this has its own pool. Absent: one pool.'),
   over: z.enum(['deny', 'pending']).default('deny').describe('What happens to a call past the limit.'),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ExactNumber, isObject } from '../core/json.js';
+import { ExactNumber, isObject, numberFrom } from '../core/json.js';
 import { type Path, type Problem, suggest, valueAt } from './problem.js';
 import type { YamlFile } from './yaml-file.js';
 
@@ -54,8 +54,9 @@ function reread(issue: Issue, value: unknown, source: YamlFile): unknown {
   if (issue.code !== 'invalid_type') return undefined;
   if (typeof value === 'string') {
     if (issue.expected === 'boolean' && /^(true|false)$/i.test(value)) return value.toLowerCase() === 'true';
-    return issue.expected === 'number' && /^-?\d+(\.\d+)?$/.test(value) ? Number(value) : undefined;
+    return issue.expected === 'number' && /^-?\d+(\.\d+)?$/.test(value) ? numberFrom(value.replace(/^0+(?=\d)/, '')) : undefined;
   }
+  if (issue.expected === 'number' && value instanceof ExactNumber) return Number(value);
   const isScalar = typeof value === 'number' || typeof value === 'boolean' || value instanceof ExactNumber;
   if (!isScalar || issue.expected !== 'string' || source.dialect === 'ctrl') return undefined;
   return source.spellingOf(issue.path) ?? String(value);

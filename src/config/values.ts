@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import { isOfSaneSize } from '../core/bounds.js';
 import { parseDuration } from '../core/duration.js';
+import { ExactNumber } from '../core/json.js';
 
 // Node fires a longer timer at once.
 const TIMER_MS_MAX = 24 * 86_400_000;
@@ -23,6 +25,16 @@ export const timer = duration.refine(
 
 export const name = z.string().min(1).max(200);
 export const count = z.int().min(1);
+/** A number from zero up, which keeps all its digits. */
+export const amount = z
+  .unknown()
+  .transform((value, context) => {
+    if (value instanceof ExactNumber && isOfSaneSize(value) && Number(value) > 0) return value;
+    const plain = z.number().min(0).safeParse(value instanceof ExactNumber ? Number(value) : value);
+    for (const issue of plain.error?.issues ?? []) context.addIssue({ ...issue });
+    return plain.data ?? z.NEVER;
+  })
+  .meta({ type: 'number', minimum: 0 });
 export const text = z.string().min(1);
 export const httpUrl = z.url({
   protocol: /^https?$/,

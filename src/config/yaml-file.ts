@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import { Decimal } from 'decimal.js';
 import * as yaml from 'yaml';
-import { ExactNumber } from '../core/json.js';
+import { ExactNumber, hasCanonicalValue } from '../core/json.js';
 import { Fault, messageOf } from '../core/result.js';
 import { mapLeaves, type Path } from './problem.js';
 
@@ -80,6 +81,8 @@ function find(document: yaml.Document, path: Path): { node: unknown; offset: num
   return { node, offset };
 }
 
+const DECIMAL = /^[-+]?\d*\.\d+(?:[eE][-+]?\d{1,2})?$/;
+
 const exactly = (leaf: unknown): unknown => {
   if (typeof leaf !== 'bigint') return leaf;
   return Number.isSafeInteger(Number(leaf)) ? Number(leaf) : new ExactNumber(String(leaf));
@@ -111,6 +114,11 @@ export function readYaml(file: string, dialect: Dialect = 'countersign'): YamlFi
       const anchor = alias.resolve(document);
       if (!anchor) throw fault(alias.range?.[0], `"*" starts a YAML alias, and no anchor fits; ${QUOTE_IT}`);
       if (ancestors.includes(anchor)) throw fault(alias.range?.[0], 'this alias is inside its own anchor');
+    },
+    Scalar(key, scalar) {
+      const { value, source = '' } = scalar;
+      if (key !== 'key' && typeof value === 'number' && DECIMAL.test(source) && !hasCanonicalValue(source))
+        scalar.value = new ExactNumber(new Decimal(source).toString());
     },
     Map(_key, map) {
       const seen = new Map<unknown, number>();

@@ -3,6 +3,11 @@ import { type Refusal, refuse } from './result.js';
 import { shorten } from './text.js';
 
 const HALF_A_PAIR = /\p{Surrogate}/u;
+const NUMBER_CHARS_MAX = 1000;
+
+/** Past this, comparing a number or writing it out would cost time and memory without bound. */
+export const isOfSaneSize = ({ digits }: ExactNumber): boolean =>
+  digits.length <= NUMBER_CHARS_MAX && !/[eE][-+]?0*[1-9]\d{4}/.test(digits);
 
 /** Every value and key with its depth, without recursion: the nesting is not yet known to be safe. */
 function* partsOf(root: unknown): Generator<[part: unknown, depth: number]> {
@@ -35,11 +40,11 @@ export function checkArguments(args: unknown, depthMax: number): Refusal | undef
         `The arguments nest deeper than ${depthMax} levels, which is limits.depth. Nothing was sent.`,
       );
     }
-    if (part instanceof ExactNumber) {
+    if (part instanceof ExactNumber && !isOfSaneSize(part)) {
       const digits = shorten(part.digits, 80);
       return refuse(
         'unsafe_number',
-        `The number ${digits} is beyond 2^53 and would be rounded. Nothing was sent. Pass it as a string.`,
+        `The number ${digits} has more than ${NUMBER_CHARS_MAX} characters, or more than 4 digits in its exponent. Nothing was sent. Pass it as a string.`,
       );
     }
     if (typeof part === 'string' && HALF_A_PAIR.test(part)) {

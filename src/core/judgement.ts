@@ -1,4 +1,4 @@
-import type { JsonObject } from './json.js';
+import type { ExactNumber, JsonObject } from './json.js';
 import type { Call, Channel, Kind, Risk, Status, Window } from './request.js';
 import type { Reply, ToolCall, ToolDefinition, ToolResult } from './upstream.js';
 
@@ -141,7 +141,7 @@ export interface Budget {
   id: string;
   match: Match;
   sum?: string;
-  limit: number;
+  limit: number | ExactNumber;
   per: number;
   each?: string;
   over: 'deny' | 'pending';

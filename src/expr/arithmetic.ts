@@ -1,5 +1,5 @@
 import { Decimal } from 'decimal.js';
-import { ExactNumber } from '../core/json.js';
+import { ExactNumber, numberFrom } from '../core/json.js';
 import { fail, INTEGER_DIGITS_MAX, type Meter, REPEAT_LENGTH_MAX } from './limits.js';
 import { isList, isNumeric, type Numeric, typeName, weigh } from './values.js';
 
@@ -40,6 +40,23 @@ function onIntegers(operator: Operator, left: bigint, right: bigint): bigint | u
   return left ** right;
 }
 
+const Wide = Decimal.clone({ precision: 2 * INTEGER_DIGITS_MAX, modulo: Decimal.ROUND_FLOOR });
+const DECIMAL_METHODS = { '+': 'plus', '-': 'minus', '*': 'times', '%': 'mod' } as const;
+
+function toDecimal(value: Numeric): Decimal {
+  const decimal = new Wide(typeof value === 'object' ? value.digits : Number(value));
+  return Math.abs(decimal.e) <= INTEGER_DIGITS_MAX && decimal.sd() <= INTEGER_DIGITS_MAX ? decimal : fail(TOO_LARGE);
+}
+
+const fromDecimal = (value: Decimal): Numeric =>
+  value.isInteger() ? fromInteger(BigInt(value.toFixed())) : numberFrom(value.toString());
+
+/** A number that a double would round is not rounded by a sum or a product either. */
+function onDecimals(operator: Operator, left: Numeric, right: Numeric): Numeric | undefined {
+  if (operator === '/' || operator === '**' || (typeof left !== 'object' && typeof right !== 'object')) return undefined;
+  return fromDecimal(toDecimal(left)[DECIMAL_METHODS[operator]](toDecimal(right)));
+}
+
 function onDoubles(operator: Operator, left: number, right: number): number {
   if (operator === '+') return left + right;
   if (operator === '-') return left - right;
@@ -58,7 +75,7 @@ function onNumbers(operator: Operator, left: Numeric, right: Numeric, meter: Met
       ? undefined
       : onIntegers(operator, wholeLeft, wholeRight);
   const result =
-    whole === undefined ? finite(onDoubles(operator, toDouble(left), toDouble(right))) : fromInteger(whole);
+    whole === undefined ? (onDecimals(operator, left, right) ?? finite(onDoubles(operator, toDouble(left), toDouble(right)))) : fromInteger(whole);
   meter.spend([left, right, result].some((each) => typeof each === 'object') ? 200 : 4);
   return result;
 }
@@ -91,9 +108,10 @@ export function calculate(operator: Operator, left: unknown, right: unknown, met
   return fail(`${operator} does not work on ${typeName(left)} and ${typeName(right)}`);
 }
 
-/** Half to even on the double's true value, so that `round(2.675, 2)` is 2.67, as in Python. */
-export function roundHalfEven(value: number, places = 0): number {
+/** A double is rounded by its true value, so that `round(2.675, 2)` is 2.67, as in Python. */
+export function round(value: unknown, mode: Decimal.Rounding, places: number): Numeric {
   if (!Number.isInteger(places)) fail('round takes a whole number of places');
   const unit = `1e${-Math.max(-INTEGER_DIGITS_MAX, Math.min(INTEGER_DIGITS_MAX, places))}`;
-  return finite(new Decimal(value.toPrecision(100)).toNearest(unit, Decimal.ROUND_HALF_EVEN).toNumber());
+  if (value instanceof ExactNumber) return fromDecimal(toDecimal(value).toNearest(unit, mode));
+  return finite(new Decimal(toDouble(value).toPrecision(100)).toNearest(unit, mode).toNumber());
 }

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
+import { Decimal } from 'decimal.js';
 import { RE2JS } from 're2js';
 import { sha256 } from '../core/hash.js';
-import { ExactNumber, isObject } from '../core/json.js';
-import { calculate, finite, roundHalfEven, toDouble } from './arithmetic.js';
+import { isObject } from '../core/json.js';
+import { calculate, finite, round, toDouble } from './arithmetic.js';
 import { compileGlob } from './glob.js';
 import { fail, type Meter, PATTERN_CHARS_MAX } from './limits.js';
 import { capture, matches } from './regex.js';
@@ -47,12 +48,11 @@ function* paid(items: unknown[], meter: Meter): Iterable<unknown> {
   }
 }
 
-const rounding = (round: (value: number, places?: number) => number, most = 1): Builtin => ({
+const rounding = (mode: Decimal.Rounding, most = 1): Builtin => ({
   arity: [1, most],
   run([value, places = null], meter) {
     meter.spend(100);
-    if (value instanceof ExactNumber && places === null) return value;
-    return finite(round(toDouble(value), places === null ? 0 : toDouble(places)));
+    return round(value, mode, places === null ? 0 : toDouble(places));
   },
 });
 
@@ -154,9 +154,9 @@ export const FUNCTIONS = new Map<string, Builtin>(
       arity: [1, 1],
       run: ([value], meter) => calculate(toDouble(value) < 0 ? '-' : '+', 0, value, meter),
     },
-    round: rounding(roundHalfEven, 2),
-    floor: rounding(Math.floor),
-    ceil: rounding(Math.ceil),
+    round: rounding(Decimal.ROUND_HALF_EVEN, 2),
+    floor: rounding(Decimal.ROUND_FLOOR),
+    ceil: rounding(Decimal.ROUND_CEIL),
     sqrt: { arity: [1, 1], run: ([value]) => finite(Math.sqrt(toDouble(value))) },
     log: { arity: [1, 2], run: ([value, base = Math.E]) => finite(logarithm(value) / logarithm(base)) },
     any: search(true),

@@ -1,3 +1,5 @@
+import { Decimal } from 'decimal.js';
+import { ExactNumber, hasCanonicalValue } from '../core/json.js';
 import { fromInteger } from './arithmetic.js';
 import { fail, INTEGER_DIGITS_MAX } from './limits.js';
 
@@ -26,5 +28,7 @@ export function readNumber(source: string, offset: number): unknown {
   if (digits.length < INTEGER_DIGITS_MAX / 2 && /^(0[box].+|\d+)$/i.test(digits)) {
     return fromInteger(BigInt(digits));
   }
-  return Number.isFinite(Number(digits)) ? Number(digits) : fail('the number is too large', offset);
+  if (!Number.isFinite(Number(digits))) fail('the number is too large', offset);
+  // Python also takes `.5` and `5.`, which JSON does not.
+  return hasCanonicalValue(digits) ? Number(digits) : new ExactNumber(new Decimal(digits).toString());
 }

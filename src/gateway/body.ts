@@ -56,7 +56,7 @@ async function read(req: Request, limits: Config['limits']): Promise<Result<unkn
   }
 }
 
-/** Sets `req.body` from a POST's JSON, with large numbers kept exact. */
+/** Sets `req.body` from a POST's JSON, with its numbers kept as they are written. */
 export const readJsonBody =
   (config: () => Config): RequestHandler =>
   async (req, res, next) => {

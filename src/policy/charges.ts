@@ -8,6 +8,8 @@ import { compileMatch, conditionHolds, type Names } from './match.js';
 import { MASK } from './redact.js';
 
 const AMOUNT_MAX = new Decimal('1e60');
+/** The ledger adds with a precision of 1000 digits. */
+const PLACES_MAX = 900;
 // A double keeps 15 digits faithfully; past them lies only the noise that makes 3 * 0.1 exceed 0.3.
 const FRACTION_DIGITS = 15;
 
@@ -23,7 +25,9 @@ function amountOf(budget: Budget, scope: Scope): Checked<string> {
   const amount = new Decimal(String(sum.value));
   if (amount.lessThan(0)) return deny(`${what} is negative`);
   if (!amount.lessThan(AMOUNT_MAX)) return deny(`${what} is too large`);
-  return ok((amount.isInteger() ? amount : amount.toSignificantDigits(FRACTION_DIGITS)).toFixed());
+  if (amount.decimalPlaces() > PLACES_MAX) return deny(`${what} has too many decimal places`);
+  const isExact = amount.isInteger() || sum.value instanceof ExactNumber;
+  return ok((isExact ? amount : amount.toSignificantDigits(FRACTION_DIGITS)).toFixed());
 }
 
 /** A pool's name, where a redacted argument went into it. */
@@ -47,7 +51,7 @@ function chargeOf(budget: Budget, scope: Scope, shown: () => Scope): Checked<Cha
     each: each.value,
     ...(label !== undefined && { label }),
     amount: amount.value,
-    limit: new Decimal(budget.limit).toFixed(),
+    limit: new Decimal(String(budget.limit)).toFixed(),
     perMs: budget.per,
     over: budget.over,
   });

@@ -1,5 +1,6 @@
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
+import { Decimal } from 'decimal.js';
 import { RE2JS } from 're2js';
 import { canonicalJson } from '../core/hash.js';
 import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
@@ -34,6 +35,9 @@ const OPTIONS: Options = {
   code: { regExp: Object.assign((pattern: string) => linearPattern(pattern), { code: 're2js' }) },
 };
 
+/** Two ids may differ, and yet round to one double. */
+const originals = new WeakMap<unknown[], unknown[]>();
+
 /** Ajv's own `uniqueItems` compares every pair of objects. */
 const UNIQUE_ITEMS = {
   keyword: 'uniqueItems',
@@ -41,13 +45,25 @@ const UNIQUE_ITEMS = {
   errors: false,
   error: { message: 'must not repeat an item' },
   validate: (unique: unknown, items: unknown[]) =>
-    unique !== true || new Set(items.map(canonicalJson)).size === items.length,
+    unique !== true || new Set((originals.get(items) ?? items).map(canonicalJson)).size === items.length,
 } as const;
 
+/** The nearest double, unless that would turn a fraction into a whole number. */
+function toDouble({ digits }: ExactNumber): number {
+  const nearest = Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, Number(digits)));
+  if (!Number.isSafeInteger(nearest)) return nearest;
+  const step = Math.max(Math.abs(nearest) * Number.EPSILON, Number.MIN_VALUE);
+  return nearest + new Decimal(digits).comparedTo(nearest) * step;
+}
+
+/** Ajv knows only doubles. */
 function withDoubles(value: unknown): unknown {
-  if (value instanceof ExactNumber)
-    return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, Number(value)));
-  if (Array.isArray(value)) return value.map(withDoubles);
+  if (value instanceof ExactNumber) return toDouble(value);
+  if (Array.isArray(value)) {
+    const copy = value.map(withDoubles);
+    originals.set(copy, value);
+    return copy;
+  }
   if (!isObject(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withDoubles(item)]));
 }

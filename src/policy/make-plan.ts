@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { JsonObject } from '../core/json.js';
+import { extended, type JsonObject } from '../core/json.js';
 import type { Budget, JudgeInput, Lookup, Plan, ServerCall } from '../core/judgement.js';
 import { ok } from '../core/result.js';
 import { readsOf, renderTexts, type Scope, surelyHolds } from '../expr/index.js';
@@ -59,7 +59,7 @@ function outboundOf(findings: Findings, input: JudgeInput): Checked<Pick<Plan, '
     ...preconditions(findings, input, call.value.args),
     ...(keyName !== undefined && { [keyName]: input.request.id }),
   };
-  return ok({ outbound: { server, tool, args: { ...call.value.args, ...added } }, resendable: !!keyName });
+  return ok({ outbound: { server, tool, args: extended(call.value.args, added) }, resendable: !!keyName });
 }
 
 function confirmOf({ rules: { confirm }, scope }: Findings, server: string): Checked<Plan['confirm']> {

@@ -1,5 +1,5 @@
 import type { RiskConfig } from '../config/rules-schema.js';
-import type { JsonObject } from '../core/json.js';
+import { type JsonObject, tryParseJson } from '../core/json.js';
 import type { Call, Risk } from '../core/request.js';
 import { ok } from '../core/result.js';
 import { evaluate, holds, isNumeric, type Outcome, readsOf, type Scope } from '../expr/index.js';
@@ -46,7 +46,8 @@ function predicateHolds(operator: string, arg: unknown, operand: unknown): Outco
     return { ok: false, problem: `is not a ${isThreshold ? 'number' : 'string'}` };
   }
   const bound = isThreshold && typeof operand === 'string' && operand.trim() !== '' ? Number(operand) : NaN;
-  return holds(source, { arg, operand: Number.isNaN(bound) ? operand : bound });
+  if (Number.isNaN(bound)) return holds(source, { arg, operand });
+  return holds(source, { arg, operand: tryParseJson(String(operand)) ?? bound });
 }
 
 /** A test that cannot be made counts only when no other test rules the rule out. */

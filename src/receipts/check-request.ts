@@ -1,4 +1,4 @@
-import { hashJson } from '../core/hash.js';
+import { hashAction } from '../core/hash.js';
 import { isObject, type JsonObject } from '../core/json.js';
 import { cutShort, rewritten } from './check-log.js';
 import type { Checkpoint } from './format.js';
@@ -48,7 +48,7 @@ function checkInclusion(receipts: ReceiptOnLine[], proofs: JsonObject[], head: C
 
 function hashesTo(action: unknown, hash: string): boolean {
   try {
-    return hashJson(action) === hash;
+    return hashAction(action) === hash;
   } catch {
     // What is nested too deep to be written out was never an action.
     return false;

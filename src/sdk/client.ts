@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../core/hash.js';
-import type { JsonObject } from '../core/json.js';
+import type { ExactNumber, JsonObject } from '../core/json.js';
 import type { GrantRule, Match } from '../core/judgement.js';
 import { type Executed, type GrantLink, isOpen } from '../core/request.js';
 import type * as Views from '../core/views.js';
@@ -42,7 +42,7 @@ export interface NewGrant {
   expires: string;
   budgets?: {
     id: string;
-    limit: number;
+    limit: number | ExactNumber;
     per: string;
     match?: Match;
     sum?: string;

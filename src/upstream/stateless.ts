@@ -1,5 +1,5 @@
 // What revision 2026-07-28 adds to each request and result, so that nothing else has to know.
-import { isObject, type JsonObject } from '../core/json.js';
+import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
 import { LISTS } from './wire.js';
 
 export const STATELESS_REVISION = '2026-07-28';
@@ -49,7 +49,7 @@ function parameterHeaders(schema: unknown, value: unknown): [string, string][] {
   if (isObject(properties) && isObject(value))
     return Object.entries(properties).flatMap(([key, child]) => parameterHeaders(child, value[key]));
   const primitive = typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean';
-  return primitive && typeof name === 'string' && HEADER_NAME.test(name)
+  return (primitive || value instanceof ExactNumber) && typeof name === 'string' && HEADER_NAME.test(name)
     ? [[`mcp-param-${name}`, headerValue(String(value))]]
     : [];
 }

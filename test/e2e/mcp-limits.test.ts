@@ -97,8 +97,8 @@ test('depth: 128 levels run, and more are refused by name', async () => {
   expect(mock.calls('append').filter(({ args }) => args.x)).toHaveLength(1);
 });
 
-test('a large integer in arguments is refused, not rounded', async () => {
-  const { result } = await wire(gateway, 'mock').post(callText('{"text":"big","n":9007199254740993}'));
+test('a number of more than 1000 characters is refused, not rounded', async () => {
+  const { result } = await wire(gateway, 'mock').post(callText(`{"text":"big","n":${'7'.repeat(1001)}}`));
   expect(result._meta['countersign/error'].code).toBe('unsafe_number');
   expect(mock.calls('append', { text: 'big' })).toEqual([]);
 });

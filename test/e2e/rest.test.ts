@@ -166,7 +166,7 @@ describe('bad input', () => {
     ['null', 400, 'invalid_request', 'object'],
     ['{"server":"pay","tool":"a\\u0000"}', 400, 'invalid_request', 'tool'],
     ['{"server":"nowhere","tool":"charge"}', 404, 'unknown_server', 'nowhere'],
-    [call('"args":{"amount":9007199254740993}'), 400, 'unsafe_number', '2^53'],
+    [call('"args":{"amount":1e10000}'), 400, 'unsafe_number', 'exponent'],
     [call(`"args":{"amount":1,"a":${'['.repeat(22)}${']'.repeat(22)}}`), 400, 'too_deep', 'limits.depth'],
     [call('"args":{"amount":1,"a":"\\ud800"}'), 400, 'invalid_request', 'surrogate'],
   ])('%s is refused', async (body, status, code, cause) => {

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { actionHash, canonicalJson, sha256 } from '../../src/core/hash.js';
-import { parseJson } from '../../src/core/json.js';
+import { extended, parseJson, stringifyJson } from '../../src/core/json.js';
 
 const VECTORS = '../shared/data/jcs';
 
@@ -10,7 +10,8 @@ const VECTORS = '../shared/data/jcs';
   const names = readdirSync(`${VECTORS}/input`);
   expect(names).toHaveLength(6);
   for (const name of names) {
-    const input = parseJson(readFileSync(`${VECTORS}/input/${name}`, 'utf8'));
+    // One vector has more digits than a double holds, which `parseJson` would keep.
+    const input = JSON.parse(readFileSync(`${VECTORS}/input/${name}`, 'utf8'));
     expect(canonicalJson(input)).toBe(readFileSync(`${VECTORS}/output/${name}`, 'utf8'));
   }
 });
@@ -35,4 +36,39 @@ test('the order of keys never changes the form', () => {
     }),
     { seed: 8785 },
   );
+});
+
+const hashOf = (digits) =>
+  actionHash({ tool: 't', server: 's', env: 'e', agent: 'a', args: parseJson(`{"v":${digits}}`) }, null);
+const bytesWith = (digits) =>
+  `{"agent":"a","args":{"v":${digits}},"env":"e","idempotency_key":null,"server":"s","tool":"t"}`;
+
+test.each([
+  ['1.0', '1'],
+  ['10.50', '10.5'],
+  ['-0.0', '0'],
+  ['1E3', '1000'],
+  ['1e21', '1e+21'],
+  ['1000000000000000000000', '1e+21'],
+  ['9007199254740992.0', '9007199254740992'],
+  ['9007199254740993', '9007199254740993'],
+  ['0.10000000000000001', '0.10000000000000001'],
+  ['1e400', '1e400'],
+  ['1e-400', '1e-400'],
+])('%s is hashed as %s', (digits, hashed) => expect(hashOf(digits)).toBe(sha256(bytesWith(hashed))));
+
+test('every number is written back as it came, and text that looks like one stays text', () => {
+  const number = fc.stringMatching(/^-?(0|[1-9]\d{0,24})(\.\d{1,24})?([eE][-+]?\d{1,3})?$/);
+  const text = fc.string({ unit: fc.constantFrom('"', '\\', ':', ',', '[', '1.0', '-0') });
+  fc.assert(
+    fc.property(number, text, number, (first, words, second) => {
+      const json = `{"a":${first},"b":${JSON.stringify(words)},"c":[${second},{"__proto__":${first}}]}`;
+      expect([stringifyJson(parseJson(json)), parseJson(json).b]).toEqual([json, words]);
+    }),
+    { seed: 1, numRuns: 2000 },
+  );
+});
+
+test('a number that has been changed since it was read loses its spelling', () => {
+  expect(stringifyJson(extended(parseJson('{"a":1.0,"b":2.0}'), { b: 3 }))).toBe('{"a":1.0,"b":3}');
 });

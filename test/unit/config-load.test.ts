@@ -163,10 +163,11 @@ test('a BOM, CRLF, comments and empty sections read like a clean file', () => {
 
 test('unquoted numbers keep their spelling where text is wanted, and large integers every digit', () => {
   const config = load(
-    `${STDIO}    args: [1.10, 007, true, 12345678901234567890]\nrisk: { rules: [{ when: { args: { id: { eq: 9007199254740993 } } } }] }`,
+    `${STDIO}    args: [1.10, 007, true, 12345678901234567890]\nrisk: { rules: [{ when: { args: { id: { eq: 9007199254740993 } } } }] }\nbudgets: [{ id: b, per: 1h, limit: 1.000000000000000001 }]`,
   );
   expect(config.servers[0].args).toEqual(['1.10', '007', 'true', '12345678901234567890']);
   expect(String(config.risk.rules[0].when.args.id.eq)).toBe('9007199254740993');
+  expect(String(config.budgets[0].limit)).toBe('1.000000000000000001');
 });
 
 test('paths start at the file that gives them', () => {

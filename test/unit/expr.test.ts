@@ -35,6 +35,13 @@ test.each([
   ["[normpath('/a//b/../c/'), normpath('/'), startswith('ab', ['x', 'a'])]", ['/a/c', '/', true]],
   ["git_blob_sha('hello\\n')", 'ce013625030ba8dba906f756967f9e9ca394464a'],
   ['[args.id == 9007199254740993, args.id == 9007199254740992, args.id > 2 ** 53]', [true, false, true]],
+  ['[1.000000000000000001 > 1, 1.000000000000000001 == 1.000000000000000002, 1.50 == 1.5]', [true, false, true]],
+  ['1.000000000000000001 * 3 - 1', new ExactNumber('2.000000000000000003')],
+  ['abs(-.1000000000000000000001)', new ExactNumber('0.1000000000000000000001')],
+  ['[floor(0.99999999999999999999), ceil(1.000000000000000001), round(2.500000000000000001)]', [0, 2, 3]],
+  ['[round(0.125000000000000000001, 2), -1.000000000000000001 % 1 < 1, 1.000000000000000001 / 2]', [0.13, true, 0.5]],
+  ['floor(args.id)', new ExactNumber('9007199254740993')],
+  ['args.id + 0.5', new ExactNumber('9007199254740993.5')],
   ['args.id + 1', new ExactNumber('9007199254740994')],
   [
     "[args.constructor, args['toString'], 'valueOf' in args, args['__proto__'].own]",

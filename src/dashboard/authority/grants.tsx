@@ -51,7 +51,7 @@ function Grant({ grant, all }: { grant: GrantView; all: GrantView[] }) {
           {grant.budgets.map(({ id, limit, sum, per }) => (
             <p class="muted">
               <Line
-                text={`Budget ${id}: ${limit} ${sum ? `of ${sum}` : 'calls'} per ${formatDuration(per)}`}
+                text={`Budget ${id}: ${String(limit)} ${sum ? `of ${sum}` : 'calls'} per ${formatDuration(per)}`}
               />
             </p>
           ))}

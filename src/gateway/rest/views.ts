@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ExactNumber } from '../../core/json.js';
 import { match } from '../../config/values.js';
 import { CHANNELS, ENDED_STATUSES, KINDS, STATUSES } from '../../core/request.js';
 import type * as Views from '../../core/views.js';
@@ -142,7 +143,7 @@ const grant = z.object({
       id: z.string(),
       match,
       sum: z.string().optional(),
-      limit: z.number(),
+      limit: z.custom<number | ExactNumber>().meta({ type: 'number' }),
       per: z.number().describe('Milliseconds.'),
       each: z.string().optional(),
       over: z.enum(['deny', 'pending']),

@@ -1,5 +1,6 @@
 import { bindingOf, isBoundTo } from '../../core/binding.js';
 import { isoTime } from '../../core/duration.js';
+import { parseJson, stringifyJson } from '../../core/json.js';
 import type { GrantTerms } from '../../core/judgement.js';
 import { isUnclaimed, stop } from '../../core/lifecycle.js';
 import type { GrantLink } from '../../core/request.js';
@@ -28,7 +29,7 @@ export interface Grant {
 export const grantOf = (row: Tables['grants']): Grant => ({
   id: row.id,
   agent: row.agent,
-  chain: JSON.parse(row.chain_json) as GrantTerms[],
+  chain: parseJson(row.chain_json) as GrantTerms[],
   createdAt: row.created_at,
   expiresAt: row.expires_at,
   revokedAt: row.revoked_at,
@@ -113,7 +114,7 @@ export const mintGrant = (
       id: terms.id,
       token_sha256: input.tokenSha256,
       agent,
-      chain_json: JSON.stringify([...above, terms]),
+      chain_json: stringifyJson([...above, terms]),
       created_at: tx.now,
       expires_at: Math.min(tx.now + input.expiresMs, parent?.expiresAt ?? Infinity),
       revoked_at: null,
