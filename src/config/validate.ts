@@ -54,7 +54,9 @@ function reread(issue: Issue, value: unknown, source: YamlFile): unknown {
   if (issue.code !== 'invalid_type') return undefined;
   if (typeof value === 'string') {
     if (issue.expected === 'boolean' && /^(true|false)$/i.test(value)) return value.toLowerCase() === 'true';
-    return issue.expected === 'number' && /^-?\d+(\.\d+)?$/.test(value) ? numberFrom(value.replace(/^0+(?=\d)/, '')) : undefined;
+    return issue.expected === 'number' && /^-?\d+(\.\d+)?$/.test(value)
+      ? numberFrom(value.replace(/^0+(?=\d)/, ''))
+      : undefined;
   }
   if (issue.expected === 'number' && value instanceof ExactNumber) return Number(value);
   const isScalar = typeof value === 'number' || typeof value === 'boolean' || value instanceof ExactNumber;

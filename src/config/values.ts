@@ -30,7 +30,10 @@ export const amount = z
   .unknown()
   .transform((value, context) => {
     if (value instanceof ExactNumber && isOfSaneSize(value) && Number(value) > 0) return value;
-    const plain = z.number().min(0).safeParse(value instanceof ExactNumber ? Number(value) : value);
+    const plain = z
+      .number()
+      .min(0)
+      .safeParse(value instanceof ExactNumber ? Number(value) : value);
     for (const issue of plain.error?.issues ?? []) context.addIssue({ ...issue });
     return plain.data ?? z.NEVER;
   })

@@ -87,8 +87,10 @@ export interface UpstreamState {
   name: string;
   state: 'idle' | 'connecting' | 'up' | 'down';
   connections: number;
-  /** For `down`: the cause and the remedy, in one sentence with no secret. */
+  /** For `down` and for refused credentials: the cause and the remedy, in one sentence with no secret. */
   problem?: string;
+  /** The server has refused the credentials of at least one agent, and has not taken them since. */
+  credentials?: 'refused';
 }
 
 export interface ListOptions {

@@ -156,6 +156,8 @@ export interface Backlog extends PauseState {
 
 export interface Overview extends Backlog {
   mode: 'enforce' | 'observe';
+  /** The servers that refuse this node's credentials, as after a token has expired. */
+  credentials_refused: string[];
   /** Every hour of the period, oldest first. */
   hours: { start: string; outcomes: Partial<Record<EndedStatus, number>>; duplicates: number }[];
   /** From asking to a person's decision. The last bucket has no upper bound. */

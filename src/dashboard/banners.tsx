@@ -16,6 +16,17 @@ export function Banners({ overview }: { overview: Overview | undefined }) {
           </span>
         </p>
       )}
+      {overview && overview.credentials_refused.length > 0 && (
+        <p>
+          <Icon name="key" />
+          <span>
+            <strong>
+              Credentials refused by <Line text={overview.credentials_refused.join(', ')} />.
+            </strong>{' '}
+            A token may have expired. Calls fail until it is renewed in the config.
+          </span>
+        </p>
+      )}
       {overview?.paused && (
         <p>
           <Icon name="pause" />

@@ -45,7 +45,9 @@ const DECIMAL_METHODS = { '+': 'plus', '-': 'minus', '*': 'times', '%': 'mod' } 
 
 function toDecimal(value: Numeric): Decimal {
   const decimal = new Wide(typeof value === 'object' ? value.digits : Number(value));
-  return Math.abs(decimal.e) <= INTEGER_DIGITS_MAX && decimal.sd() <= INTEGER_DIGITS_MAX ? decimal : fail(TOO_LARGE);
+  return Math.abs(decimal.e) <= INTEGER_DIGITS_MAX && decimal.sd() <= INTEGER_DIGITS_MAX
+    ? decimal
+    : fail(TOO_LARGE);
 }
 
 const fromDecimal = (value: Decimal): Numeric =>
@@ -53,7 +55,8 @@ const fromDecimal = (value: Decimal): Numeric =>
 
 /** A number that a double would round is not rounded by a sum or a product either. */
 function onDecimals(operator: Operator, left: Numeric, right: Numeric): Numeric | undefined {
-  if (operator === '/' || operator === '**' || (typeof left !== 'object' && typeof right !== 'object')) return undefined;
+  if (operator === '/' || operator === '**' || (typeof left !== 'object' && typeof right !== 'object'))
+    return undefined;
   return fromDecimal(toDecimal(left)[DECIMAL_METHODS[operator]](toDecimal(right)));
 }
 
@@ -75,7 +78,9 @@ function onNumbers(operator: Operator, left: Numeric, right: Numeric, meter: Met
       ? undefined
       : onIntegers(operator, wholeLeft, wholeRight);
   const result =
-    whole === undefined ? (onDecimals(operator, left, right) ?? finite(onDoubles(operator, toDouble(left), toDouble(right)))) : fromInteger(whole);
+    whole === undefined
+      ? (onDecimals(operator, left, right) ?? finite(onDoubles(operator, toDouble(left), toDouble(right))))
+      : fromInteger(whole);
   meter.spend([left, right, result].some((each) => typeof each === 'object') ? 200 : 4);
   return result;
 }

@@ -75,6 +75,7 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
     overview: async (hours) => ({
       ...(await ledger.backlogOf()),
       mode: parts.rules().config.mode,
+      credentials_refused: upstreams.states().flatMap(({ name, credentials }) => (credentials ? [name] : [])),
       ...(await ledger.trends(hours, Date.now())),
     }),
 

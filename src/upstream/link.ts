@@ -32,6 +32,8 @@ export class Link {
   private readonly retiring = new Map<Connection, Promise<void>>();
   /** By agent, for a stateless server, which is told with each request. */
   private readonly logLevels = new Map<string, string>();
+  /** Many servers list their tools for anyone, so only a call, or a request like the refused one, shows that it is mended. */
+  private refusedRequest?: { method: string; problem: Unreachable };
   private interrupted = false;
   private closed = false;
 
@@ -62,6 +64,12 @@ export class Link {
   get busy(): boolean {
     const awaitsWrite = this.dialer.line?.connection.awaitsWrite ?? false;
     return awaitsWrite || this.dialer.busy || this.calls.size + this.retiring.size > 0;
+  }
+
+  /** Set while the server refuses the credentials. */
+  get refusal(): Unreachable | undefined {
+    const { problem } = this.dialer;
+    return problem?.notSent === 'credentials' ? problem : this.refusedRequest?.problem;
   }
 
   /** Never throws. `route` is absent for the gateway's own requests. */
@@ -130,6 +138,7 @@ export class Link {
     const { connection } = line;
     if (route) connection.relay.agents.add(route.agent);
     const reply = await this.dispatch(line, route, request);
+    this.noteCredentials(request.method, reply);
     this.learnFrom(connection, reply);
     // Some servers report a lost session as an error, which shows too little to send a write again.
     const resend =
@@ -159,6 +168,16 @@ export class Link {
     if (route && method === 'logging/setLevel') this.logLevels.set(route.agent, String(params?.level));
     if (method === 'logging/setLevel' || method === 'ping') return DONE;
     return exchangeInRounds(connection, { ...request, logLevel: route && this.logLevels.get(route.agent) });
+  }
+
+  private noteCredentials(method: string, reply: WireReply): void {
+    if (reply.kind === 'result' && (method === 'tools/call' || method === this.refusedRequest?.method))
+      this.refusedRequest = undefined;
+    if (reply.kind !== 'not_sent' || reply.code !== 'credentials') return;
+    const problem = new Unreachable(this.target.server.name, reply.cause, reply.code);
+    if (!this.refusedRequest)
+      this.parts.logger.warn({ server: this.target.server.name, agent: this.route.agent }, problem.message);
+    this.refusedRequest = { method, problem };
   }
 
   private learnFrom(connection: Connection, reply: WireReply): void {

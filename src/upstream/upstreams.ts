@@ -79,6 +79,8 @@ export function createUpstreams(parts: {
     return after(Math.max(REAP_MS_MIN, Math.min(config().timing.idle / 2, REAP_MS_MAX)), () => {
       for (const link of links.values()) {
         if (Date.now() - link.usedAt < config().timing.idle || link.busy) continue;
+        // Kept, so that the refusal is still reported when someone looks.
+        if (link.refusal) continue;
         if (link.audience.empty) discard(link);
         else if (link.audience.uris.length === 0) link.disconnect();
       }
@@ -100,16 +102,19 @@ export function createUpstreams(parts: {
   }
 
   function stateOf(name: string): UpstreamState {
-    const dialers = [...links.values()]
-      .filter(({ route }) => route.server === name)
-      .map(({ dialer }) => dialer);
-    const state = STATES_BY_WEIGHT.find((each) => dialers.some((dialer) => dialer.state === each)) ?? 'idle';
-    const problem = state === 'down' && dialers.find((dialer) => dialer.problem)?.problem?.message;
+    const own = [...links.values()].filter(({ route }) => route.server === name);
+    const dialers = own.map(({ dialer }) => dialer);
+    const states = own.map((link) => (link.refusal ? 'down' : link.dialer.state));
+    const state = STATES_BY_WEIGHT.find((each) => states.includes(each)) ?? 'idle';
+    const refusal = own.find((link) => link.refusal)?.refusal;
+    const failure = state === 'down' ? dialers.find((dialer) => dialer.problem)?.problem : undefined;
+    const problem = (refusal ?? failure)?.message;
     return {
       name,
       state,
       connections: dialers.filter(({ line }) => line).length,
       ...(problem && { problem }),
+      ...(refusal && { credentials: 'refused' }),
     };
   }
 

@@ -277,6 +277,14 @@ inChromium('the dashboard in Chromium', () => {
     expect(pay.effects('append', { text: 'resumed' })).toHaveLength(1);
   });
 
+  test('a server that refuses its token shows on the page, until it takes it again', async () => {
+    pay.failNext({ kind: 'status', status: 401, commit: false }, 'list_keys');
+    await gateway.agent().submit('pay', 'list_keys');
+    await see(/Credentials refused by pay/, '.banners');
+    await gateway.agent().submit('pay', 'list_keys');
+    await page.getByText('Credentials refused').waitFor({ state: 'detached' });
+  });
+
   test('observing shows on the page and in its title', async () => {
     await gateway.reload({ ...gateway.config, mode: 'observe' });
     await page.reload();

@@ -16,11 +16,20 @@ const server = oddServer({
   quirk: (x) =>
     x.method === 'tools/call' &&
     x.run() &&
-    x.send(200, `{"jsonrpc":"2.0","id":${x.id},"result":{"content":[],"structuredContent":${argumentsIn(x.raw)}}}`),
+    x.send(
+      200,
+      `{"jsonrpc":"2.0","id":${x.id},"result":{"content":[],"structuredContent":${argumentsIn(x.raw)}}}`,
+    ),
 });
 const argumentsIn = (raw) => /"arguments":(\{.*?"end":0\})/.exec(raw)[1];
 const arrived = () => server.effects.splice(0).map(argumentsIn);
-const spending = (id, limit) => ({ id, match: { tool: 'spend', if: `args.pool == '${id}'` }, sum: 'args.v', per: '1h', limit });
+const spending = (id, limit) => ({
+  id,
+  match: { tool: 'spend', if: `args.pool == '${id}'` },
+  sum: 'args.v',
+  per: '1h',
+  limit,
+});
 
 let gateway;
 beforeAll(async () => {
@@ -53,16 +62,24 @@ const WAYS_IN = {
   rest: async (args) => (await rest('write', args)).text,
   sessions: async (args) => (await (await wire(gateway, 'odd').initialize()).post(rpc(args))).text,
   async stateless(args) {
-    const meta = { 'io.modelcontextprotocol/protocolVersion': '2026-07-28', 'io.modelcontextprotocol/clientCapabilities': {} };
+    const meta = {
+      'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+      'io.modelcontextprotocol/clientCapabilities': {},
+    };
     const headers = { 'mcp-protocol-version': '2026-07-28', 'mcp-method': 'tools/call', 'mcp-name': 'write' };
     return (await wire(gateway, 'odd').post(rpc(args, meta), headers)).text;
   },
   async connect(args) {
-    const params = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'pipe', version: '1' } };
+    const params = {
+      protocolVersion: '2025-11-25',
+      capabilities: {},
+      clientInfo: { name: 'pipe', version: '1' },
+    };
     const input = `${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params })}\n${rpc(args)}\n`;
     return (await gateway.cli(['connect', 'odd'], { token: gateway.agentToken(), input })).stdout;
   },
-  sdk: async (args) => stringifyJson(await sdk().submit({ server: 'odd', tool: 'write', args: parseJson(args), wait: 60 })),
+  sdk: async (args) =>
+    stringifyJson(await sdk().submit({ server: 'odd', tool: 'write', args: parseJson(args), wait: 60 })),
 };
 const sdk = () => createClient({ url: gateway.url, token: gateway.agentToken() });
 
@@ -104,7 +121,8 @@ test('policy compares exactly, the approver sees every digit, and the receipt ve
 
   const file = join(gateway.folder, 'one.jsonl');
   await gateway.cli(['receipts', 'export', '--request', id, '--out', file]);
-  const { stdout } = await gateway.cli(['receipts', 'verify', file, '--json']);
+  await gateway.cli(['keys', 'export', '--out', 'keys']);
+  const { stdout } = await gateway.cli(['receipts', 'verify', file, '--key', 'keys', '--json']);
   expect(JSON.parse(stdout).request).toMatchObject({ id, action_checked: true });
 });
 
@@ -121,7 +139,10 @@ test.each([
   ['one', DECIMALS[0], '1'],
 ])('the budget %s refuses %s and takes %s', async (pool, ...amounts) => {
   const [over, within] = amounts.map((digits) => `{"pool":"${pool}","v":${digits},"end":0}`);
-  expect([(await rest('spend', over)).body.status, (await rest('spend', within)).body.status]).toEqual(['denied', 'succeeded']);
+  expect([(await rest('spend', over)).body.status, (await rest('spend', within)).body.status]).toEqual([
+    'denied',
+    'succeeded',
+  ]);
   expect(arrived()).toEqual([within]);
 });
 
@@ -130,6 +151,7 @@ test("a grant's budget keeps the digits of its limit", async () => {
   const terms = `{"name":"child","expires":"1h","allow":[{"server":"odd","tool":"write"}],"budgets":[${budget}]}`;
   const { body, text } = await gateway.agent().post('/v1/grants', terms);
   expect(text).toContain(`"limit":${IDS[0]}`);
-  const spend = async (digits) => (await rest('write', `{"granted":1,"v":${digits},"end":0}`, 60, gateway.as(body.token))).body.status;
+  const spend = async (digits) =>
+    (await rest('write', `{"granted":1,"v":${digits},"end":0}`, 60, gateway.as(body.token))).body.status;
   expect([await spend(IDS[1]), await spend(IDS[0]), arrived().length]).toEqual(['denied', 'succeeded', 1]);
 });

@@ -39,6 +39,7 @@ const servers = {
   endless_cursor: oddServer({ quirk: paged('a') }),
   last_cursor: oddServer({ quirk: paged('', (x) => x.fail(200, x.id, -32602, 'Invalid cursor')) }),
   growing: oddServer(),
+  expiring: oddServer(),
   widening: oddServer({ tools: [toolNamed('write', taking({ a: {} }, { additionalProperties: false }))] }),
   schemas: oddServer({
     tools: [
@@ -56,9 +57,10 @@ const servers = {
   }),
 };
 
-let gateway, proxy;
+let gateway, proxy, env;
 beforeAll(async () => {
   proxy = await startProxy();
+  env = { https_proxy: `http://${proxy.address}`, no_proxy: 'other.test', NODE_EXTRA_CA_CERTS: certFile };
   await Promise.all(Object.values(servers).map((server) => server.start()));
   servers.hidden.url = servers.hidden.url.replace('127.0.0.1', 'hidden.test');
   gateway = await startGateway(
@@ -68,9 +70,7 @@ beforeAll(async () => {
       policies: [{ id: 'all', match: {}, effect: 'allow' }],
       tools: [{ match: { server: 'schemas', tool: 'lenient' }, check_schema: false }],
     },
-    {
-      env: { https_proxy: `http://${proxy.address}`, no_proxy: 'other.test', NODE_EXTRA_CA_CERTS: certFile },
-    },
+    { env },
   );
 });
 afterAll(async () => {
@@ -167,6 +167,37 @@ describe('replies', () => {
   );
 });
 
+test.each([
+  ['every request', () => true],
+  ['calls alone', (x) => x.method === 'tools/call'],
+])('a token that has expired for %s shows in /readyz, the overview and doctor', async (which, applies) => {
+  const stateOf = async () =>
+    (await gateway.as().get('/readyz')).body.upstreams.find(({ name }) => name === 'expiring');
+  const refusing = async () => (await gateway.approver().get('/v1/overview')).body.credentials_refused;
+  const counts = await counting(
+    servers.expiring,
+    (x) => applies(x) && x.send(401, '', { 'www-authenticate': 'Bearer error="invalid_token"' }),
+    async () => {
+      expect(await submit('expiring', 'write', { which })).toMatchObject({
+        status: 'failed',
+        executed: 'no',
+      });
+      // This lists the tools again, which proves nothing about the token.
+      await submit('expiring', 'unlisted');
+      const problem = expect.stringContaining('may have expired');
+      expect(await stateOf()).toMatchObject({ state: 'down', credentials: 'refused', problem });
+      expect(await refusing()).toEqual(['expiring']);
+      const doctor = JSON.parse((await gateway.cli(['doctor', '--json'], { env })).stdout);
+      expect(doctor.servers.filter(({ ok }) => !ok)).toMatchObject([{ name: 'expiring', detail: problem }]);
+    },
+  );
+  expect([counts.effects, await statusOf('expiring', 'write', { which })]).toEqual([0, 'succeeded']);
+  expect([await stateOf(), await refusing()]).toEqual([
+    { name: 'expiring', state: 'up', connections: 1 },
+    [],
+  ]);
+});
+
 describe('tool lists', () => {
   test.each(['sessions', 'stateless'])('a client of %s loads malformed tools, mended', async (generation) => {
     for (const [server, prefix] of [
@@ -208,12 +239,13 @@ describe('tool lists', () => {
   test('a new client sees a tool that was never announced, and older clients are told', async () => {
     const earlier = await connect(gateway, 'sessions', 'growing');
     await earlier.listTools();
+    const handshakes = servers.growing.count('initialize');
     servers.growing.tools = [...TOOLS, toolNamed('novel')];
     await eventually(async () => expect(await namesAt('growing')).toContain('novel'));
     await eventually(() =>
       expect(earlier.heard).toMatchObject([{ method: 'notifications/tools/list_changed' }]),
     );
-    expect(servers.growing.count('initialize')).toBe(1);
+    expect(servers.growing.count('initialize')).toBe(handshakes);
   });
 });
 

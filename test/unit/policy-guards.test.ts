@@ -36,7 +36,10 @@ describe('the input schema', () => {
     ],
     [of({ type: 'integer' }), 1, new ExactNumber('1.000000000000000001')],
     [of({ exclusiveMinimum: 1 }), new ExactNumber('1.000000000000000001'), 1],
-    [of({ uniqueItems: true }), ...['8', '7'].map((last) => ['7', last].map((end) => new ExactNumber(`796060714310146457${end}`)))],
+    [
+      of({ uniqueItems: true }),
+      ...['8', '7'].map((last) => ['7', last].map((end) => new ExactNumber(`796060714310146457${end}`))),
+    ],
     [of({ maximum: 5, exclusiveMaximum: true }), 4, 5],
     [of({ items: { minimum: 5, exclusiveMinimum: false } }), [5], [4]],
     [of({ type: 'string', enum: ['x'], default: null }), null, 'y'],

@@ -8,13 +8,14 @@ import { trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
 import type { Decision } from '../../core/judgement.js';
 import type { Kind } from '../../core/request.js';
 import { Fault, messageOf } from '../../core/result.js';
-import type { Upstreams } from '../../core/upstream.js';
+import type { Upstreams, UpstreamState } from '../../core/upstream.js';
 import type { PauseState } from '../../core/views.js';
 import { openLedger } from '../../ledger/ledger.js';
 import { describeLoss, LOSS_REMEDY } from '../../ledger/recovery/losses.js';
 import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
 import { openKeyring } from '../../receipts/keyring.js';
 import { createUpstreams } from '../../upstream/upstreams.js';
+import { localUrl } from '../options/find-gateway.js';
 
 interface ToolReport extends Omit<PossibleDecisions, 'dependsOn'> {
   name: string;
@@ -36,6 +37,8 @@ interface Caller {
 }
 
 type Finding = Pick<Check, 'detail' | 'tools'>;
+
+const GATEWAY_MS_MAX = 3000;
 
 const logger = pino({ level: 'silent' });
 
@@ -92,6 +95,15 @@ async function checkServer(
   return { detail: `${serverName}, ${tools.length} tools, ${pack ? `pack ${pack}` : 'no pack'}`, tools };
 }
 
+/** A server may list its tools for anyone. Only a gateway that has made calls knows that it refuses them. */
+async function refusalsAtGateway({ state }: Config): Promise<UpstreamState[]> {
+  const url = localUrl(state);
+  if (url === undefined) return [];
+  const response = await fetch(new URL('readyz', url), { signal: AbortSignal.timeout(GATEWAY_MS_MAX) });
+  const { upstreams } = (await response.json()) as { upstreams: UpstreamState[] };
+  return upstreams.filter(({ credentials }) => credentials === 'refused');
+}
+
 /** Reaches all that `serve` would, and calls no tool. */
 export async function runChecks(
   config: Config,
@@ -116,6 +128,10 @@ export async function runChecks(
     ),
   ]);
   await upstreams.close();
+  for (const { name, problem } of await refusalsAtGateway(config).catch(() => [])) {
+    const server = servers.find((each) => each.name === name && each.ok);
+    if (server) Object.assign(server, { ok: false, detail: `The running gateway reports: ${problem}` });
+  }
   const detail = config.files.join(', ') || 'no file, so the defaults';
   const tracked = await trackedByGit(config);
   if (tracked) checks.push({ name: 'git', ok: false, detail: tracked });

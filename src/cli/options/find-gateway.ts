@@ -46,7 +46,7 @@ function isRunning(pid: number): boolean {
 }
 
 /** A killed gateway leaves its file behind, and by now anything may be listening on that port. */
-function localUrl(folder: string): string | undefined {
+export function localUrl(folder: string): string | undefined {
   const file = join(folder, 'gateway.json');
   if (!existsSync(file)) return undefined;
   const text = readText(file);

@@ -63,6 +63,7 @@ export const operationRoutes = [
             state: z.enum(['idle', 'connecting', 'up', 'down']),
             connections: z.int(),
             problem: z.string().optional(),
+            credentials: z.literal('refused').optional().describe('Set while it answers 401 or 403.'),
           }),
         ),
       }),

@@ -192,6 +192,7 @@ export const overview = component<Views.Overview>(
     oldest_pending_at: time.nullable(),
     ...pause,
     mode,
+    credentials_refused: z.array(z.string()).describe("The servers that refuse this node's credentials."),
     hours: z.array(
       z.object({
         start: time,
