@@ -72,6 +72,15 @@ const canMount = spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'tmpfs', '
     rmSync(filler());
   }, 60_000);
 
+  test('a gateway whose log cannot be written goes on', async () => {
+    const under = ['sh', '-c', 'exec "$@" 2>/dev/full', 'sh'];
+    writeFileSync(join(cwd, 'logless.yaml'), 'temporal: { port: 0, ui_port: 0 }');
+    serving = spawnCli(['serve', '--port', '0', '--config', 'logless.yaml'], { cwd, under });
+    await until(() => serving.output.stdout.includes('is ready') || !serving.running());
+    serving.child.kill('SIGTERM');
+    expect(await serving.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('is ready') });
+  }, 120_000);
+
   test('a running gateway is not ready and sends nothing, until there is room again', async () => {
     serving = start('serve', '--port', '0');
     const url = await until(() => /ready at (\S+)/.exec(serving.output.stdout)?.[1]);

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type Logger, pino } from 'pino';
+import { type DestinationStream, type Logger, pino } from 'pino';
 import { Fault, messageOf } from '../../core/result.js';
 
 /** npm forwards a Ctrl-C that this process has already had from the terminal. That is not a second one. */
@@ -12,6 +12,15 @@ export interface Lifetime {
   fail(fault: Fault): void;
 }
 
+/** On a full disk a line is dropped. The process must live on, to record the replies that only it holds. */
+function lossyStderr(): DestinationStream {
+  const open = (): DestinationStream =>
+    // A stream that has failed keeps every later line in memory, so a new one takes over.
+    pino.destination({ fd: 2, sync: true }).on('error', () => (stream = open()));
+  let stream = open();
+  return { write: (line) => stream.write(line) };
+}
+
 /** JSON lines on stderr, so that stdout is left to what a person should read. */
 export function createLogger(): Logger {
   const level = process.env.LOG_LEVEL?.toLowerCase() || 'info';
@@ -21,7 +30,7 @@ export function createLogger(): Logger {
       `LOG_LEVEL must be one of ${Object.keys(pino.levels.values).join(', ')} or silent.`,
     );
   }
-  return pino({ level, base: { pid: process.pid } }, pino.destination({ fd: 2, sync: true }));
+  return pino({ level, base: { pid: process.pid } }, lossyStderr());
 }
 
 /** Runs `start`, waits for SIGTERM or SIGINT, stops whatever was started, also after a failure, and exits. */
