@@ -3,7 +3,7 @@ import { Icon } from './parts/icon.js';
 import { Line } from './parts/text.js';
 import { Relative } from './parts/time.js';
 
-/** What changes the meaning of every page. It lies along the bottom, so that nothing moves under the pointer. */
+/** What changes the meaning of every page. It lies along the bottom, so that the rows of a list stay where they are. */
 export function Banners({ overview }: { overview: Overview | undefined }) {
   return (
     <div class="banners" role="status">

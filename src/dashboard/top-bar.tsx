@@ -35,7 +35,7 @@ const askToResume = (): void =>
     act: () => send('POST', 'v1/resume'),
   });
 
-/** Its height is fixed. A pause or a lost connection shows here, where a banner would shift the page. */
+/** Its height is fixed. A lost connection shows here, where a banner would shift the page. */
 export function TopBar({ page, backlog }: { page: string; backlog: Overview | undefined }) {
   const feed = useFeed();
   const me = useLoad('me', () => get<{ name: string }>('v1/me'), false).value;
