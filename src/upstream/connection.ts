@@ -2,16 +2,16 @@ import type { Config } from '../config/schema.js';
 import { formatDuration } from '../core/duration.js';
 import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
 import type { SendOptions } from '../core/upstream.js';
-import type { Audience } from './audience.js';
+import type { Listeners } from './listeners.js';
 import { SseTransport } from './http/sse.js';
 import { StreamableTransport } from './http/streamable.js';
 import type { ProcessGroups } from './process-groups.js';
-import { type Origin, Relay } from './relay.js';
+import { type CallSource, Relay } from './relay.js';
 import { META, STATELESS_REVISION, statelessHeaders, withoutHopMeta } from './stateless.js';
 import { StdioTransport } from './stdio.js';
 import type { Target } from './target.js';
 import { validTraceparent } from './traceparent.js';
-import { after, Flight, idOf, type Transport, type TransportEvents, type WireReply } from './wire.js';
+import { after, PendingRequest, idOf, type Transport, type TransportEvents, type WireReply } from './wire.js';
 
 export const CLIENT_INFO = { name: 'countersign', version: '1' };
 
@@ -23,7 +23,7 @@ export interface ConnectionParts extends Omit<TransportEvents, 'onMessage'> {
   target: Target;
   config: () => Config;
   groups: ProcessGroups;
-  audience: Audience;
+  listeners: Listeners;
   onToolsChanged(this: void): void;
 }
 
@@ -50,11 +50,11 @@ export class Connection {
   broken = false;
   /** Hears `notifications/subscriptions/acknowledged`, with the id of the request that it confirms. */
   onAcknowledged?: (id: unknown) => void;
-  private readonly flights = new Set<Flight>();
+  private readonly unanswered = new Set<PendingRequest>();
   private nextId = 1;
 
   constructor(private readonly parts: ConnectionParts) {
-    const { target, config, groups, audience } = parts;
+    const { target, config, groups, listeners } = parts;
     const bytesMax = () => config().limits.result_bytes;
     const events: TransportEvents = {
       onMessage: (message) => this.receive(message),
@@ -65,7 +65,7 @@ export class Connection {
         parts.onBroken(cause);
       },
     };
-    this.relay = new Relay(target, audience, parts.onToolsChanged);
+    this.relay = new Relay(target, listeners, parts.onToolsChanged);
     const { server } = target;
     if (server.transport === 'stdio') this.transport = new StdioTransport(server, bytesMax, groups, events);
     else if (server.transport === 'sse') this.transport = new SseTransport(server, bytesMax, events);
@@ -81,26 +81,26 @@ export class Connection {
   /** Sends one request, once. After its timeout a write is still listened for, and a read is cancelled. */
   exchange(request: Request): Promise<WireReply> {
     const { method, caller, harmless, timeoutMs } = request;
-    const origin: Origin = { caller, onAnswer: request.onAnswer };
-    const flight = this.launch(request, origin);
-    const { id } = flight.outgoing;
-    if (MAY_ASK.has(method)) this.relay.origins.set(id, origin);
-    const cancel = () => this.cancel(flight, 'the caller cancelled it');
+    const source: CallSource = { caller, onAnswer: request.onAnswer };
+    const pending = this.start(request, source);
+    const { id } = pending.outgoing;
+    if (MAY_ASK.has(method)) this.relay.sources.set(id, source);
+    const cancel = () => this.cancel(pending, 'the caller cancelled it');
     if (harmless) caller?.gone.addEventListener('abort', cancel);
     return new Promise((resolve) => {
       let timer = after(timeoutMs, () => {
         const cause = `no reply came within ${formatDuration(timeoutMs)}`;
         this.transport.doubt?.();
-        if (flight.sent) resolve({ kind: 'lost', cause, late: flight.reply });
-        if (harmless || !flight.sent) return this.cancel(flight, cause);
-        timer = after(this.parts.config().timing.late_reply, () => flight.fail('no late reply came'));
+        if (pending.sent) resolve({ kind: 'lost', cause, late: pending.reply });
+        if (harmless || !pending.sent) return this.cancel(pending, cause);
+        timer = after(this.parts.config().timing.late_reply, () => pending.fail('no late reply came'));
       });
-      void flight.reply.then((reply) => {
+      void pending.reply.then((reply) => {
         clearTimeout(timer);
         if (harmless) caller?.gone.removeEventListener('abort', cancel);
-        origin.over?.abort();
-        origin.caller = origin.onAnswer = undefined;
-        const forget = () => this.relay.origins.delete(id);
+        source.over?.abort();
+        source.caller = source.onAnswer = undefined;
+        const forget = () => this.relay.sources.delete(id);
         if (reply.kind === 'lost' && this.parts.target.shared) after(ABANDONED_MS, forget).unref();
         else forget();
         resolve(reply);
@@ -109,12 +109,12 @@ export class Connection {
   }
 
   /** Sends a request that has no deadline. */
-  launch(request: Omit<Request, 'timeoutMs'>, origin?: Origin): Flight {
+  start(request: Omit<Request, 'timeoutMs'>, source?: CallSource): PendingRequest {
     const { method, harmless, handshake, sendBy } = request;
     const id = this.nextId++;
     const traceparent = validTraceparent(request.traceparent);
     const params = this.paramsOf(request, id, traceparent);
-    const flight = new Flight({
+    const pending = new PendingRequest({
       id,
       text: stringifyJson({ jsonrpc: '2.0', id, method, params }),
       headers: {
@@ -124,20 +124,20 @@ export class Connection {
       harmless,
       handshake,
       sendBy,
-      onMessage: (message) => this.receive(message, origin),
+      onMessage: (message) => this.receive(message, source),
     });
-    this.transport.send(flight);
-    this.flights.add(flight);
-    void flight.reply.then(() => this.flights.delete(flight));
-    return flight;
+    this.transport.send(pending);
+    this.unanswered.add(pending);
+    void pending.reply.then(() => this.unanswered.delete(pending));
+    return pending;
   }
 
-  cancel(flight: Flight, reason: string): void {
-    if (flight.settled) return;
-    flight.fail(reason);
+  cancel(pending: PendingRequest, reason: string): void {
+    if (pending.settled) return;
+    pending.fail(reason);
     // A stateless HTTP server takes the closed stream for the cancellation.
-    if (flight.sent && !(this.stateless && this.parts.target.server.transport !== 'stdio'))
-      void this.notify('notifications/cancelled', { requestId: flight.outgoing.id, reason });
+    if (pending.sent && !(this.stateless && this.parts.target.server.transport !== 'stdio'))
+      void this.notify('notifications/cancelled', { requestId: pending.outgoing.id, reason });
   }
 
   notify(method: string, params?: JsonObject): Promise<void> {
@@ -147,17 +147,17 @@ export class Connection {
   /** Resolves when every write that is now in flight has its reply, late or not, or is given up. */
   async writesSettled(): Promise<void> {
     await Promise.all(
-      [...this.flights].filter(({ outgoing }) => !outgoing.harmless).map(({ reply }) => reply),
+      [...this.unanswered].filter(({ outgoing }) => !outgoing.harmless).map(({ reply }) => reply),
     );
   }
 
   get awaitsWrite(): boolean {
-    return [...this.flights].some(({ outgoing }) => !outgoing.harmless);
+    return [...this.unanswered].some(({ outgoing }) => !outgoing.harmless);
   }
 
   async close(): Promise<void> {
     this.broken = true;
-    for (const flight of this.flights) flight.fail('the gateway closed the connection');
+    for (const pending of this.unanswered) pending.fail('the gateway closed the connection');
     await this.transport.close();
   }
 
@@ -178,13 +178,13 @@ export class Connection {
     return { ...params, _meta: Object.keys(_meta).length > 0 ? _meta : undefined };
   }
 
-  private receive(message: JsonObject, origin?: Origin): void {
+  private receive(message: JsonObject, source?: CallSource): void {
     if (message.method === 'notifications/subscriptions/acknowledged') {
       const meta = isObject(message.params) && message.params._meta;
       return this.onAcknowledged?.(isObject(meta) && idOf(meta[META.subscriptionId]));
     }
     this.relay
-      .receive(message, origin)
+      .receive(message, source)
       .then((answer) => answer && this.transport.post(answer))
       // A client that cannot take a notice must not disturb the connection that others share.
       .catch(() => undefined);

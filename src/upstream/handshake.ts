@@ -67,7 +67,7 @@ export async function shakeHands(
     Object.assign(connection, { stateless: false, knowsElicitationKinds });
     const { capabilities } = connection;
     const params = { protocolVersion: SESSION_REVISION, capabilities, clientInfo: CLIENT_INFO };
-    const reply = await connection.launch({ method: 'initialize', params, handshake: true }).reply;
+    const reply = await connection.start({ method: 'initialize', params, handshake: true }).reply;
     if (knowsElicitationKinds && mayBeStrictParser(reply) && !connection.broken) return initialize(false);
     if (reply.kind !== 'result') return reply;
     const { protocolVersion, serverInfo } = reply.result;
@@ -79,11 +79,11 @@ export async function shakeHands(
 
   async function discover(waitMs = timeoutMs): Promise<Attempt> {
     Object.assign(connection, { stateless: true, knowsElicitationKinds: true });
-    const flight = connection.launch({ method: 'server/discover', handshake: true });
-    await atMost(waitMs, flight.reply);
-    discoveryWasSlow = !flight.settled;
-    flight.fail('it did not answer');
-    const reply = await flight.reply;
+    const pending = connection.start({ method: 'server/discover', handshake: true });
+    await atMost(waitMs, pending.reply);
+    discoveryWasSlow = !pending.settled;
+    pending.fail('it did not answer');
+    const reply = await pending.reply;
     if (reply.kind !== 'result') return reply;
     const { supportedVersions: versions, _meta: meta, serverInfo } = reply.result;
     if (!Array.isArray(versions) || !versions.includes(STATELESS_REVISION)) return reply;

@@ -1,7 +1,7 @@
 import { isDeeperThan } from '../core/bounds.js';
 import { isObject, type JsonObject } from '../core/json.js';
 import type { Caller, RpcError, SendOptions } from '../core/upstream.js';
-import type { Audience } from './audience.js';
+import type { Listeners } from './listeners.js';
 import { CODES } from './codes.js';
 import { withoutHopMeta } from './stateless.js';
 import type { Target } from './target.js';
@@ -10,7 +10,7 @@ import { idOf } from './wire.js';
 export type Answer = { result: JsonObject } | { error: RpcError };
 
 /** A request in flight, as far as the server's questions and notices are concerned. */
-export interface Origin extends Pick<SendOptions, 'caller' | 'onAnswer'> {
+export interface CallSource extends Pick<SendOptions, 'caller' | 'onAnswer'> {
   /** Made when a question comes, and aborted when the call ends. */
   over?: AbortController;
 }
@@ -49,27 +49,27 @@ function canAnswer({ gone, capabilities }: Caller, name: string, params: JsonObj
 /** Decides who hears what one connection's server says of its own accord. */
 export class Relay {
   /** By request id, which is also the progress token. */
-  readonly origins = new Map<unknown, Origin>();
+  readonly sources = new Map<unknown, CallSource>();
   /** The agents that have used this connection. */
   readonly agents = new Set<string>();
   private readonly questions = new Map<unknown, AbortController>();
 
   constructor(
     private readonly target: Target,
-    private readonly audience: Audience,
+    private readonly listeners: Listeners,
     private readonly onToolsChanged: () => void,
   ) {}
 
-  /** `origin` is known when the message came on a request's own stream. Resolves to the answer to send. */
-  async receive(message: JsonObject, origin?: Origin): Promise<JsonObject | undefined> {
+  /** `source` is known when the message came on a request's own stream. Resolves to the answer to send. */
+  async receive(message: JsonObject, source?: CallSource): Promise<JsonObject | undefined> {
     const method = String(message.method);
     const params = isObject(message.params) ? message.params : undefined;
     if (message.id === undefined)
-      return void (isDeeperThan(params, DEPTH_MAX) || this.notice(method, params, origin));
+      return void (isDeeperThan(params, DEPTH_MAX) || this.notice(method, params, source));
     const withdrawn = new AbortController();
     this.questions.set(message.id, withdrawn);
     const answer = await this.answerAmong(
-      origin ? [origin] : this.originsOfOneClient(),
+      source ? [source] : this.originsOfOneClient(),
       method,
       params,
       withdrawn.signal,
@@ -81,7 +81,7 @@ export class Relay {
   async answer(
     method: string,
     params: JsonObject | undefined,
-    origin: Origin | undefined,
+    source: CallSource | undefined,
     withdrawn?: AbortSignal,
   ): Promise<Answer> {
     if (method === 'ping') return { result: {} };
@@ -89,11 +89,11 @@ export class Relay {
     // Roots replace the folders that a server was configured with, so the operator has to opt in.
     if (!capability || (capability === 'roots' && !this.target.server.roots)) return NOT_FOUND;
     const standIn =
-      capability === 'roots' && !this.target.shared ? this.audience.newestWithRoots() : undefined;
-    const caller = origin?.caller ?? standIn;
+      capability === 'roots' && !this.target.shared ? this.listeners.newestWithRoots() : undefined;
+    const caller = source?.caller ?? standIn;
     let answer = declined(method);
     if (caller && canAnswer(caller, capability, params) && !isDeeperThan(params, DEPTH_MAX)) {
-      const over = origin && capability !== 'roots' ? (origin.over ??= new AbortController()) : undefined;
+      const over = source && capability !== 'roots' ? (source.over ??= new AbortController()) : undefined;
       const signal = AbortSignal.any([withdrawn, over?.signal].filter((each) => each !== undefined));
       try {
         answer = { result: await caller.ask(method, params, signal) };
@@ -101,7 +101,7 @@ export class Relay {
         if (!caller.gone.aborted) answer = errorAnswerOf(error) ?? answer;
       }
     }
-    origin?.onAnswer?.(method, 'result' in answer ? answer.result : answer);
+    source?.onAnswer?.(method, 'result' in answer ? answer.result : answer);
     return answer;
   }
 
@@ -110,14 +110,14 @@ export class Relay {
    * the one, so the next carries the question. The answer is noted on each call that it may have been for.
    */
   private async answerAmong(
-    origins: Origin[],
+    sources: CallSource[],
     method: string,
     params: JsonObject | undefined,
     withdrawn: AbortSignal,
   ): Promise<Answer> {
-    const carrier = origins.at(-1);
+    const carrier = sources.at(-1);
     const answer = await this.answer(method, params, carrier, withdrawn);
-    const others = origins.slice(0, -1).filter(({ caller }) => caller);
+    const others = sources.slice(0, -1).filter(({ caller }) => caller);
     if (!CAPABILITY_FOR.has(method) || withdrawn.aborted) return answer;
     if (carrier?.over?.signal.aborted && others.length > 0)
       return this.answerAmong(others, method, params, withdrawn);
@@ -126,23 +126,23 @@ export class Relay {
   }
 
   /** The calls in flight, if one client made them all and still waits for each. */
-  private originsOfOneClient(): Origin[] {
-    const origins = [...this.origins.values()];
-    const clients = new Set(origins.map(({ caller }) => caller && !caller.gone.aborted && clientOf(caller)));
-    return origins.length === 1 || (clients.size === 1 && [...clients].every(Boolean)) ? origins : [];
+  private originsOfOneClient(): CallSource[] {
+    const sources = [...this.sources.values()];
+    const clients = new Set(sources.map(({ caller }) => caller && !caller.gone.aborted && clientOf(caller)));
+    return sources.length === 1 || (clients.size === 1 && [...clients].every(Boolean)) ? sources : [];
   }
 
-  private notice(method: string, hopParams: JsonObject | undefined, origin?: Origin): void {
+  private notice(method: string, hopParams: JsonObject | undefined, source?: CallSource): void {
     const params = hopParams && withoutHopMeta(hopParams);
     if (method === 'notifications/progress') {
       const { progressToken, ...progress } = params ?? {};
-      this.origins.get(idOf(progressToken))?.caller?.notify(method, progress);
+      this.sources.get(idOf(progressToken))?.caller?.notify(method, progress);
     } else if (method === 'notifications/cancelled') this.questions.get(params?.requestId)?.abort();
-    else if (method === 'notifications/resources/updated') this.audience.resourceUpdated(method, params);
+    else if (method === 'notifications/resources/updated') this.listeners.resourceUpdated(method, params);
     else if (method.endsWith('/list_changed')) {
       if (method === 'notifications/tools/list_changed') this.onToolsChanged();
-      this.audience.broadcast(method, this.target.shared ? undefined : params);
-    } else if (origin) origin.caller?.notify(method, params);
+      this.listeners.broadcast(method, this.target.shared ? undefined : params);
+    } else if (source) source.caller?.notify(method, params);
     else this.untiedNotice(method, params);
   }
 
@@ -151,7 +151,7 @@ export class Relay {
     if (this.agents.size > 1) return;
     const caller = this.originsOfOneClient().at(-1)?.caller;
     if (caller) return caller.notify(method, params);
-    for (const [listener, { agent }] of this.audience.members)
+    for (const [listener, { agent }] of this.listeners.members)
       if (!this.target.shared || this.agents.has(agent)) listener.notify(method, params);
   }
 }

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../core/json.js';
 import type { Connection, Request } from './connection.js';
-import type { Origin } from './relay.js';
+import type { CallSource } from './relay.js';
 import { plainResult } from './stateless.js';
 import { after, lost, saysNeverRan, type WireReply } from './wire.js';
 
@@ -25,8 +25,8 @@ async function gatherAnswers(
   questions: unknown,
   deadline: number,
 ): Promise<JsonObject | undefined> {
-  const origin: Origin = { caller, onAnswer, over: new AbortController() };
-  const timer = after(deadline - Date.now(), () => origin.over?.abort());
+  const source: CallSource = { caller, onAnswer, over: new AbortController() };
+  const timer = after(deadline - Date.now(), () => source.over?.abort());
   try {
     const answers: [string, JsonObject][] = [];
     for (const [key, question] of Object.entries(isObject(questions) ? questions : {})) {
@@ -35,13 +35,13 @@ async function gatherAnswers(
       const answer = await connection.relay.answer(
         String(question.method),
         params,
-        origin,
-        origin.over?.signal,
+        source,
+        source.over?.signal,
       );
       if ('error' in answer) return undefined;
       answers.push([key, answer.result]);
     }
-    return origin.over?.signal.aborted ? undefined : Object.fromEntries(answers);
+    return source.over?.signal.aborted ? undefined : Object.fromEntries(answers);
   } finally {
     clearTimeout(timer);
   }

@@ -8,7 +8,7 @@ import { HAS_PROCESS_GROUPS, type ProcessGroups, signalGroup } from './process-g
 import type { StdioServer } from './target.js';
 import {
   atMost,
-  type Flight,
+  type PendingRequest,
   idOf,
   parseMessage,
   replyOf,
@@ -37,8 +37,8 @@ function whyNotStarted({ command, cwd }: StdioServer, { code }: NodeJS.ErrnoExce
 /** JSON-RPC over the pipes of a child that leads its own process group. */
 export class StdioTransport implements Transport {
   private readonly child: ChildProcessWithoutNullStreams;
-  private readonly flights = new Map<unknown, Flight>();
-  private readonly queue: (Flight | string)[] = [];
+  private readonly unanswered = new Map<unknown, PendingRequest>();
+  private readonly queue: (PendingRequest | string)[] = [];
   private readonly exited: Promise<unknown>;
   private stderr = '';
   private ended?: string;
@@ -75,11 +75,11 @@ export class StdioTransport implements Transport {
     });
   }
 
-  send(flight: Flight): void {
-    if (this.ended) return flight.fail(this.ended);
-    this.flights.set(flight.outgoing.id, flight);
-    flight.release = () => this.flights.delete(flight.outgoing.id);
-    this.queue.push(flight);
+  send(pending: PendingRequest): void {
+    if (this.ended) return pending.fail(this.ended);
+    this.unanswered.set(pending.outgoing.id, pending);
+    pending.release = () => this.unanswered.delete(pending.outgoing.id);
+    this.queue.push(pending);
     this.pump();
   }
 
@@ -93,7 +93,7 @@ export class StdioTransport implements Transport {
     return Promise.resolve();
   }
 
-  lastWords(): string {
+  stderrTail(): string {
     // A line that was cut could hold the end of a secret, which nothing would recognise.
     return this.stderr.length < STDERR_CHARS_MAX ? this.stderr : this.stderr.replace(/^.*/, '');
   }
@@ -109,7 +109,7 @@ export class StdioTransport implements Transport {
       const next = this.queue.shift();
       if (next === undefined) return;
       if (typeof next === 'string') stdin.write(`${next}\n`, this.pump);
-      else if (next.depart()) stdin.write(`${next.outgoing.text}\n`, this.pump);
+      else if (next.markSent()) stdin.write(`${next.outgoing.text}\n`, this.pump);
     }
   };
 
@@ -119,12 +119,12 @@ export class StdioTransport implements Transport {
     if (!message) this.failOwner(line, 'the reply was not valid JSON');
     else if (message.jsonrpc !== '2.0') return;
     else if (typeof message.method === 'string') this.events.onMessage(message);
-    else this.flights.get(idOf(message.id))?.settle(replyOf(message));
+    else this.unanswered.get(idOf(message.id))?.settle(replyOf(message));
   }
 
   private failOwner(line: string, cause: string): void {
     const id = (ID_FIRST.exec(line) ?? ID_LAST.exec(line))?.[1];
-    this.flights.get(Number(id))?.fail(cause);
+    this.unanswered.get(Number(id))?.fail(cause);
   }
 
   private end(cause: string, drained: Promise<unknown>, code?: NotSentCode): void {
@@ -133,7 +133,9 @@ export class StdioTransport implements Transport {
     this.events.onBroken(cause);
     void this.close();
     // A reply may still be in the pipe, which a grandchild may also hold open.
-    void atMost(DRAIN_MS, drained).then(() => this.flights.forEach((flight) => flight.fail(cause, code)));
+    void atMost(DRAIN_MS, drained).then(() =>
+      this.unanswered.forEach((pending) => pending.fail(cause, code)),
+    );
   }
 
   private async stop(): Promise<void> {

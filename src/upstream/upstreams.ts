@@ -4,7 +4,7 @@ import { upstreamServers } from '../config/servers.js';
 import type { JsonObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { Route, SendOptions, Upstreams, UpstreamState } from '../core/upstream.js';
-import { Link } from './link.js';
+import { TargetClient } from './target-client.js';
 import { ProcessGroups } from './process-groups.js';
 import { fingerprintOf, targetOf } from './target.js';
 import { after, notSent, type WireReply } from './wire.js';
@@ -30,61 +30,61 @@ export function createUpstreams(parts: {
   const { config, logger, runsHere = () => true } = parts;
   const targetHere = (route: Route) => (runsHere(route.server) ? targetOf(config(), route) : undefined);
   const groups = new ProcessGroups();
-  const links = new Map<string, Link>();
-  const used = new WeakSet<Link>();
-  const draining = new Set<Link>();
+  const clients = new Map<string, TargetClient>();
+  const used = new WeakSet<TargetClient>();
+  const draining = new Set<TargetClient>();
   let reaper: NodeJS.Timeout | undefined;
   let closed = false;
 
-  function linkOf(route: Route): Link | undefined {
+  function clientOf(route: Route): TargetClient | undefined {
     const target = closed ? undefined : targetHere(route);
     if (!target) return undefined;
-    let link = links.get(target.key);
-    if (!link) {
+    let client = clients.get(target.key);
+    if (!client) {
       if (target.window !== undefined) makeRoomForWindow(route);
-      links.set(target.key, (link = new Link(target, route, { config, logger, groups })));
+      clients.set(target.key, (client = new TargetClient(target, route, { config, logger, groups })));
     }
-    link.usedAt = Date.now();
+    client.usedAt = Date.now();
     reaper ??= scheduleReaping();
-    return link;
+    return client;
   }
 
   /** A name costs its caller nothing, and the gateway a process. The one that has been quiet longest goes. */
   function makeRoomForWindow({ server, agent }: Route): void {
-    const windows = [...links.values()].filter(
+    const windows = [...clients.values()].filter(
       ({ target, route }) => target.window !== undefined && route.server === server && route.agent === agent,
     );
     // The process that only proved that the server starts. Some servers cannot run twice.
-    const unnamed = links.get(targetHere({ server, agent })?.key ?? '');
-    if (unnamed && !used.has(unnamed) && !unnamed.busy && unnamed.audience.empty) discard(unnamed);
+    const unnamed = clients.get(targetHere({ server, agent })?.key ?? '');
+    if (unnamed && !used.has(unnamed) && !unnamed.busy && unnamed.listeners.empty) discard(unnamed);
     const quietFirst = windows.filter(({ busy }) => !busy).sort((a, b) => a.usedAt - b.usedAt);
-    for (const link of quietFirst.slice(0, Math.max(0, windows.length + 1 - WINDOWS_MAX))) discard(link);
+    for (const client of quietFirst.slice(0, Math.max(0, windows.length + 1 - WINDOWS_MAX))) discard(client);
   }
 
-  const whyNoLink = () => (closed ? 'the gateway is shutting down' : 'it is not in the config');
+  const whyNoClient = () => (closed ? 'the gateway is shutting down' : 'it is not in the config');
 
-  function requireLink(route: Route): Link {
-    const link = linkOf(route);
-    if (!link) throw new Fault('upstream', `Server "${route.server}" is not available: ${whyNoLink()}.`);
-    return link;
+  function requireClient(route: Route): TargetClient {
+    const client = clientOf(route);
+    if (!client) throw new Fault('upstream', `Server "${route.server}" is not available: ${whyNoClient()}.`);
+    return client;
   }
 
-  function discard(link: Link): void {
-    links.delete(link.target.key);
-    draining.add(link);
-    void link.drain().then(() => draining.delete(link));
+  function discard(client: TargetClient): void {
+    clients.delete(client.target.key);
+    draining.add(client);
+    void client.drain().then(() => draining.delete(client));
   }
 
   function scheduleReaping(): NodeJS.Timeout {
     return after(Math.max(REAP_MS_MIN, Math.min(config().timing.idle / 2, REAP_MS_MAX)), () => {
-      for (const link of links.values()) {
-        if (Date.now() - link.usedAt < config().timing.idle || link.busy) continue;
+      for (const client of clients.values()) {
+        if (Date.now() - client.usedAt < config().timing.idle || client.busy) continue;
         // Kept, so that the refusal is still reported when someone looks.
-        if (link.refusal) continue;
-        if (link.audience.empty) discard(link);
-        else if (link.audience.uris.length === 0) link.disconnect();
+        if (client.refusal) continue;
+        if (client.listeners.empty) discard(client);
+        else if (client.listeners.uris.length === 0) client.disconnect();
       }
-      reaper = links.size > 0 ? scheduleReaping() : undefined;
+      reaper = clients.size > 0 ? scheduleReaping() : undefined;
     }).unref();
   }
 
@@ -94,25 +94,25 @@ export function createUpstreams(parts: {
     params?: JsonObject,
     options?: SendOptions,
   ): Promise<WireReply> {
-    const link = linkOf(route);
-    if (!link) return Promise.resolve(notSent(whyNoLink()));
-    used.add(link);
-    const timeoutMs = options?.timeoutMs ?? link.target.server.timeout;
-    return link.request(route, { ...options, method, params, timeoutMs });
+    const client = clientOf(route);
+    if (!client) return Promise.resolve(notSent(whyNoClient()));
+    used.add(client);
+    const timeoutMs = options?.timeoutMs ?? client.target.server.timeout;
+    return client.request(route, { ...options, method, params, timeoutMs });
   }
 
   function stateOf(name: string): UpstreamState {
-    const own = [...links.values()].filter(({ route }) => route.server === name);
-    const dialers = own.map(({ dialer }) => dialer);
-    const states = own.map((link) => (link.refusal ? 'down' : link.dialer.state));
+    const own = [...clients.values()].filter(({ route }) => route.server === name);
+    const connectors = own.map(({ connector }) => connector);
+    const states = own.map((client) => (client.refusal ? 'down' : client.connector.state));
     const state = STATES_BY_WEIGHT.find((each) => states.includes(each)) ?? 'idle';
-    const refusal = own.find((link) => link.refusal)?.refusal;
-    const failure = state === 'down' ? dialers.find((dialer) => dialer.problem)?.problem : undefined;
+    const refusal = own.find((client) => client.refusal)?.refusal;
+    const failure = state === 'down' ? connectors.find((connector) => connector.problem)?.problem : undefined;
     const problem = (refusal ?? failure)?.message;
     return {
       name,
       state,
-      connections: dialers.filter(({ line }) => line).length,
+      connections: connectors.filter(({ live }) => live).length,
       ...(problem && { problem }),
       ...(refusal && { credentials: 'refused' }),
     };
@@ -122,45 +122,45 @@ export function createUpstreams(parts: {
     request,
     callTool: (route, { tool, args }, options) =>
       request(route, 'tools/call', { name: tool, arguments: args }, options),
-    describe: async (route) => (await requireLink(route).dialer.connect()).description,
+    describe: async (route) => (await requireClient(route).connector.connect()).description,
     async listTools(route, { fresh, maxAgeMs } = {}) {
-      const { dialer, tools } = requireLink(route);
-      if (!dialer.line) await dialer.connect();
+      const { connector, tools } = requireClient(route);
+      if (!connector.live) await connector.connect();
       if (fresh) tools.invalidate();
       return maxAgeMs === undefined ? tools.get() : tools.getRecent(maxAgeMs);
     },
-    notify: (route, method, params) => linkOf(route)?.notify(method, params),
-    listen: (route, listener) => linkOf(route)?.listen(route, listener),
+    notify: (route, method, params) => clientOf(route)?.notify(method, params),
+    listen: (route, listener) => clientOf(route)?.listen(route, listener),
     endSession(session) {
-      for (const link of links.values()) {
-        if (link.target.session === session) discard(link);
-        else link.audience.endSession(session);
+      for (const client of clients.values()) {
+        if (client.target.session === session) discard(client);
+        else client.listeners.endSession(session);
       }
     },
     states: () => upstreamServers(config()).map(({ name }) => stateOf(name)),
     reconfigure() {
-      for (const link of [...links.values()]) {
-        const target = targetHere(link.route);
+      for (const client of [...clients.values()]) {
+        const target = targetHere(client.route);
         if (
-          target?.key === link.target.key &&
-          fingerprintOf(target.server) === fingerprintOf(link.target.server)
+          target?.key === client.target.key &&
+          fingerprintOf(target.server) === fingerprintOf(client.target.server)
         ) {
-          link.target.server.timeout = target.server.timeout;
+          client.target.server.timeout = target.server.timeout;
           continue;
         }
-        discard(link);
-        link.audience.handOver((route) => linkOf(route)?.audience);
+        discard(client);
+        client.listeners.handOver((route) => clientOf(route)?.listeners);
       }
       // A subscriber makes no call that would open the new connection.
-      for (const { audience, dialer } of links.values()) {
-        if (audience.uris.length > 0) dialer.connect().catch(() => undefined);
+      for (const { listeners, connector } of clients.values()) {
+        if (listeners.uris.length > 0) connector.connect().catch(() => undefined);
       }
     },
     async close() {
       closed = true;
       clearTimeout(reaper);
-      await Promise.all([...links.values(), ...draining].map((link) => link.close()));
-      links.clear();
+      await Promise.all([...clients.values(), ...draining].map((client) => client.close()));
+      clients.clear();
     },
   };
 }

@@ -27,7 +27,7 @@ interface Outgoing {
 }
 
 /** One request on its way. It settles once, and knows whether any of its bytes have left. */
-export class Flight {
+export class PendingRequest {
   readonly reply: Promise<WireReply>;
   sent = false;
   settled = false;
@@ -40,7 +40,7 @@ export class Flight {
   }
 
   /** Asked just before the first byte, with nothing asynchronous in between. */
-  depart(): boolean {
+  markSent(): boolean {
     if (Date.now() > (this.outgoing.sendBy ?? Infinity)) this.fail(TOO_LATE, 'too_late');
     if (this.settled) return false;
     return (this.sent = true);
@@ -68,7 +68,7 @@ export interface TransportEvents {
 }
 
 export interface Transport {
-  send(flight: Flight): void;
+  send(pending: PendingRequest): void;
   /** A call has gone unanswered, perhaps because the server has lost the session. */
   doubt?(): void;
   /** Sends a notification or an answer, and resolves when later messages cannot overtake it. */
@@ -76,7 +76,7 @@ export interface Transport {
   /** The `initialize` handshake has agreed on this revision. */
   begin(protocolVersion: string): Promise<void>;
   /** What the process last wrote to stderr, secrets included. */
-  lastWords(): string;
+  stderrTail(): string;
   close(): Promise<void>;
 }
 

@@ -33,7 +33,7 @@ export function createFollowers(parts: {
       node === undefined ? node : { node, detach: new AbortController() });
     if (!attached) return;
     if (node === self) return listener && local.listen(route, listener);
-    relayClient.attend(attached.node, route, listener, attached.detach.signal).catch(() => {
+    relayClient.listen(attached.node, route, listener, attached.detach.signal).catch(() => {
       if (follower.attached === attached) follower.attached = undefined;
     });
   }

@@ -13,10 +13,10 @@ export interface MailboxParts {
   logger: Logger;
 }
 
-/** Letters between nodes, through the ledger. Each arrives at most once, and in the order of sending. */
-export function openMailbox<Letter>(
+/** Messages between nodes, through the ledger. Each arrives at most once, and in the order of sending. */
+export function openMailbox<Message>(
   { ledger, self, logger }: MailboxParts,
-  onLetter: (letter: Letter) => void,
+  onMessage: (message: Message) => void,
 ) {
   /** By recipient. What is sent while a row is being written shares the next row. */
   const batches = new Map<string, { lines: string[]; posted: Promise<void> }>();
@@ -37,8 +37,8 @@ export function openMailbox<Letter>(
     return { lines, posted };
   }
 
-  async function send(to: string, letter: Letter): Promise<void> {
-    const line = `${stringifyJson(letter)}\n`;
+  async function send(to: string, message: Message): Promise<void> {
+    const line = `${stringifyJson(message)}\n`;
     if (unpostedChars + line.length > UNPOSTED_CHARS_MAX) throw new Error('too much waits to be relayed');
     unpostedChars += line.length;
     const { lines, posted } = batches.get(to) ?? startBatch(to);
@@ -53,7 +53,7 @@ export function openMailbox<Letter>(
       .then(async () => {
         collectionDue = false;
         for (const body of await ledger.takeMail(self))
-          for (const line of body.split('\n').slice(0, -1)) onLetter(parseJson(line) as Letter);
+          for (const line of body.split('\n').slice(0, -1)) onMessage(parseJson(line) as Message);
       })
       .catch((error: unknown) => logger.warn({ cause: messageOf(error) }, 'cannot hear the other nodes'));
   }

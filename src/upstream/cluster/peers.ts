@@ -3,14 +3,14 @@ import { after, atMost } from '../wire.js';
 import { type MailboxParts, openMailbox } from './mailbox.js';
 
 const OPEN_CALLS_MAX = 50_000;
-const FAREWELL_MS = 2000;
+const CLOSE_MS_MAX = 2000;
 
 /** `not_home` is the one failure which shows that nothing was sent. `undelivered` is the ledger's fault. */
 type UnansweredCode = 'not_home' | 'undelivered';
 
 type Ending = { value?: unknown } | { fault: string } | { unanswered: string; code?: UnansweredCode };
 
-type Letter<Body> = { from: string } & (
+type Message<Body> = { from: string } & (
   | { type: 'call'; id: number; body: Body }
   | { type: 'tell'; body: Body }
   | { type: 'cancel'; id: number }
@@ -32,13 +32,13 @@ const UNDELIVERED = 'the request could not be passed through the ledger to the n
 const LOST = 'a message between nodes was lost';
 
 interface PeerParts<Body> extends MailboxParts {
-  /** How long a call is served, and a letter kept, with no word from the node that it belongs to. */
+  /** How long a call is served, and a message kept, with no word from the node that it belongs to. */
   silenceMsMax: () => number;
   /** `over` is aborted once the caller has cancelled, or has gone silent. */
   serve(body: Body, from: string, over: AbortSignal): Promise<unknown>;
 }
 
-/** Calls between nodes. One may stay open for as long as both live: `tend` finds those that either end has lost. */
+/** Calls between nodes. One may stay open for as long as both live: `keepAlive` finds those that either end has lost. */
 export function createPeers<Body>(parts: PeerParts<Body>) {
   const { ledger, self: from, logger, silenceMsMax } = parts;
   const made = new Map<number, { to: string; end(ending: Ending): void }>();
@@ -46,8 +46,8 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
   const mailbox = openMailbox(parts, receive);
   let nextId = 0;
 
-  // Whoever misses this letter learns of it at the next `tend`.
-  const post = (to: string, letter: Letter<Body>) => void mailbox.send(to, letter).catch(() => undefined);
+  // Whoever misses this message learns of it at the next `keepAlive`.
+  const post = (to: string, message: Message<Body>) => void mailbox.send(to, message).catch(() => undefined);
 
   function stopServing(key: string): void {
     served.get(key)?.over.abort();
@@ -72,17 +72,17 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
   function keep(caller: string, id: number): void {
     const call = served.get(`${caller} ${id}`);
     if (call) call.heardAt = Date.now();
-    // Letters keep their order, so an answer that is on its way arrives before this.
+    // Messages keep their order, so an answer that is on its way arrives before this.
     else post(caller, { type: 'end', from, id, ending: { unanswered: LOST, code: 'undelivered' } });
   }
 
-  function receive(letter: Letter<Body>): void {
-    if (letter.type === 'call') void answer(letter.from, letter.id, letter.body);
-    else if (letter.type === 'tell')
-      parts.serve(letter.body, letter.from, AbortSignal.abort()).catch(endingOf);
-    else if (letter.type === 'cancel') stopServing(`${letter.from} ${letter.id}`);
-    else if (letter.type === 'keep') for (const id of letter.ids) keep(letter.from, id);
-    else if (made.get(letter.id)?.to === letter.from) made.get(letter.id)?.end(letter.ending);
+  function receive(message: Message<Body>): void {
+    if (message.type === 'call') void answer(message.from, message.id, message.body);
+    else if (message.type === 'tell')
+      parts.serve(message.body, message.from, AbortSignal.abort()).catch(endingOf);
+    else if (message.type === 'cancel') stopServing(`${message.from} ${message.id}`);
+    else if (message.type === 'keep') for (const id of message.ids) keep(message.from, id);
+    else if (made.get(message.id)?.to === message.from) made.get(message.id)?.end(message.ending);
   }
 
   /** Rejects with `Unanswered`, or with the Fault that the other node threw. */
@@ -126,7 +126,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
       for (const open of made.values()) if (open.to === node) open.end({ unanswered });
     },
     /** To be called several times within `silenceMsMax`. */
-    async tend(): Promise<void> {
+    async keepAlive(): Promise<void> {
       const open = new Map<string, number[]>();
       for (const [id, { to }] of made) (open.get(to) ?? open.set(to, []).get(to))?.push(id);
       for (const [to, ids] of open) post(to, { type: 'keep', from, ids });
@@ -137,7 +137,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
     },
     async close(): Promise<void> {
       for (const open of made.values()) open.end({ unanswered: 'the gateway is shutting down' });
-      await atMost(FAREWELL_MS, mailbox.close());
+      await atMost(CLOSE_MS_MAX, mailbox.close());
     },
   };
 }

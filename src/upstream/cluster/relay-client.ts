@@ -93,7 +93,7 @@ export function createRelayClient({
     },
 
     /** Lasts until `signal`, or until the home has lost track of it. */
-    attend: (home: string, route: Route, listener: Caller | undefined, signal: AbortSignal) =>
+    listen: (home: string, route: Route, listener: Caller | undefined, signal: AbortSignal) =>
       onBehalfOf(listener, (caller) => peers.call(home, { op: 'attend', route, caller }, { signal })),
 
     async hear({ type, caller: id, method, params }: Callback, over: AbortSignal): Promise<QuestionAnswer> {

@@ -25,10 +25,14 @@ export function createRelayServer(parts: {
 }) {
   const { local, peers, config, isHome } = parts;
   /** By node and caller. A subscription may hang on a listener, so a later call must find the same object. */
-  const attended = new Map<string, { listener?: Caller; end: AbortController }>();
+  const listening = new Map<string, { listener?: Caller; end: AbortController }>();
   const hashes = new WeakMap<ToolDefinition[], string>();
 
-  const standIn = (node: string, { id, client, capabilities }: CallerRef, gone: AbortSignal): Caller => ({
+  const remoteCaller = (
+    node: string,
+    { id, client, capabilities }: CallerRef,
+    gone: AbortSignal,
+  ): Caller => ({
     capabilities,
     client: `${node} ${client}`,
     gone,
@@ -60,24 +64,24 @@ export function createRelayServer(parts: {
     const answers: RequestAnswer['answers'] = [];
     const reply = await local.request(route, method, params, {
       ...options,
-      caller: caller && (attended.get(`${node} ${caller.id}`)?.listener ?? standIn(node, caller, over)),
+      caller: caller && (listening.get(`${node} ${caller.id}`)?.listener ?? remoteCaller(node, caller, over)),
       onAnswer: (...answer) => answers.push(answer),
     });
     const timedOut = reply.kind === 'lost' && reply.late !== undefined;
     return { reply: timedOut ? { ...reply, late: undefined } : reply, timedOut, answers };
   }
 
-  async function attend({ route, caller }: RelayedCallOf<'attend'>, node: string, over: AbortSignal) {
+  async function listen({ route, caller }: RelayedCallOf<'attend'>, node: string, over: AbortSignal) {
     const key = `${node} ${caller?.id ?? stringifyJson(route)}`;
     // The node has given up an earlier one, and its word of that was lost.
-    attended.get(key)?.end.abort();
+    listening.get(key)?.end.abort();
     const end = new AbortController();
-    const listener = caller && standIn(node, caller, end.signal);
-    attended.set(key, { listener, end });
+    const listener = caller && remoteCaller(node, caller, end.signal);
+    listening.set(key, { listener, end });
     if (listener) local.listen(route, listener);
     over.addEventListener('abort', () => {
       if (end.signal.aborted) return;
-      attended.delete(key);
+      listening.delete(key);
       end.abort();
       if (!listener && route.session) local.endSession(route.session);
     });
@@ -86,8 +90,8 @@ export function createRelayServer(parts: {
   }
 
   function stepDown(): void {
-    for (const { end } of attended.values()) end.abort();
-    attended.clear();
+    for (const { end } of listening.values()) end.abort();
+    listening.clear();
   }
 
   async function run(call: RelayedCall, node: string, over: AbortSignal): Promise<unknown> {
@@ -111,7 +115,7 @@ export function createRelayServer(parts: {
       case 'notify':
         return local.notify(route, call.method, call.params);
       case 'attend':
-        return attend(call, node, over);
+        return listen(call, node, over);
     }
   }
 

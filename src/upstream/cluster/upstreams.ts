@@ -3,7 +3,7 @@ import { upstreamServers } from '../../config/servers.js';
 import type { Config } from '../../config/schema.js';
 import { messageOf } from '../../core/result.js';
 import type { Route, Upstreams, UpstreamState } from '../../core/upstream.js';
-import { Unreachable } from '../dialer.js';
+import { Unreachable } from '../connector.js';
 import { staysOnOneNode } from '../target.js';
 import { createUpstreams, type ReconfigurableUpstreams } from '../upstreams.js';
 import { lost, notSent } from '../wire.js';
@@ -105,8 +105,8 @@ export function createClusterUpstreams(
     if (home !== undefined && home !== self) peers.tell(home, call);
   }
 
-  async function tend(): Promise<void> {
-    await peers.tend();
+  async function keepAlive(): Promise<void> {
+    await peers.keepAlive();
     if (home === undefined || home === self) return;
     const timeoutMs = config().timing.heartbeat;
     const states = await peers.call(home, { op: 'states' }, { timeoutMs }).catch(() => []);
@@ -124,7 +124,7 @@ export function createClusterUpstreams(
       local.reconfigure();
     }
     followers.settle();
-    tend().catch((error: unknown) =>
+    keepAlive().catch((error: unknown) =>
       logger.warn({ cause: messageOf(error) }, 'cannot reach the other nodes'),
     );
   });

@@ -6,7 +6,7 @@ import type { HttpServer } from '../target.js';
 import {
   after,
   atMost,
-  Flight,
+  PendingRequest,
   idOf,
   notSent,
   parseMessage,
@@ -19,7 +19,7 @@ import { readMessages } from './body.js';
 import { Endpoint } from './endpoint.js';
 import { isAnswer, readRefusal, type Refusal, replyTo, SESSION_LOST } from './refusal.js';
 
-export const COURTESY_MS = 1000;
+export const GRACE_MS = 1000;
 const POST_MS = 10_000;
 const PING_MS = 2000;
 /** Pings count down from here, and so never meet the ids of calls. */
@@ -55,9 +55,9 @@ export abstract class PostingTransport implements Transport {
   protected readonly endpoint: Endpoint;
   protected closed = false;
   /** Calls that got 2xx and no answer, which must then come on the server's own stream. */
-  protected readonly awaitingStream = new Set<Flight>();
-  private readonly flights = new Map<unknown, Flight>();
-  private readonly responded = new WeakSet<Flight>();
+  protected readonly awaitingStream = new Set<PendingRequest>();
+  private readonly unanswered = new Map<unknown, PendingRequest>();
+  private readonly responded = new WeakSet<PendingRequest>();
   private initialized = false;
   private inDoubt = false;
   private sessionLost = false;
@@ -74,13 +74,13 @@ export abstract class PostingTransport implements Transport {
   }
 
   /** Takes a response with a status of 2xx. */
-  protected abstract accept(flight: Flight, response: IncomingMessage): void;
+  protected abstract accept(pending: PendingRequest, response: IncomingMessage): void;
 
-  send(flight: Flight): void {
-    void flight.reply.then((reply) => mayMeanLostSession(reply) && this.doubt());
+  send(pending: PendingRequest): void {
+    void pending.reply.then((reply) => mayMeanLostSession(reply) && this.doubt());
     const transmit = () => {
-      if (this.sessionLost) flight.settle(notSent(SESSION_LOST, 'session'));
-      else this.transmit(flight, (refusal) => void this.judge(flight, refusal));
+      if (this.sessionLost) pending.settle(notSent(SESSION_LOST, 'session'));
+      else this.transmit(pending, (refusal) => void this.judge(pending, refusal));
     };
     if (this.inDoubt || this.checking) void this.check().then(transmit);
     else transmit();
@@ -100,14 +100,14 @@ export abstract class PostingTransport implements Transport {
     return Promise.resolve();
   }
 
-  lastWords(): string {
+  stderrTail(): string {
     return '';
   }
 
   async close(): Promise<void> {
     if (this.closed) return;
     this.closed = true;
-    if (this.endpoint.hasSession) await this.deliver('DELETE', COURTESY_MS);
+    if (this.endpoint.hasSession) await this.deliver('DELETE', GRACE_MS);
     this.endpoint.close();
   }
 
@@ -115,12 +115,12 @@ export abstract class PostingTransport implements Transport {
   protected hear(text: string): void {
     const message = parseMessage(text);
     if (typeof message?.method === 'string') this.events.onMessage(message);
-    else if (message) this.flights.get(idOf(message.id))?.settle(replyOf(message));
+    else if (message) this.unanswered.get(idOf(message.id))?.settle(replyOf(message));
   }
 
-  protected awaitStream(flight: Flight): void {
-    this.awaitingStream.add(flight);
-    void flight.reply.then(() => this.awaitingStream.delete(flight));
+  protected awaitStream(pending: PendingRequest): void {
+    this.awaitingStream.add(pending);
+    void pending.reply.then(() => this.awaitingStream.delete(pending));
   }
 
   protected loseSession(cause = SESSION_LOST): void {
@@ -133,43 +133,47 @@ export abstract class PostingTransport implements Transport {
     return ++this.redirects <= REDIRECTS_MAX && this.endpoint.moveTo(headers.location);
   }
 
-  protected holdFor(flight: Flight, request: ClientRequest): void {
-    flight.release = ({ kind }) => {
+  protected holdFor(pending: PendingRequest, request: ClientRequest): void {
+    pending.release = ({ kind }) => {
       if (kind === 'lost' || kind === 'not_sent') return void request.destroy();
       // The stream should end by itself after the reply, which lets its socket be used again.
-      const timer = after(COURTESY_MS, () => request.destroy()).unref();
+      const timer = after(GRACE_MS, () => request.destroy()).unref();
       request.once('close', () => clearTimeout(timer));
       if (request.destroyed) clearTimeout(timer);
     };
   }
 
-  private transmit(flight: Flight, onRefusal: (refusal: Refusal) => void, pooled = flight.outgoing.harmless) {
-    if (flight.settled) return;
-    const { id, headers, text: body, handshake } = flight.outgoing;
+  private transmit(
+    pending: PendingRequest,
+    onRefusal: (refusal: Refusal) => void,
+    pooled = pending.outgoing.harmless,
+  ) {
+    if (pending.settled) return;
+    const { id, headers, text: body, handshake } = pending.outgoing;
     // An attempt that failed may have left the id of a session that never began.
     if (handshake) this.endpoint.session = {};
     const mayLeave = () => {
-      if (flight.depart()) this.flights.set(id, flight);
-      return !flight.settled;
+      if (pending.markSent()) this.unanswered.set(id, pending);
+      return !pending.settled;
     };
     const request = this.endpoint.request({ method: 'POST', headers, body, pooled, mayLeave });
     let responded = false;
-    this.holdFor(flight, request);
-    void flight.reply.then(() => this.flights.delete(id));
+    this.holdFor(pending, request);
+    void pending.reply.then(() => this.unanswered.delete(id));
     request.on('error', (error: NodeJS.ErrnoException) => {
-      if (responded || flight.settled) return;
-      if (request.reusedSocket && !this.closed) this.transmit(flight, onRefusal, false);
-      else if (!flight.sent) flight.settle(unreachable(error));
-      else flight.fail(`the connection broke before a reply came (${error.code ?? 'no code'})`);
+      if (responded || pending.settled) return;
+      if (request.reusedSocket && !this.closed) this.transmit(pending, onRefusal, false);
+      else if (!pending.sent) pending.settle(unreachable(error));
+      else pending.fail(`the connection broke before a reply came (${error.code ?? 'no code'})`);
     });
     request.on('response', (response) => {
       responded = true;
-      this.responded.add(flight);
+      this.responded.add(pending);
       const status = response.statusCode ?? 0;
-      if (status < 300) return this.accept(flight, response);
+      if (status < 300) return this.accept(pending, response);
       if (handshake && isRedirect(response)) {
         request.destroy();
-        return this.follow(response) ? this.transmit(flight, onRefusal) : flight.settle(BAD_REDIRECT);
+        return this.follow(response) ? this.transmit(pending, onRefusal) : pending.settle(BAD_REDIRECT);
       }
       let text = '';
       const reading = readMessages(response, this.bytesMax(), {}, (message) => (text = message));
@@ -182,14 +186,14 @@ export abstract class PostingTransport implements Transport {
     return this.endpoint.hasSession;
   }
 
-  private async judge(flight: Flight, refusal: Refusal): Promise<void> {
-    const { handshake } = flight.outgoing;
+  private async judge(pending: PendingRequest, refusal: Refusal): Promise<void> {
+    const { handshake } = pending.outgoing;
     const ping = this.initialized && !isAnswer(refusal) ? await this.check() : undefined;
     const reply = replyTo(refusal, ping, !handshake && this.namesSession);
     // A stateless server has no ping. Its address or its cookie may be out of date, and a handshake is cheap.
     const outdated = !this.initialized && !handshake && reply.kind === 'lost' && refusal.status <= 404;
     if (outdated || (reply.kind === 'not_sent' && reply.code === 'session')) this.loseSession();
-    flight.settle(reply);
+    pending.settle(reply);
   }
 
   private check(): Promise<Refusal | undefined> {
@@ -200,18 +204,18 @@ export abstract class PostingTransport implements Transport {
   private async ping(): Promise<Refusal | undefined> {
     const id = this.pingId--;
     const text = stringifyJson({ jsonrpc: '2.0', id, method: 'ping' });
-    const flight = new Flight({ id, text, onMessage: (message) => this.events.onMessage(message) });
+    const pending = new PendingRequest({ id, text, onMessage: (message) => this.events.onMessage(message) });
     let refusal: Refusal | undefined;
-    this.transmit(flight, (given) => {
+    this.transmit(pending, (given) => {
       refusal = given;
-      flight.settle(replyTo(given, undefined, false));
+      pending.settle(replyTo(given, undefined, false));
     });
-    await atMost(PING_MS, flight.reply);
+    await atMost(PING_MS, pending.reply);
     // A server that is only busy keeps its session. One that could not be reached is asked again next time.
-    this.inDoubt = flight.settled && !this.responded.has(flight);
-    flight.fail('no reply came');
-    const dead = refusal ? !isAnswer(refusal) : mayMeanLostSession(await flight.reply);
-    if (dead && this.responded.has(flight)) this.loseSession();
+    this.inDoubt = pending.settled && !this.responded.has(pending);
+    pending.fail('no reply came');
+    const dead = refusal ? !isAnswer(refusal) : mayMeanLostSession(await pending.reply);
+    if (dead && this.responded.has(pending)) this.loseSession();
     return refusal;
   }
 

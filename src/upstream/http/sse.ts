@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { type Flight, notSent, tooLarge, type WireReply } from '../wire.js';
+import { type PendingRequest, notSent, tooLarge, type WireReply } from '../wire.js';
 import { isEventStream, readMessages } from './body.js';
 import { BAD_REDIRECT, isRedirect, PostingTransport, unreachable } from './posting.js';
 import { refusedCredentials } from './refusal.js';
@@ -20,12 +20,12 @@ export class SseTransport extends PostingTransport {
   private open = false;
   private ended?: string;
 
-  override send(flight: Flight): void {
-    if (this.open) return super.send(flight);
+  override send(pending: PendingRequest): void {
+    if (this.open) return super.send(pending);
     // Only the handshake comes this early.
     this.listen((failure) => {
-      if (failure) flight.settle(failure);
-      else super.send(flight);
+      if (failure) pending.settle(failure);
+      else super.send(pending);
     });
   }
 
@@ -33,9 +33,9 @@ export class SseTransport extends PostingTransport {
     return true;
   }
 
-  protected accept(flight: Flight, response: IncomingMessage): void {
+  protected accept(pending: PendingRequest, response: IncomingMessage): void {
     void readMessages(response, this.bytesMax(), {}, (text) => this.hear(text)).then(() =>
-      this.ended ? flight.fail(this.ended) : this.awaitStream(flight),
+      this.ended ? pending.fail(this.ended) : this.awaitStream(pending),
     );
   }
 
@@ -64,6 +64,6 @@ export class SseTransport extends PostingTransport {
     this.ended = ending === 'oversize' ? tooLarge(this.bytesMax()) : 'its event stream ended';
     this.loseSession(this.ended);
     // A call whose POST is still open is left to that, since its status may yet show that it never ran.
-    for (const flight of this.awaitingStream) flight.fail(this.ended);
+    for (const pending of this.awaitingStream) pending.fail(this.ended);
   }
 }

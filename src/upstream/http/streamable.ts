@@ -1,8 +1,17 @@
 import type { IncomingMessage } from 'node:http';
-import { after, atMost, backOffMs, type Flight, idOf, parseMessage, replyOf, tooLarge } from '../wire.js';
+import {
+  after,
+  atMost,
+  backOffMs,
+  type PendingRequest,
+  idOf,
+  parseMessage,
+  replyOf,
+  tooLarge,
+} from '../wire.js';
 import { isEventStream, readMessages, type StreamPosition } from './body.js';
 import type { Headers } from './endpoint.js';
-import { COURTESY_MS, PostingTransport } from './posting.js';
+import { GRACE_MS, PostingTransport } from './posting.js';
 
 /** A stream that lasted this long ends a run of failures. */
 const STABLE_MS = 10_000;
@@ -22,7 +31,7 @@ export class StreamableTransport extends PostingTransport {
   override async begin(protocolVersion: string): Promise<void> {
     await super.begin(protocolVersion);
     // Opened before the server hears "initialized", since many speak at that very moment.
-    await atMost(COURTESY_MS, new Promise<void>((opened) => this.listen({}, 0, opened)));
+    await atMost(GRACE_MS, new Promise<void>((opened) => this.listen({}, 0, opened)));
   }
 
   override close(): Promise<void> {
@@ -30,14 +39,14 @@ export class StreamableTransport extends PostingTransport {
     return super.close();
   }
 
-  protected accept(flight: Flight, response: IncomingMessage): void {
+  protected accept(pending: PendingRequest, response: IncomingMessage): void {
     const id = response.headers['mcp-session-id'];
     if (typeof id === 'string') this.endpoint.session['mcp-session-id'] ??= id;
-    void this.readReply(flight, response, {});
+    void this.readReply(pending, response, {});
   }
 
   private async readReply(
-    flight: Flight,
+    pending: PendingRequest,
     response: IncomingMessage,
     position: StreamPosition,
   ): Promise<void> {
@@ -46,30 +55,30 @@ export class StreamableTransport extends PostingTransport {
     const ending = await readMessages(response, this.bytesMax(), position, (text) => {
       const message = parseMessage(text);
       if (!message) flaw = 'the reply was not valid JSON';
-      else if (typeof message.method === 'string') flight.outgoing.onMessage(message);
-      else if (idOf(message.id) === flight.outgoing.id) flight.settle(replyOf(message));
+      else if (typeof message.method === 'string') pending.outgoing.onMessage(message);
+      else if (idOf(message.id) === pending.outgoing.id) pending.settle(replyOf(message));
       else flaw = 'the reply was for another request';
     });
-    if (flight.settled) return;
-    if (response.statusCode === 202 && this.listening) this.awaitStream(flight);
-    else if (ending === 'oversize') flight.fail(tooLarge(this.bytesMax()));
-    else if (ending === 'cut') flight.fail('the reply was cut off');
-    else if (!flaw && position.lastEventId !== resumedAt) this.resume(flight, position);
-    else flight.fail(flaw ?? NO_RESULT);
+    if (pending.settled) return;
+    if (response.statusCode === 202 && this.listening) this.awaitStream(pending);
+    else if (ending === 'oversize') pending.fail(tooLarge(this.bytesMax()));
+    else if (ending === 'cut') pending.fail('the reply was cut off');
+    else if (!flaw && position.lastEventId !== resumedAt) this.resume(pending, position);
+    else pending.fail(flaw ?? NO_RESULT);
   }
 
   /** A server may end a stream on purpose, and give the rest to a GET, which cannot repeat the call. */
-  private resume(flight: Flight, position: StreamPosition): void {
-    const fail = () => flight.fail(`${NO_RESULT}, and could not be resumed`);
+  private resume(pending: PendingRequest, position: StreamPosition): void {
+    const fail = () => pending.fail(`${NO_RESULT}, and could not be resumed`);
     const timer = after(position.retryMs ?? 0, () => {
       const request = this.endpoint.request({ method: 'GET', headers: resumeHeaders(position) });
-      this.holdFor(flight, request);
+      this.holdFor(pending, request);
       request.on('response', (response) =>
-        isEventStream(response) ? void this.readReply(flight, response, position) : fail(),
+        isEventStream(response) ? void this.readReply(pending, response, position) : fail(),
       );
       request.on('error', fail);
     });
-    flight.release = () => clearTimeout(timer);
+    pending.release = () => clearTimeout(timer);
   }
 
   /** Keeps open the stream on which a server speaks outside any call. */
@@ -94,7 +103,7 @@ export class StreamableTransport extends PostingTransport {
       opened?.();
       if (reading) this.doubt();
       if (!reading || position.lastEventId === undefined)
-        for (const flight of this.awaitingStream) flight.fail('the stream for its reply ended');
+        for (const pending of this.awaitingStream) pending.fail('the stream for its reply ended');
       if (this.closed || !this.listening) return;
       const recent = Date.now() - startedAt > STABLE_MS ? 0 : failures;
       this.reopening = after(backOffMs(recent), () => this.listen(position, recent + 1)).unref();

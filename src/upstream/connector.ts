@@ -5,18 +5,18 @@ import type { NotSentCode, UpstreamDescription, UpstreamState } from '../core/up
 import { Connection, type ConnectionParts } from './connection.js';
 import { type HandshakeFailure, shakeHands } from './handshake.js';
 import { withoutSecrets } from './target.js';
-import { Watch } from './watch.js';
+import { ChangeSubscription } from './change-subscription.js';
 import { after, backOffMs } from './wire.js';
 
 /** A connection that lasted this long ends a run of crashes. */
 const STABLE_MS = 10_000;
 const BAD_HEADERS = 'its `headers` hold a character that HTTP does not allow; correct them';
 
-export interface Line {
+export interface LiveConnection {
   connection: Connection;
   description: UpstreamDescription;
   /** For a stateless server. */
-  watch?: Watch;
+  changes?: ChangeSubscription;
 }
 
 /** The server could not be reached. `reason` holds no secret and none of the server's own words. */
@@ -35,54 +35,54 @@ export class Unreachable extends Fault {
   }
 }
 
-interface DialerParts extends Omit<ConnectionParts, 'onBroken'> {
+interface ConnectorParts extends Omit<ConnectionParts, 'onBroken'> {
   logger: Logger;
   /** Restores what the last connection knew, before anyone else uses the new one. */
-  onConnected(line: Line): Promise<void>;
+  onConnected(live: LiveConnection): Promise<void>;
   onLost(connection: Connection): void;
 }
 
 /** Holds at most one live connection to a target, and makes another on demand, with back-off. */
-export class Dialer {
-  line?: Line;
+export class Connector {
+  live?: LiveConnection;
   /** The last failure to reach the server, until it is next reached. */
   problem?: Unreachable;
-  private dialing?: Promise<Line>;
+  private connecting?: Promise<LiveConnection>;
   private opening?: Connection;
   private failures = 0;
   private crashes = 0;
   private retryAt = 0;
-  private redial?: NodeJS.Timeout;
+  private reconnectTimer?: NodeJS.Timeout;
 
-  constructor(private readonly parts: DialerParts) {}
+  constructor(private readonly parts: ConnectorParts) {}
 
   get state(): UpstreamState['state'] {
     if (this.problem) return 'down';
-    if (this.line) return 'up';
-    return this.dialing ? 'connecting' : 'idle';
+    if (this.live) return 'up';
+    return this.connecting ? 'connecting' : 'idle';
   }
 
   get busy(): boolean {
-    return this.dialing !== undefined;
+    return this.connecting !== undefined;
   }
 
-  async connect(): Promise<Line> {
-    if (this.line) return this.line;
-    if (!this.dialing && this.problem && Date.now() < this.retryAt) throw this.problem;
-    return (this.dialing ??= this.dial().finally(() => (this.dialing = undefined)));
+  async connect(): Promise<LiveConnection> {
+    if (this.live) return this.live;
+    if (!this.connecting && this.problem && Date.now() < this.retryAt) throw this.problem;
+    return (this.connecting ??= this.establish().finally(() => (this.connecting = undefined)));
   }
 
   /** Gives up the connection, or the attempt to make one, for the caller to close. */
-  hangUp(): Connection | undefined {
-    const connection = this.line?.connection ?? this.opening;
-    clearTimeout(this.redial);
-    this.line = this.opening = this.problem = undefined;
+  detach(): Connection | undefined {
+    const connection = this.live?.connection ?? this.opening;
+    clearTimeout(this.reconnectTimer);
+    this.live = this.opening = this.problem = undefined;
     this.retryAt = 0;
     return connection;
   }
 
-  private async dial(): Promise<Line> {
-    const { target, config, audience } = this.parts;
+  private async establish(): Promise<LiveConnection> {
+    const { target, config, listeners } = this.parts;
     const startedAt = Date.now();
     const connection = this.open(startedAt);
     this.opening = connection;
@@ -90,16 +90,16 @@ export class Dialer {
       reason: BAD_HEADERS,
     }));
     if ('reason' in description) throw this.failed(description, startedAt, connection);
-    const watch = connection.stateless
-      ? new Watch(
+    const changes = connection.stateless
+      ? new ChangeSubscription(
           connection,
           description.capabilities,
-          () => audience.uris,
+          () => listeners.uris,
           () => this.parts.onGap(),
         )
       : undefined;
-    const line = { connection, description, watch };
-    await this.parts.onConnected(line);
+    const live = { connection, description, changes };
+    await this.parts.onConnected(live);
     if (connection.broken || this.opening !== connection)
       throw this.failed(
         { reason: 'the connection ended as soon as it was made; try again' },
@@ -108,7 +108,7 @@ export class Dialer {
       );
     this.opening = this.problem = undefined;
     this.failures = 0;
-    return (this.line = line);
+    return (this.live = live);
   }
 
   private open(startedAt: number): Connection {
@@ -134,7 +134,7 @@ export class Dialer {
   ): Unreachable {
     const { target, logger } = this.parts;
     // No call has been sent yet, so this text cannot hold anyone's arguments.
-    const stderr = visible(withoutSecrets(connection?.transport.lastWords() ?? '', target.server)).trim();
+    const stderr = visible(withoutSecrets(connection?.transport.stderrTail() ?? '', target.server)).trim();
     const problem = new Unreachable(target.server.name, reason, code, stderr);
     if (this.opening !== connection) return problem;
     this.opening = undefined;
@@ -145,26 +145,26 @@ export class Dialer {
     const cheap = target.server.transport !== 'stdio' && Date.now() - startedAt < 1000;
     const waitMs = backOffMs(this.failures++);
     this.retryAt = cheap ? 0 : Date.now() + waitMs;
-    this.redialFor(waitMs);
+    this.reconnectAfter(waitMs);
     return (this.problem = problem);
   }
 
   private lost(connection: Connection, cause: string, startedAt: number): void {
-    if (this.line?.connection !== connection) return;
+    if (this.live?.connection !== connection) return;
     const { name } = this.parts.target.server;
     this.parts.logger.warn({ server: name }, `Lost the connection to server "${name}": ${cause}.`);
-    this.line = undefined;
+    this.live = undefined;
     this.crashes = Date.now() - startedAt > STABLE_MS ? 0 : this.crashes + 1;
     this.parts.onLost(connection);
-    this.redialFor(backOffMs(this.crashes));
+    this.reconnectAfter(backOffMs(this.crashes));
   }
 
   /** A subscriber makes no call that would bring the connection back. */
-  private redialFor(waitMs: number): void {
-    clearTimeout(this.redial);
-    this.redial = after(waitMs, () => {
+  private reconnectAfter(waitMs: number): void {
+    clearTimeout(this.reconnectTimer);
+    this.reconnectTimer = after(waitMs, () => {
       this.retryAt = 0;
-      if (this.parts.audience.uris.length > 0) this.connect().catch(() => undefined);
+      if (this.parts.listeners.uris.length > 0) this.connect().catch(() => undefined);
     }).unref();
   }
 }

@@ -2,10 +2,10 @@ import type { Logger } from 'pino';
 import type { Config } from '../config/schema.js';
 import type { JsonObject } from '../core/json.js';
 import type { Caller, Route } from '../core/upstream.js';
-import { Audience } from './audience.js';
+import { Listeners } from './listeners.js';
 import { CODES } from './codes.js';
 import type { Connection, Request } from './connection.js';
-import { Dialer, type Line, Unreachable } from './dialer.js';
+import { Connector, type LiveConnection, Unreachable } from './connector.js';
 import type { ProcessGroups } from './process-groups.js';
 import { exchangeInRounds } from './rounds.js';
 import type { Target } from './target.js';
@@ -15,17 +15,17 @@ import { lost, notSent, TIMER_MS_MAX, TOO_LATE, type WireReply } from './wire.js
 
 const DONE: WireReply = { kind: 'result', result: {} };
 
-interface LinkParts {
+interface TargetClientParts {
   config: () => Config;
   logger: Logger;
   groups: ProcessGroups;
 }
 
 /** All that routes with one target have in common, through however many connections that takes. */
-export class Link {
-  readonly audience = new Audience((uri) => this.dropSubscription(uri));
+export class TargetClient {
+  readonly listeners = new Listeners((uri) => this.dropSubscription(uri));
   readonly tools: ToolList;
-  readonly dialer: Dialer;
+  readonly connector: Connector;
   usedAt = Date.now();
   private readonly calls = new Set<Promise<unknown>>();
   /** Connections that take no new calls, and close when the last one ends. */
@@ -40,20 +40,20 @@ export class Link {
   constructor(
     readonly target: Target,
     readonly route: Route,
-    private readonly parts: LinkParts,
+    private readonly parts: TargetClientParts,
   ) {
     this.tools = new ToolList(
       target.server.name,
       (params) => this.request(undefined, this.ownRequest('tools/list', params)),
-      () => this.audience.broadcast('notifications/tools/list_changed', undefined),
+      () => this.listeners.broadcast('notifications/tools/list_changed', undefined),
     );
-    this.dialer = new Dialer({
+    this.connector = new Connector({
       ...parts,
       target,
-      audience: this.audience,
+      listeners: this.listeners,
       onToolsChanged: () => this.tools.invalidate(),
       onGap: () => this.toolsMayHaveChanged(),
-      onConnected: (line) => this.restore(line),
+      onConnected: (live) => this.restore(live),
       onLost: (connection) => {
         this.interrupted ||= connection.relay.agents.size > 0;
         this.retire(connection);
@@ -62,13 +62,13 @@ export class Link {
   }
 
   get busy(): boolean {
-    const awaitsWrite = this.dialer.line?.connection.awaitsWrite ?? false;
-    return awaitsWrite || this.dialer.busy || this.calls.size + this.retiring.size > 0;
+    const awaitsWrite = this.connector.live?.connection.awaitsWrite ?? false;
+    return awaitsWrite || this.connector.busy || this.calls.size + this.retiring.size > 0;
   }
 
   /** Set while the server refuses the credentials. */
   get refusal(): Unreachable | undefined {
-    const { problem } = this.dialer;
+    const { problem } = this.connector;
     return problem?.notSent === 'credentials' ? problem : this.refusedRequest?.problem;
   }
 
@@ -88,20 +88,20 @@ export class Link {
   }
 
   listen(route: Route, listener: Caller): void {
-    this.audience.add(route, listener);
+    this.listeners.add(route, listener);
     if (listener.capabilities.roots) this.notify('notifications/roots/list_changed');
   }
 
   notify(method: string, params?: JsonObject): void {
     const { server, shared } = this.target;
     if (method === 'notifications/roots/list_changed' && (!server.roots || shared)) return;
-    const connection = this.dialer.line?.connection;
+    const connection = this.connector.live?.connection;
     if (connection && !connection.stateless) void connection.notify(method, params);
   }
 
   /** Lets calls in flight finish on the old connection. The next call makes a new one. */
   disconnect(): void {
-    const connection = this.dialer.hangUp();
+    const connection = this.connector.detach();
     if (connection) this.retire(connection);
   }
 
@@ -116,7 +116,7 @@ export class Link {
   /** Like `drain`, but listens for no late reply. */
   async close(): Promise<void> {
     this.closed = true;
-    if (!this.dialer.line) this.disconnect();
+    if (!this.connector.live) this.disconnect();
     await Promise.all(this.calls);
     this.disconnect();
     await Promise.all([...this.retiring.keys()].map((connection) => connection.close()));
@@ -125,19 +125,19 @@ export class Link {
   private async deliver(route: Route | undefined, request: Request, again = true): Promise<WireReply> {
     if (this.closed) return notSent('the gateway is closing this connection');
     if (Date.now() > (request.sendBy ?? Infinity)) return notSent(TOO_LATE, 'too_late');
-    let line: Line;
+    let live: LiveConnection;
     try {
-      line = this.dialer.line ?? (await this.dialer.connect());
-      if (request.method === 'tools/call') request = await this.fitToTool(line, request);
+      live = this.connector.live ?? (await this.connector.connect());
+      if (request.method === 'tools/call') request = await this.fitToTool(live, request);
     } catch (error) {
       return error instanceof Unreachable
         ? notSent(error.reason, error.notSent)
         : notSent('its tools could not be listed');
     }
     if (request.harmless && request.caller?.gone.aborted) return notSent('the caller cancelled it');
-    const { connection } = line;
+    const { connection } = live;
     if (route) connection.relay.agents.add(route.agent);
-    const reply = await this.dispatch(line, route, request);
+    const reply = await this.dispatch(live, route, request);
     this.noteCredentials(request.method, reply);
     this.learnFrom(connection, reply);
     // Some servers report a lost session as an error, which shows too little to send a write again.
@@ -147,17 +147,21 @@ export class Link {
     return again && resend && connection.broken ? this.deliver(route, request, false) : reply;
   }
 
-  private async dispatch(line: Line, route: Route | undefined, request: Request): Promise<WireReply> {
-    const { connection, watch } = line;
+  private async dispatch(
+    live: LiveConnection,
+    route: Route | undefined,
+    request: Request,
+  ): Promise<WireReply> {
+    const { connection, changes } = live;
     const { method, params, caller } = request;
     if (route && method === 'resources/unsubscribe') {
-      this.audience.unsubscribe(String(params?.uri), route, caller);
+      this.listeners.unsubscribe(String(params?.uri), route, caller);
       return DONE;
     }
     if (route && method === 'resources/subscribe') {
-      this.audience.subscribe(String(params?.uri), route, caller);
-      const reply = watch ? await watch.renew().then(() => DONE) : await connection.exchange(request);
-      if (reply.kind !== 'result') this.audience.unsubscribe(String(params?.uri), route, caller);
+      this.listeners.subscribe(String(params?.uri), route, caller);
+      const reply = changes ? await changes.renew().then(() => DONE) : await connection.exchange(request);
+      if (reply.kind !== 'result') this.listeners.unsubscribe(String(params?.uri), route, caller);
       return reply;
     }
     if (request.asTask) {
@@ -181,9 +185,9 @@ export class Link {
   }
 
   private learnFrom(connection: Connection, reply: WireReply): void {
-    if (this.dialer.line?.connection !== connection) return;
+    if (this.connector.live?.connection !== connection) return;
     const unreachable = reply.kind === 'not_sent' && reply.code !== 'too_late';
-    this.dialer.problem = unreachable
+    this.connector.problem = unreachable
       ? new Unreachable(this.target.server.name, reply.cause, reply.code)
       : undefined;
     if (reply.kind !== 'rpc_error' || !connection.stateless) return;
@@ -192,7 +196,10 @@ export class Link {
   }
 
   /** The tool's definition is read only where it can change the form of the call. */
-  private async fitToTool({ connection: { stateless }, description }: Line, call: Request): Promise<Request> {
+  private async fitToTool(
+    { connection: { stateless }, description }: LiveConnection,
+    call: Request,
+  ): Promise<Request> {
     if (stateless ? this.target.server.transport !== 'http' : !offersTasks(description.capabilities))
       return call;
     const tool = (await this.tools.get()).find(({ name }) => name === call.params?.name);
@@ -203,25 +210,27 @@ export class Link {
     return { method, params, harmless: true, timeoutMs: this.parts.config().timing.handshake };
   }
 
-  private async restore({ connection, watch }: Line): Promise<void> {
-    if (watch) await watch.renew();
+  private async restore({ connection, changes }: LiveConnection): Promise<void> {
+    if (changes) await changes.renew();
     else
       await Promise.all(
-        this.audience.uris.map((uri) => connection.exchange(this.ownRequest('resources/subscribe', { uri }))),
+        this.listeners.uris.map((uri) =>
+          connection.exchange(this.ownRequest('resources/subscribe', { uri })),
+        ),
       );
-    if (this.interrupted) this.audience.broadcast('notifications/tools/list_changed', undefined);
+    if (this.interrupted) this.listeners.broadcast('notifications/tools/list_changed', undefined);
     this.interrupted = false;
   }
 
   private toolsMayHaveChanged(): void {
     this.tools.invalidate();
-    this.audience.broadcast('notifications/tools/list_changed', undefined);
+    this.listeners.broadcast('notifications/tools/list_changed', undefined);
   }
 
   private dropSubscription(uri: string): void {
-    const { line } = this.dialer;
-    if (line?.watch) void line.watch.renew();
-    else void line?.connection.exchange(this.ownRequest('resources/unsubscribe', { uri }));
+    const { live } = this.connector;
+    if (live?.changes) void live.changes.renew();
+    else void live?.connection.exchange(this.ownRequest('resources/unsubscribe', { uri }));
   }
 
   private retire(connection: Connection): void {

@@ -7,15 +7,15 @@ type Subscriber = Caller | string;
 const sessionOf = ({ agent, session }: Route): string => JSON.stringify([agent, session]);
 
 /** The clients that listen to one connection, and their resource subscriptions. It outlives reconnections. */
-export class Audience {
-  private readonly listeners = new Map<Caller, Route>();
+export class Listeners {
+  private readonly routes = new Map<Caller, Route>();
   private readonly subscriptions = new Map<string, Map<Subscriber, Route>>();
 
   /** `onUnwanted` hears of each resource whose last subscriber has gone. */
   constructor(private readonly onUnwanted: (uri: string) => void) {}
 
   get empty(): boolean {
-    return this.listeners.size === 0 && this.subscriptions.size === 0;
+    return this.routes.size === 0 && this.subscriptions.size === 0;
   }
 
   get uris(): string[] {
@@ -23,12 +23,12 @@ export class Audience {
   }
 
   get members(): [Caller, Route][] {
-    return [...this.listeners];
+    return [...this.routes];
   }
 
   add(route: Route, listener: Caller): void {
-    if (listener.gone.aborted || this.listeners.has(listener)) return;
-    this.listeners.set(listener, route);
+    if (listener.gone.aborted || this.routes.has(listener)) return;
+    this.routes.set(listener, route);
     listener.gone.addEventListener('abort', () => this.remove(route, listener), { once: true });
   }
 
@@ -47,7 +47,7 @@ export class Audience {
   }
 
   broadcast(method: string, params: JsonObject | undefined): void {
-    for (const listener of this.listeners.keys()) listener.notify(method, params);
+    for (const listener of this.routes.keys()) listener.notify(method, params);
   }
 
   /** An update may name a part of the resource that was subscribed to. */
@@ -56,36 +56,35 @@ export class Audience {
     const groups = [...this.subscriptions]
       .filter(([uri]) => updated === uri || updated.startsWith(uri.endsWith('/') ? uri : `${uri}/`))
       .map(([, subscribers]) => subscribers);
-    for (const [listener, route] of this.listeners)
+    for (const [listener, route] of this.routes)
       if (groups.some((group) => group.has(listener) || group.has(sessionOf(route))))
         listener.notify(method, params);
   }
 
   newestWithRoots(): Caller | undefined {
-    return [...this.listeners.keys()].findLast(({ capabilities }) => capabilities.roots);
+    return [...this.routes.keys()].findLast(({ capabilities }) => capabilities.roots);
   }
 
   /** Moves listeners and subscriptions to wherever their routes lead after a change of config. */
-  handOver(successorOf: (route: Route) => Audience | undefined): void {
-    for (const [listener, route] of this.listeners) successorOf(route)?.add(route, listener);
+  handOver(successorOf: (route: Route) => Listeners | undefined): void {
+    for (const [listener, route] of this.routes) successorOf(route)?.add(route, listener);
     for (const [uri, subscribers] of this.subscriptions)
       for (const [subscriber, route] of subscribers)
         successorOf(route)?.subscribe(uri, route, typeof subscriber === 'string' ? undefined : subscriber);
     this.broadcast('notifications/tools/list_changed', undefined);
-    this.listeners.clear();
+    this.routes.clear();
     this.subscriptions.clear();
   }
 
   private subscriberOf(route: Route, caller?: Caller): Subscriber {
-    return caller && this.listeners.has(caller) ? caller : sessionOf(route);
+    return caller && this.routes.has(caller) ? caller : sessionOf(route);
   }
 
   private remove(route: Route, listener: Caller): void {
-    this.listeners.delete(listener);
+    this.routes.delete(listener);
     // With no session id, no `endSession` will come: the last listener takes the subscriptions along.
     const session = sessionOf(route);
-    const last =
-      !route.session && ![...this.listeners.values()].some((other) => sessionOf(other) === session);
+    const last = !route.session && ![...this.routes.values()].some((other) => sessionOf(other) === session);
     this.release((subscriber) => subscriber === listener || (last && subscriber === session));
   }
 

@@ -1,13 +1,13 @@
 import type { JsonObject } from '../core/json.js';
 import type { Connection } from './connection.js';
 import { listenFilter } from './stateless.js';
-import { after, atMost, backOffMs, type Flight } from './wire.js';
+import { after, atMost, backOffMs, type PendingRequest } from './wire.js';
 
 const ACKNOWLEDGE_MS = 2000;
 
 /** Keeps one `subscriptions/listen` request open to a stateless server, for list changes and resources. */
-export class Watch {
-  private flight?: Flight;
+export class ChangeSubscription {
+  private pending?: PendingRequest;
   private failures = 0;
   private renewing = Promise.resolve();
 
@@ -24,26 +24,26 @@ export class Watch {
   }
 
   private async replace(): Promise<void> {
-    const { connection, flight: previous } = this;
+    const { connection, pending: previous } = this;
     if (connection.broken) return;
     const notifications = listenFilter(this.capabilities, this.uris());
-    const flight =
+    const pending =
       notifications &&
-      connection.launch({ method: 'subscriptions/listen', params: { notifications }, harmless: true });
-    this.flight = flight;
-    if (flight) {
+      connection.start({ method: 'subscriptions/listen', params: { notifications }, harmless: true });
+    this.pending = pending;
+    if (pending) {
       const acknowledged = new Promise<void>((resolve) => {
         connection.onAcknowledged = (id) => {
-          if (id !== flight.outgoing.id) return;
+          if (id !== pending.outgoing.id) return;
           if (this.failures > 0) this.onGap();
           this.failures = 0;
           resolve();
         };
       });
-      void flight.reply.then(() => {
-        if (this.flight === flight) after(backOffMs(this.failures++), () => void this.renew()).unref();
+      void pending.reply.then(() => {
+        if (this.pending === pending) after(backOffMs(this.failures++), () => void this.renew()).unref();
       });
-      await atMost(ACKNOWLEDGE_MS, Promise.race([acknowledged, flight.reply]));
+      await atMost(ACKNOWLEDGE_MS, Promise.race([acknowledged, pending.reply]));
     }
     if (previous) connection.cancel(previous, 'replaced');
   }
