@@ -4,13 +4,13 @@ import { Fault } from './result.js';
 
 /**
  * Every change of status that the ledger takes. `new` is a request that has not been saved yet. An open request
- * goes straight to `ambiguous` only through `recover`.
+ * goes straight to `ambiguous`, and a pending one to `failed`, only through `recover`.
  */
 export const TRANSITIONS: Record<Status | 'new', readonly Status[]> = {
   // A direct read is first saved with its outcome or, if the caller runs it, with its verdict.
   new: ['received', 'approved', 'denied', 'expired', 'succeeded', 'failed'],
   received: ['pending', 'approved', 'denied', 'expired', 'stale', 'withdrawn', 'failed', 'ambiguous'],
-  pending: ['approved', 'rejected', 'denied', 'expired', 'withdrawn', 'ambiguous'],
+  pending: ['approved', 'rejected', 'denied', 'expired', 'withdrawn', 'failed', 'ambiguous'],
   approved: ['executing', 'denied', 'expired', 'stale', 'withdrawn', 'failed', 'ambiguous'],
   executing: ['succeeded', 'failed', 'ambiguous'],
   ambiguous: ['succeeded', 'failed'],

@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals';
 import { audit } from './chaos/audit.mjs';
 
 test('a short chaos run keeps every promise', async () => {
-  const flags = ['--actions', '100', '--kills', '3', '--seed', '3'];
+  const flags = ['--actions', '100', '--kills', '3', '--changes', '4', '--seed', '3'];
   const { stdout } = await promisify(execFile)(process.execPath, [
     'test/faults/chaos/run.mjs',
     '--json',
@@ -13,6 +13,8 @@ test('a short chaos run keeps every promise', async () => {
   const report = JSON.parse(stdout);
   expect(report).toMatchObject({ held: true, verified: true });
   expect(report.kills.gateway).toBeGreaterThan(0);
+  expect(report).toMatchObject({ changes: { observe: 1, reload: 1, rotate: 1, rollback: 1 }, stories: 5 });
+  expect(report.observed).toBeGreaterThan(0);
   expect(report.ambiguousWithProbe.settled).toBeGreaterThan(0);
 }, 400_000);
 
@@ -42,6 +44,11 @@ test.each([
     { receipts: [{ request_id: 'r', status: 'ambiguous', executed: 'unknown' }] },
   ],
   ['admitted, then forgotten', { told: new Map([['other', 'received']]) }],
+  [
+    'fresh-looking, yet not sent',
+    { answers: [{ status: 'succeeded', duplicate: false, sent: false, effectGone: true }] },
+  ],
+  ['restores that went unnoticed', { unnoticedRestores: ['r'] }],
 ])('the audit finds %s', (name, changes) => {
   const { violations, held } = audit(factsWith(changes));
   expect(Object.keys(violations).filter((each) => violations[each].length > 0)).toEqual([name]);

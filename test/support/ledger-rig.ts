@@ -31,16 +31,16 @@ export async function startLedgers() {
   const postgres = ledgerIsPostgres ? await startPostgres() : undefined;
   const open = [];
 
-  async function fresh(settings = {}) {
+  async function fresh(settings = {}, realClock?: () => number) {
     const config = { state: tempFolder(), ledger: await postgres?.createDatabase(), ...settings };
-    return openRig(config, { now: Date.now() });
+    return openRig(config, { now: Date.now(), real: realClock });
   }
 
   async function openRig(config, clock) {
     const { state } = config;
     const place = config.ledger ?? join(state, 'ledger.db');
     // No two transactions share a millisecond, as with a real clock and a real disk.
-    const reopen = () => openLedger({ config, signer, clock: () => ++clock.now });
+    const reopen = () => openLedger({ config, signer, clock: clock.real ?? (() => ++clock.now) });
     const ledger = await reopen();
     let closed;
     const close = () => (closed ??= ledger.close());

@@ -6,9 +6,9 @@ import { OUTCOMES, startLedgers } from '../support/ledger-rig.js';
 // A row is where a request comes from, and a column where it goes.
 const TABLE = `
            received pending approved executing succeeded failed ambiguous denied rejected expired stale withdrawn
-new        x        .       .        .         x         x      .         x      .        x       .     .
+new        x        .       x        .         x         x      .         x      .        x       .     .
 received   x        x       x        .         .         x      x         x      .        x       x     x
-pending    .        x       x        .         .         .      x         x      x        x       .     x
+pending    .        x       x        .         .         x      x         x      x        x       .     x
 approved   .        .       x        x         .         x      x         x      .        x       x     x
 executing  .        .       .        x         x         x      x         .      .        .       .     .
 succeeded  .        .       .        .         x         x      .         .      .        .       .     .

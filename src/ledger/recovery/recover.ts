@@ -13,7 +13,7 @@ import { agentScope, type Db, type Store, type Tx } from '../database/store.js';
 import { note } from '../history/journal.js';
 import { appendStatement, originOf } from '../history/receipt-log.js';
 import { recordOf } from '../requests/rows.js';
-import { save } from '../requests/save.js';
+import { save, update } from '../requests/save.js';
 import { abandonedCheckpoints, type Evidence, findLosses, type Loss } from './losses.js';
 import { type Position, positionOf } from './position.js';
 import { writeWitness } from './witness-file.js';
@@ -40,6 +40,16 @@ async function unfinishedIn(db: Db): Promise<Pick<RecoveryPlan, 'open' | 'purges
     open: open.map(recordOf),
     purges: due.map(recordOf).filter(({ reversal }) => typeof reversal?.purgeAt === 'number'),
   };
+}
+
+/** A result may have been collected since the backup, or overtaken, so none may pass for a fresh one. */
+async function forgetUncollected(store: Store): Promise<void> {
+  const remembered = store.db
+    .selectFrom('requests')
+    .select('record_json')
+    .where('remembered_identity', 'is not', null);
+  for (const found of (await remembered.execute()).map(recordOf).filter(({ uncollected }) => uncollected))
+    await update(store, found, (record) => ({ ...record, uncollected: false }));
 }
 
 export async function planRecovery({ db, signing }: Store, evidence: Evidence): Promise<RecoveryPlan> {
@@ -130,6 +140,7 @@ export async function recover(
     if (plan.pausedBy !== null) await writePause(tx, true, plan.pausedBy);
     return { fork, logIndex };
   });
+  await forgetUncollected(store);
   await writeWitness(evidence.witness, await positionOf(store.db));
   for (const { type, file } of plan.losses)
     if (type === 'witness' && file !== evidence.witness) rmSync(file, { force: true });

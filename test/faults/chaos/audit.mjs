@@ -11,18 +11,31 @@ function groupBy(items, keyOf) {
 }
 
 /** `receipts` are predicates, in log order. Each violation is a list of the requests or actions at fault. */
-export function audit({ actions, effects, requests, receipts, told, approved }) {
-  const verdicts = new Map(actions.map(({ ref, verdict }) => [ref, verdict]));
+export function audit({
+  actions,
+  extras = [],
+  effects,
+  requests,
+  receipts,
+  told,
+  approved,
+  answers = [],
+  unnoticedRestores = [],
+}) {
+  const verdicts = new Map([...actions, ...extras].map(({ ref, verdict }) => [ref, verdict]));
   const requestsOf = groupBy(requests, ({ args }) => args.ref);
   const receiptsOf = groupBy(receipts, ({ request_id }) => request_id);
   const known = new Set(requests.map(({ id }) => id));
 
-  // An effect belongs to the last request for its action that had been claimed by then.
+  // An effect belongs to the last request for its action that had been claimed by then. One that `recover` ended
+  // may have been claimed at any time.
+  const claimedAt = ({ sent_at, executed, created_at }) =>
+    Date.parse(sent_at ?? (executed === 'no' ? '' : created_at));
   const caused = effects.map(({ args: { ref }, at }) => ({
     ref,
     request: (requestsOf.get(ref) ?? [])
-      .filter(({ sent_at }) => sent_at && Date.parse(sent_at) <= at)
-      .sort((a, b) => Date.parse(a.sent_at) - Date.parse(b.sent_at))
+      .filter((request) => claimedAt(request) <= at)
+      .sort((a, b) => claimedAt(a) - claimedAt(b))
       .at(-1),
   }));
   const effective = new Set(caused.map(({ request }) => request?.id));
@@ -40,12 +53,22 @@ export function audit({ actions, effects, requests, receipts, told, approved }) 
       .filter(({ ref, request }) => !request || (verdicts.get(ref) !== 'allow' && !approved.has(request.id)))
       .map(({ ref }) => ref),
     'succeeded without an effect': idsWhere(
-      ({ id, status }) => (status === 'succeeded' || told.get(id) === 'succeeded') && !effective.has(id),
+      ({ id, status, args }) =>
+        verdicts.has(args.ref) &&
+        (status === 'succeeded' || told.get(id) === 'succeeded') &&
+        !effective.has(id),
     ),
     'executed: no with an effect': idsWhere(({ id, executed }) => executed === 'no' && effective.has(id)),
     'stranded requests': idsWhere(({ status }) => OPEN.includes(status)),
     'endings without a receipt': idsWhere((request) => !OPEN.includes(request.status) && !attested(request)),
     'admitted, then forgotten': [...told.keys()].filter((id) => !known.has(id)),
+    'fresh-looking, yet not sent': answers
+      .filter(
+        ({ status, duplicate, sent, effectGone }) =>
+          status === 'succeeded' && !duplicate && !sent && effectGone,
+      )
+      .map(({ id }) => id),
+    'restores that went unnoticed': unnoticedRestores,
   };
 
   const wasAmbiguous = ({ id }) => receiptsOf.get(id)?.some(({ status }) => status === 'ambiguous');

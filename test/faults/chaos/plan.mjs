@@ -20,6 +20,11 @@ const VICTIMS = {
   cluster: weighted({ gateway: 4, temporal: 1, postgres: 1, http: 2, stdio: 2 }),
 };
 
+/** What an operator does, with nothing killed. */
+const CHANGES = ['observe', 'reload', 'rotate', 'rollback'];
+const STORIES = ['late', 'late read', 'revert'];
+const ACTIONS_PER_STORY = 20;
+
 export const AGENTS = ['ci-bot', 'other-bot'];
 export const PROBED_TOOLS = ['charge', 'refund'];
 export const TIMEOUT_MS = 3000;
@@ -44,7 +49,7 @@ export const FAULTS = {
   ],
 };
 
-export function makePlan({ seed, actions, kills, nodes }) {
+export function makePlan({ seed, actions, kills, changes, nodes }) {
   const random = seeded(seed);
   const below = (bound) => Math.floor(random() * bound);
   const pick = (list) => list[below(list.length)];
@@ -60,7 +65,8 @@ export function makePlan({ seed, actions, kills, nodes }) {
       args: tool === 'refund' ? { ...args, note: `wording ${attempt % 2}` } : args,
     });
     const submissions = Array.from({ length: 3 + below(2) }, submission);
-    return { ref, server: pick(['http', 'stdio']), tool, verdict, submissions };
+    const key = tool !== 'refund' && below(5) === 0 ? ref : undefined;
+    return { ref, server: pick(['http', 'stdio']), tool, verdict, key, submissions };
   }
 
   // Dealt from a shuffled deck, so that even a short run strikes most kinds of victim.
@@ -77,6 +83,17 @@ export function makePlan({ seed, actions, kills, nodes }) {
 
   return {
     actions: Array.from({ length: actions }, (_, index) => action(index)),
-    kills: Array.from({ length: kills }, (_, index) => kill(index)),
+    disturbances: [
+      ...Array.from({ length: kills }, (_, index) => kill(index)),
+      ...Array.from({ length: changes }, (_, index) => ({
+        change: CHANGES[index % CHANGES.length],
+        atAction: Math.floor(((index + random()) * actions) / (changes + 1)),
+      })),
+    ].sort((a, b) => a.atAction - b.atAction),
+    stories: Array.from({ length: Math.ceil(actions / ACTIONS_PER_STORY) }, (_, index) => ({
+      kind: STORIES[index % STORIES.length],
+      key: `story-${index}`,
+      atAction: index * ACTIONS_PER_STORY,
+    })),
   };
 }

@@ -25,6 +25,12 @@ const options = new Command('chaos')
     10_000,
   )
   .option('--kills <n>', 'processes to kill', between(0, 1000), 100)
+  .option(
+    '--changes <n>',
+    'switches to observe and back, reloads, new tokens and restores',
+    between(0, 1000),
+    20,
+  )
   .option('--nodes <n>', 'gateways; more than one share PostgreSQL and Temporal', between(1, 4), 1)
   .option(
     '--seed <n>',
@@ -58,7 +64,7 @@ async function logVerifies(gateway) {
   return (await gateway.cli(['receipts', 'verify', 'log.jsonl', ...keys])).code === 0;
 }
 
-function print({ violations, ambiguousWithProbe: { total, settled }, kills, statuses, ...report }) {
+function print({ violations, ambiguousWithProbe: { total, settled }, kills, changes, statuses, ...report }) {
   const listed = (counts) =>
     Object.entries(counts)
       .map(([name, count]) => `${count} ${name}`)
@@ -66,6 +72,8 @@ function print({ violations, ambiguousWithProbe: { total, settled }, kills, stat
   const rows = [
     ...['submissions', 'requests', 'effects', 'receipts', 'seconds'].map((name) => [name, report[name]]),
     ['kills', listed(kills)],
+    ['changes', listed(changes)],
+    ['stories', report.stories],
     ['endings', listed(statuses)],
     ...Object.entries(violations).map(([name, all]) => [
       name,
@@ -102,7 +110,7 @@ try {
   const plan = makePlan(options);
   world = await startWorld(options, (stop) => stops.push(stop));
   const seen = await drive(world, plan, (started, killed) => {
-    if (killed % 10 === 0) console.error(`${seconds()} s: ${started} actions, ${killed} kills`);
+    if (killed % 10 === 0) console.error(`${seconds()} s: ${started} actions, ${killed} kills and changes`);
   });
   facts = { ...(await readLedger(world.nodes[0])), effects: world.effects() };
   const findings = audit({ ...plan, ...facts, ...seen });
@@ -114,6 +122,9 @@ try {
     nodes,
     submissions: seen.submissions,
     kills: seen.kills,
+    changes: seen.changes,
+    observed: seen.observed,
+    stories: seen.answers.length,
     ...sizes,
     ...findings,
   };
