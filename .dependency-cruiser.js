@@ -1,6 +1,7 @@
 // From the top down. A part imports only what lies below it.
 const LAYERS = [
   'src/cli',
+  'src/hook',
   'src/sdk',
   'src/dashboard',
   'src/gateway',
@@ -17,7 +18,7 @@ const LAYERS = [
   'src/config',
   'src/expr',
   'src/net',
-  'src/workspace/snapshots',
+  'src/workspace',
   'src/core',
 ];
 

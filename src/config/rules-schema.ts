@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { hookSchema } from './hook-schema.js';
 import { CHANNELS, KINDS } from '../core/request.js';
 import { amount, count, duration, expression, match, name, period, template } from './values.js';
 
@@ -76,6 +77,10 @@ export const toolSchema = z.strictObject({
     .optional()
     .describe('Shown to the approver as a diff.'),
   redact: z.array(name).optional().describe('Arguments that are masked where the request is shown.'),
+  mask_tokens: z
+    .array(name)
+    .optional()
+    .describe('Arguments that hold a command line or a URL, in which only tokens and passwords are masked.'),
   check_schema: z
     .boolean()
     .optional()
@@ -171,6 +176,7 @@ export const packSchema = z.strictObject({
   /** Globs for the name that a server gives itself in its handshake. */
   servers: z.array(z.string()).default([]),
   tools: z.array(toolSchema),
+  hook: hookSchema.optional(),
 });
 
 export type PolicyConfig = z.output<typeof policySchema>;

@@ -1,10 +1,14 @@
 import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
 import type { Scope } from '../expr/index.js';
 import { secretFinder, type Span, SUBSTRING_CHARS_MIN } from './find-secrets.js';
+import { findTokens } from './find-tokens.js';
 
 export const MASK = '[redacted]';
 /** Such a key names a field, and masking it would hide what an argument is for. */
 const FIELD_NAME = /^[a-z_]{1,20}$/i;
+
+/** How an argument of `mask_tokens` stands among the names that `redact` gives. */
+export const tokensIn = (name: string): string => `tokens in ${name}`;
 
 export type Redactor = <T>(value: T) => T;
 
@@ -45,6 +49,10 @@ export function createRedactor(args: JsonObject, names: string[]): Redactor {
   const isSecret = secretNames(names);
   const secrets = new Set<string>();
   collect(args, isSecret, secrets);
+  for (const [name, value] of Object.entries(args)) {
+    if (typeof value === 'string' && names.includes(tokensIn(name)))
+      for (const token of findTokens(value)) secrets.add(token);
+  }
   const find = secretFinder(secrets);
   const maskText = (text: string) => (secrets.size === 0 ? text : maskSpans(text, find(text)));
 

@@ -8,6 +8,7 @@ import { mentionsSql, renderTexts, type Scope } from '../expr/index.js';
 import { unevaluable } from './denial.js';
 import { Files, type FilesRule } from './files.js';
 import { compileGlobs, compileMatch, conditionHolds, type Names } from './match.js';
+import { tokensIn } from './redact.js';
 import { callScope } from './scope.js';
 
 const DEFAULT_WINDOW_MS = 86_400_000;
@@ -33,7 +34,13 @@ export function mergeEntries(entries: ToolConfig[]): ToolRules {
     );
     Object.assign(merged, Object.fromEntries(given), {
       refuse: [...(merged.refuse ?? []), ...(entry.refuse ?? [])],
-      redact: [...new Set([...(merged.redact ?? []), ...(entry.redact ?? [])])],
+      redact: [
+        ...new Set([
+          ...(merged.redact ?? []),
+          ...(entry.redact ?? []),
+          ...(entry.mask_tokens ?? []).map(tokensIn),
+        ]),
+      ],
       context: { ...merged.context, ...entry.context },
     });
   }
