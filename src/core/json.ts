@@ -29,6 +29,8 @@ const spellings = new WeakMap<object, Map<string, string>>();
 
 /** Whether the number's value is that of its RFC 8785 form, which is the nearest double's shortest spelling. */
 export function hasCanonicalValue(digits: string): boolean {
+  // A double holds any 15 digits, which spares most numbers the slow comparison.
+  if (/^-?[\d.]{1,15}$/.test(digits)) return true;
   const value = Number(digits);
   if (value === 0) return !/^[^eE]*[1-9]/.test(digits);
   return Number.isFinite(value) && new Decimal(digits).equals(value);
