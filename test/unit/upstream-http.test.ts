@@ -148,11 +148,14 @@ describe('the handshake', () => {
     async (sse) => {
       const elsewhere = await rigFor();
       for (const location of [elsewhere.server.url, '/mcp']) {
-        const { call } = await rigFor((x) => x.send(307, '', { location }), { sse });
+        const { server, call } = await rigFor((x) => x.send(307, '', { location }), { sse });
         expect(await call('write')).toMatchObject({
           kind: 'not_sent',
           cause: expect.stringContaining('the final address'),
         });
+        expect(new Set(server.seen.map((x) => x.request.headers.host))).toEqual(
+          new Set([new URL(server.url).host]),
+        );
       }
       expect(elsewhere.server.seen).toEqual([]);
     },
@@ -249,14 +252,14 @@ describe('HTTP+SSE', () => {
 
   test('an endpoint at another origin is given nothing', async () => {
     const elsewhere = await rigFor();
-    const { write } = await rigFor(
+    const { server, write } = await rigFor(
       (x) =>
         x.send(200, `event: endpoint\ndata: ${elsewhere.server.url}\n\n`, {
           'content-type': 'text/event-stream',
         }),
       { sse: true },
     );
-    expect([await write(), elsewhere.server.seen]).toEqual([NOT_RUN, []]);
+    expect([await write(), elsewhere.server.seen, server.seen.length]).toEqual([NOT_RUN, [], 1]);
   });
 
   test('the wrong choice of transport is named', async () => {
