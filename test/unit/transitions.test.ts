@@ -1,6 +1,7 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { STATUSES } from '../../src/core/request.js';
-import { assertTransition } from '../../src/core/transitions.js';
+import { assertTransition, TRANSITIONS } from '../../src/core/transitions.js';
 import { OUTCOMES, startLedgers } from '../support/ledger-rig.js';
 
 // A row is where a request comes from, and a column where it goes.
@@ -39,6 +40,25 @@ test('the table has every status', () => {
 
 test.each(rows)('from %s', (from, ...marks) => {
   expect(columns.map((to) => (isAllowed(from, to) ? 'x' : '.'))).toEqual(marks);
+});
+
+describe('docs/architecture.md', () => {
+  const root = new URL('../../', import.meta.url);
+  const page = readFileSync(new URL('docs/architecture.md', root), 'utf8');
+
+  test('draws this table', () => {
+    const drawn = [...page.matchAll(/^(\w+) +─▶ (.*)$/gm)].flatMap(([, from, all]) =>
+      all.split(' | ').map((to) => `${from} ${to}`),
+    );
+    const allowed = Object.entries(TRANSITIONS).flatMap(([from, all]) => all.map((to) => `${from} ${to}`));
+    expect(drawn.sort()).toEqual(allowed.sort());
+  });
+
+  test('names only files that exist', () => {
+    const named = [...page.matchAll(/`((?:src|workers|workflows|test)\/[\w/.-]+)`/g)].map(([, path]) => path);
+    expect(named.length).toBeGreaterThan(20);
+    expect(named.filter((path) => !existsSync(new URL(path, root)))).toEqual([]);
+  });
 });
 
 describe('in the ledger', () => {
