@@ -18,6 +18,7 @@ await import('./build-dashboard.mjs');
 
 const { parseBuiltInPacks, parsedPacksFile } = await import('../dist/src/config/packs.js');
 await writeFile(parsedPacksFile(), JSON.stringify(parseBuiltInPacks()));
+await import('./build-hook.mjs');
 
 /** The worker parses the bundle's source map twice at every start, and most of it is source text that it never uses. */
 const withoutSourceText = (code) =>

@@ -5,6 +5,8 @@ import { registerInit } from './commands/init.js';
 import { registerConfigSchema } from './commands/config-schema.js';
 import { registerAuthority } from './commands/authority.js';
 import { registerDecisions } from './commands/decisions.js';
+import { registerHook } from './commands/hook.js';
+import { registerStatus } from './commands/status.js';
 import { registerKeys } from './commands/keys.js';
 import { registerPolicy } from './commands/policy.js';
 import { registerReceipts } from './commands/receipts.js';
@@ -25,7 +27,9 @@ export const program = new Command('countersign')
 
 registerDemo(program);
 registerServe(program);
+registerStatus(program);
 registerInit(program);
+registerHook(program);
 registerConfigSchema(program);
 registerRequests(program);
 registerDecisions(program);

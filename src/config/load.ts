@@ -15,6 +15,7 @@ import { mapLeaves, type Problem } from './problem.js';
 import { report } from './report.js';
 import { type Config, configSchema, type ServerConfig, type Settings } from './schema.js';
 import { validate } from './validate.js';
+import { nearestConfig } from './find-config.js';
 import { fillVariables, withEnvFile } from './variables.js';
 import { readYaml, type YamlFile } from './yaml-file.js';
 
@@ -110,8 +111,10 @@ function riskLeftOut({ policies = [] }: Settings, parts: Part[]): string[] {
 export function loadConfig(options: LoadOptions = {}): Config {
   const { env = process.env, command = [] } = options;
   const atHand = existsSync(CONFIG_FILE) ? CONFIG_FILE : undefined;
-  const file = options.config ?? (command.length ? undefined : atHand);
-  const ctrl = file !== undefined || command.length ? options : findCtrlFiles(options, env);
+  const named = options.config ?? (command.length ? undefined : atHand);
+  const ctrl = named !== undefined || command.length ? options : findCtrlFiles(options, env);
+  const hasOwnServers = command.length > 0 || (ctrl.servers ?? ctrl.policy ?? ctrl.risk) !== undefined;
+  const file = named ?? (hasOwnServers ? undefined : nearestConfig(env));
 
   const main = file === undefined ? undefined : readPart(file, env);
   const settings = main?.settings ?? configSchema.parse({});

@@ -11,6 +11,8 @@ const FREE_BYTES_MIN = 4 * 2 ** 20;
 export const STATE_FILES = [
   'admin.token',
   'gateway.json*',
+  'gateway.log*',
+  'hook.json*',
   'keys',
   'ledger.db*',
   'secrets.*',

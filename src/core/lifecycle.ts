@@ -28,6 +28,11 @@ export const isUnclaimed = (record: RequestRecord): record is Unclaimed =>
 export const isUnknown = (record: RequestRecord): record is Concluded & { executed: 'unknown' } =>
   !isOpen(record.status) && record.executed === 'unknown' && record.kind !== 'read';
 
+/** A caller's own call that can be taken back and made again blocks nothing, so nobody is asked how it went. */
+export const needsSettling = (record: RequestRecord): boolean =>
+  isUnknown(record) &&
+  !(record.executor === 'client' && record.kind === 'idempotent' && record.verdict?.reversible);
+
 export const stop = (record: Unclaimed, status: Stop, reason: string | null, now: number): Stopped => ({
   ...record,
   status,

@@ -22,6 +22,9 @@ process.env.COUNTERSIGN_SNAPSHOTS = join(
   `countersign-snapshots-${randomUUID()}`,
 );
 
+// Nor does any find the developer's own gateway.
+process.env.XDG_CONFIG_HOME = join(tmpdir(), `countersign-config-${randomUUID()}`);
+
 /** Holds a port for as long as `use` takes. */
 export async function withBusyPort(use) {
   const server = createServer().listen(0, '127.0.0.1');

@@ -32,6 +32,17 @@ async function runWorker(
   });
 }
 
+async function serveInBackground(options: ServeOptions): Promise<void> {
+  const [{ loadConfig }, { startInBackground }] = await Promise.all([
+    import('../../config/load.js'),
+    import('../wiring/background.js'),
+  ]);
+  const args = process.argv.slice(2);
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  const own = args.filter((arg, at) => arg !== '--background' || at > end);
+  console.log(await startInBackground(loadConfig(options).state, own));
+}
+
 export function registerServe(program: Command): void {
   for (const [name, description] of [
     ['serve', 'run the gateway, its worker and the dashboard'],
@@ -42,7 +53,9 @@ export function registerServe(program: Command): void {
       .option('--host <host>', 'the address to listen on, in place of the one in `listen`')
       .option('--port <port>', 'the port to listen on; 0 takes a free one', port)
       .option('--no-worker', 'leave all runs to `countersign worker` processes')
-      .action(async (command: string[], options: ServeOptions) => {
+      .option('--background', 'run without a terminal, until `countersign stop`')
+      .action(async (command: string[], options: ServeOptions & { background?: boolean }) => {
+        if (options.background) return serveInBackground({ ...options, command });
         const { runGateway } = await import('../wiring/run-gateway.js');
         await runGateway({ ...options, command: command.length > 0 ? command : undefined });
       });

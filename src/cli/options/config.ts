@@ -6,7 +6,7 @@ export type ConfigOptions = LoadOptions;
 
 export const withConfigOptions = (command: Command): Command =>
   command
-    .option('-c, --config <file>', 'the config file (default: countersign.yaml, if it is there)')
+    .option('-c, --config <file>', 'the config file (default: the nearest countersign.yaml, if there is one)')
     .option('--servers <file>', "ctrl's servers.yaml, in place of the servers section")
     .option('--policy <file>', "ctrl's policy.yaml, in place of the policies section")
     .option('--risk <file>', "ctrl's risk.yaml, in place of the risk section")

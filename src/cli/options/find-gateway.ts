@@ -1,11 +1,8 @@
 import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
-import { CONFIG_FILE, STATE_FOLDER } from '../../config/default-names.js';
-import { absolute } from '../../config/paths.js';
-import { report } from '../../config/report.js';
-import { fillVariables } from '../../config/variables.js';
-import { readText, readYaml } from '../../config/yaml-file.js';
-import { isObject } from '../../core/json.js';
+import { resolve } from 'node:path';
+import { nearestGateway, runningGateway, variable } from '../../config/find-config.js';
+import { stateNamedBy } from '../../config/state-named-by.js';
+import { readText } from '../../config/yaml-file.js';
 import { Fault } from '../../core/result.js';
 import type { Connection } from '../../sdk/http.js';
 import { adminTokenFile } from '../wiring/admin.js';
@@ -16,47 +13,16 @@ export interface GatewayOptions {
   state?: string;
 }
 
-/** An empty variable counts as one that is not set. */
-const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
-
-/** Reads `state` alone, so that an approver needs none of the secrets that the rest of the file names. */
-function stateNamedBy(file: string): string {
-  const source = readYaml(resolve(file));
-  const state = isObject(source.data) ? source.data.state : undefined;
-  const { data, problems } = fillVariables({ state }, process.env);
-  report(source, problems);
-  const folder = isObject(data) && typeof data.state === 'string' ? data.state : STATE_FOLDER;
-  return absolute(dirname(source.file), folder);
-}
-
-function stateFolder({ state, config }: GatewayOptions): string {
+export function stateFolder({ state, config }: GatewayOptions): string {
   if (state !== undefined) return resolve(state);
   if (config !== undefined) return stateNamedBy(config);
   const named = variable('COUNTERSIGN_STATE');
   if (named !== undefined) return resolve(named);
-  return existsSync(CONFIG_FILE) ? stateNamedBy(CONFIG_FILE) : resolve(STATE_FOLDER);
+  const nearest = nearestGateway();
+  return 'config' in nearest ? stateNamedBy(nearest.config) : nearest.state;
 }
 
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
-}
-
-/** A killed gateway leaves its file behind, and by now anything may be listening on that port. */
-export function localUrl(folder: string): string | undefined {
-  const file = join(folder, 'gateway.json');
-  if (!existsSync(file)) return undefined;
-  const text = readText(file);
-  try {
-    const { url, pid } = JSON.parse(text) as { url: string; pid: number };
-    return isRunning(pid) ? new URL(url).href : undefined;
-  } catch (cause) {
-    throw new Fault('gateway', `${file} is damaged. Restart the gateway, which writes it.`, { cause });
-  }
-}
+export const localUrl = (folder: string): string | undefined => runningGateway(folder)?.url;
 
 const spelling = (url: string): string =>
   URL.canParse(url) ? new URL(url).href.replace('//localhost:', '//127.0.0.1:') : url;

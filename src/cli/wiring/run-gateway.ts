@@ -13,6 +13,7 @@ import { configFrom } from '../options/config.js';
 import { createLogger, runUntilStopped } from './lifetime.js';
 import { listen } from './listen.js';
 import { type Node, startNode } from './node.js';
+import { publishForHooks } from './publish-for-hooks.js';
 import { reloadOnChange } from './reload.js';
 
 export interface ServeOptions extends LoadOptions {
@@ -115,7 +116,12 @@ export async function runGateway(options: ServeOptions): Promise<never> {
       });
       lifetime.onStop(() => socket.close());
     }
-    reloadOnChange({ options, loaded, running: node.config, apply: node.reconfigure, logger, lifetime });
+    function apply(next: Config): void {
+      node.reconfigure(next);
+      publishForHooks(node.config());
+    }
+    publishForHooks(node.config());
+    reloadOnChange({ options, loaded, running: node.config, apply, logger, lifetime });
     server.serve(app.app);
 
     const announcement = join(config.state, 'gateway.json');

@@ -1,7 +1,7 @@
 import { isoTime } from '../../core/duration.js';
 import { hashJson } from '../../core/hash.js';
 import { parseJson, stringifyJson } from '../../core/json.js';
-import { isUnknown } from '../../core/lifecycle.js';
+import { needsSettling } from '../../core/lifecycle.js';
 import type { Payload, RequestRecord, StoredRequest } from '../../core/record.js';
 import { isOpen } from '../../core/request.js';
 import { dueAt, isUnsettled } from '../../core/schedule.js';
@@ -41,7 +41,7 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
     asked_at: record.asked?.at ?? null,
     wrote_at: wroteAt(record),
     session_name: record.sessionName ?? null,
-    unknown_outcome: isUnknown(record) ? 1 : null,
+    unknown_outcome: needsSettling(record) ? 1 : null,
   };
 }
 

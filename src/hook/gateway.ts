@@ -1,0 +1,92 @@
+// The hook's way to the gateway. It uses node:http, since `fetch` takes longer to load than a whole call takes.
+import { existsSync, readFileSync } from 'node:fs';
+import { request as httpRequest } from 'node:http';
+import { join, resolve } from 'node:path';
+import { nearestGateway, runningGateway, variable } from '../config/find-config.js';
+import type { HookRules } from '../config/hook-schema.js';
+import { messageOf } from '../core/result.js';
+import type { RequestView } from '../core/views.js';
+import type { Guarded } from '../workspace/places.js';
+import type { Limits } from '../workspace/snapshots/index.js';
+
+export const PUBLISHED_FILE = 'hook.json';
+
+/** What a gateway leaves in its state folder for the hooks on its machine, which may not read its config's secrets. */
+export interface Published extends Guarded {
+  url: string;
+  snapshots: Limits;
+  upstreams: string[];
+  /** By client server, where it has a pack file with a `hook` section. */
+  rules: Record<string, HookRules>;
+}
+
+export interface Where {
+  url?: string;
+  state?: string;
+  config?: string;
+}
+
+/** The gateway gave no answer. */
+export class Unreachable extends Error {}
+
+export class Refused extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+async function stateFolder({ state, config }: Where, cwd: string): Promise<string> {
+  const named = state ?? (config === undefined ? variable('COUNTERSIGN_STATE') : undefined);
+  const found =
+    named !== undefined ? { state: named } : config === undefined ? nearestGateway(cwd) : { config };
+  return 'state' in found
+    ? resolve(found.state)
+    : (await import('../config/state-named-by.js')).stateNamedBy(found.config);
+}
+
+async function exchange(
+  url: URL,
+  body: unknown,
+  timeoutMs: number,
+): Promise<{ status: number; text: string }> {
+  const send = url.protocol === 'https:' ? (await import('node:https')).request : httpRequest;
+  const token = variable('COUNTERSIGN_TOKEN');
+  const headers = { 'Content-Type': 'application/json', ...(token && { Authorization: `Bearer ${token}` }) };
+  return new Promise((resolve, reject) => {
+    const request = send(url, { method: 'POST', headers, timeout: timeoutMs }, (response) => {
+      let text = '';
+      response.setEncoding('utf8').on('error', reject);
+      response.on('data', (piece: string) => (text += piece));
+      response.on('end', () => resolve({ status: response.statusCode ?? 0, text }));
+    });
+    request.on('error', reject).on('timeout', () => request.destroy(new Error('it does not answer')));
+    request.end(JSON.stringify(body));
+  });
+}
+
+export async function findGateway(where: Where, cwd: string) {
+  const state = await stateFolder(where, cwd);
+  const file = join(state, PUBLISHED_FILE);
+  const published = existsSync(file) ? (JSON.parse(readFileSync(file, 'utf8')) as Published) : undefined;
+  const named = where.url ?? ((where.state ?? where.config) ? undefined : variable('COUNTERSIGN_URL'));
+  const url = named ?? runningGateway(state)?.url;
+
+  async function post(path: string, body: unknown, timeoutMs: number): Promise<RequestView> {
+    if (url === undefined) throw new Unreachable(`none is running from ${state}`);
+    const { status, text } = await exchange(
+      new URL(`${url.replace(/\/$/, '')}/v1/actions${path}`),
+      body,
+      timeoutMs,
+    ).catch((error: unknown) => Promise.reject(new Unreachable(`${url}: ${messageOf(error)}`)));
+    if (status >= 500) throw new Unreachable(`${url} answered with status ${status}`);
+    const answer = JSON.parse(text) as RequestView & { code: string; detail: string };
+    if (status >= 300) throw new Refused(answer.code, answer.detail);
+    return answer;
+  }
+  return { state, url: url ?? published?.url, published, post };
+}
+
+export type Gateway = Awaited<ReturnType<typeof findGateway>>;
