@@ -1,4 +1,4 @@
-# Paste this at https://api.slack.com/apps: Create New App, From a manifest. docs/slack.md has the steps.
+# Paste this at https://api.slack.com/apps: Create New App, From a manifest. docs/guides/slack.md has the steps.
 display_information:
   name: Countersign
   description: Approve or reject what AI agents ask to do

@@ -209,7 +209,7 @@ describe('protect', () => {
 });
 
 describe('the examples in the guide', () => {
-  const guide = readFileSync(join(ROOT, 'docs/own-tools.md'), 'utf8');
+  const guide = readFileSync(join(ROOT, 'docs/guides/own-tools.md'), 'utf8');
 
   async function run(program, language, file, ending) {
     const [, example] = new RegExp(`\`\`\`${language}\\n(.*?)\`\`\``, 's').exec(guide);

@@ -7,7 +7,7 @@ import { packRig } from '../support/pack-rig.js';
 
 const SERVER = join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js');
 const [, exampleRule] = /```yaml\n([^`]*AllowAnonymous[^`]*)```/.exec(
-  readFileSync(join(ROOT, 'docs/packs.md'), 'utf8'),
+  readFileSync(join(ROOT, 'docs/guides/packs.md'), 'utf8'),
 );
 
 let gateway;

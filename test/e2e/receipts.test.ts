@@ -63,7 +63,7 @@ describe('an export', () => {
 
   test('passes the OpenSSL steps in the docs, and fails them once edited', async () => {
     const steps = [
-      ...readFileSync(join(ROOT, 'docs/receipts.md'), 'utf8')
+      ...readFileSync(join(ROOT, 'docs/reference/receipts.md'), 'utf8')
         .split('## With OpenSSL alone')[1]
         .matchAll(/```sh\n(.*?)```/gs),
     ];

@@ -1,4 +1,4 @@
-// The restore of docs/operations.md, with its commands, and what git can do to a state folder.
+// The restore of docs/guides/operations.md, with its commands, and what git can do to a state folder.
 import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-// The backup and restore commands of docs/operations.md. `ledger` is a SQLite file or a PostgreSQL URL.
+// The backup and restore commands of docs/guides/operations.md. `ledger` is a SQLite file or a PostgreSQL URL.
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { copyFileSync, rmSync, writeFileSync } from 'node:fs';

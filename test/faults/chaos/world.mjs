@@ -117,7 +117,7 @@ export async function startWorld({ nodes: count, seed }, onStop) {
     nodes,
     store,
     reload: (changes) => Promise.all(nodes.map((node) => node.reload({ ...node.config, ...changes }))),
-    /** The restore of docs/operations.md. Says whether the ledger was refused before `recover`, as it must be. */
+    /** The restore of docs/guides/operations.md. Says whether the ledger was refused before `recover`, as it must be. */
     async restore(backup) {
       await Promise.all(nodes.map((node) => node.kill('SIGTERM')));
       await nodes[0].putLedgerBack(backup);
