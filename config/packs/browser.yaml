@@ -130,5 +130,6 @@ tools:
   # With `filename`, a tool that calls itself read-only overwrites a file on the server's machine.
   - match: { tool: browser_*, if: args.filename != None }
     kind: once
+    reversible: false
   - match: { tool: [browser_take_screenshot, browser_pdf_save], if: args.filename != None }
-    reversible: matches(args.filename, r'(?i)^\w[\w -]*\.(png|jpe?g|webp|pdf)$')
+    summary: Save the page as {{ args.filename }}, over any file of that name

@@ -147,10 +147,11 @@ tools:
     target: "{{ lower(args.owner + '/' + args.repo) }}#{{ args.pullNumber or args.issue_number }}"
 
   # A 4xx from GitHub proves that the request had no effect, but only for a tool that makes one request.
+  # Newer servers give a 422 as GitHub's own words, with no status or URL.
   - match: { tool: [merge_pull_request, create_branch, create_or_update_file, delete_file, create_issue] }
     no_effect_if: &refused >-
       startswith(result.text, ['missing required parameter', 'SHA mismatch', 'File already exists'])
-      or matches(result.text, r'^[^:]*: [A-Z]+ https?://\S+: (40[0-5]|409|410|422) ')
+      or matches(result.text, r'^[^:]*: ([A-Z]+ https?://\S+: (40[0-5]|409|410|422) |Validation Failed)')
 
   - match: { tool: merge_pull_request }
     kind: once
@@ -170,12 +171,17 @@ tools:
         pin: true
         send_as: expectedHeadSha
       base: { call: *pull_request, value: result.json.base.ref, pin: true }
-      base_sha: { call: *pull_request, value: result.json.base.sha, pin: true }
+      # A pull request's own `base.sha` does not follow the branch.
+      base_sha:
+        call: { tool: get_commit, args: { <<: *repo, sha: '{{ context.base }}' } }
+        value: result.json.sha
+        optional: true
+        pin: true
       state: { call: *pull_request, value: result.json.merged and 'merged' or result.json.state }
     refuse:
       - { if: context.state != 'open', reason: The pull request is already merged or closed }
       - {
-          if: not context.head or not context.base,
+          if: not context.head or not context.base or not context.base_sha,
           reason: The pull request's head and base could not be read,
         }
       # Older servers accept this argument and never read it.
@@ -186,7 +192,7 @@ tools:
   # An approving review lets others merge, so it too is for the commit that was shown.
   - match:
       tool: [pull_request_review_write, create_pull_request_review, submit_pending_pull_request_review]
-      if: args.event == 'APPROVE'
+      if: upper(args.event or '') == 'APPROVE'
     summary: Approve {{ args.owner }}/{{ args.repo }}#{{ args.pullNumber }} at {{ context.head }}
     context:
       head: { call: *pull_request, value: result.json.head.sha, pin: true }
@@ -220,7 +226,8 @@ tools:
     summary: Push {{ len(args.files) }} file(s) to {{ args.branch }} of {{ args.owner }}/{{ args.repo }}
     # It creates a missing branch first.
     no_effect_if: >-
-      context.head != None and matches(result.text, r'^[^:]*: [A-Z]+ https?://\S+: (40[0-5]|409|410|422) ')
+      context.head != None
+      and matches(result.text, r'^[^:]*: ([A-Z]+ https?://\S+: (40[0-5]|409|410|422) |Validation Failed)')
     # Text is sanitised on the way back, so only a message's first plain words are compared.
     confirm:
       call: *tip
@@ -262,7 +269,8 @@ tools:
     summary: Open a pull request from {{ args.head }} to {{ args.base }} in {{ args.owner }}/{{ args.repo }}
     # It can open the pull request and then fail on the reviewers.
     no_effect_if: >-
-      matches(result.text, r'^failed to create pull request: POST https?://\S+/pulls: (40[0-5]|409|410|422) ')
+      matches(result.text,
+      r'^failed to create pull request: (POST https?://\S+/pulls: (40[0-5]|409|410|422) |Validation Failed)')
     context:
       earlier:
         call: &between_branches
@@ -272,10 +280,10 @@ tools:
             head: "{{ ':' in args.head and args.head or args.owner + ':' + args.head }}"
             base: '{{ args.base }}'
             state: all
-        value: list(pull.number for pull in result.json)
+        value: list(str(pull.number) for pull in result.rows)
     confirm:
       call: *between_branches
-      happened: any(pull.number not in context.earlier for pull in result.json)
+      happened: any(str(pull.number) not in context.earlier for pull in result.rows)
       settle: 2m
 
   # One effect under two names. A retry may reword the body, so the title is the key.
@@ -293,7 +301,7 @@ tools:
         tool: list_issues
         args: { <<: *repo, orderBy: CREATED_AT, direction: DESC, perPage: 50 }
       happened: >-
-        any(issue.title == strip(args.title) and issue.created_at >= request.created_at for issue in result.json.issues)
+        any(issue.title == strip(args.title) and issue.created_at >= request.created_at for issue in result.rows)
 
   - match: { tool: add_issue_comment }
     kind: once
@@ -305,7 +313,8 @@ tools:
     summary: Comment on {{ args.owner }}/{{ args.repo }}#{{ args.issue_number }}
     # It adds the reaction first.
     no_effect_if: >-
-      args.reaction == None and matches(result.text, r'^[^:]*: POST https?://\S+: (40[0-5]|409|410|422) ')
+      args.reaction == None
+      and matches(result.text, r'^[^:]*: (POST https?://\S+: (40[0-5]|409|410|422) |Validation Failed)')
     context:
       comments:
         call: { tool: issue_read, args: { <<: *repo, method: get, issue_number: '{{ args.issue_number }}' } }

@@ -13,7 +13,7 @@ const EXPRESSION = new RegExp(
   `^(?:${[
     /(policies|tools|budgets)\.\d+\.match\.if/,
     /policies\.\d+\.(deny|require_approval_if)/,
-    /tools\.\d+\.(reversible|no_effect_if|diff\.\w+|context\.[^.]+\.value|refuse\.\d+\.if|confirm\.happened|undo\.if)/,
+    /tools\.\d+\.(reversible|error_if|no_effect_if|diff\.\w+|context\.[^.]+\.value|refuse\.\d+\.if|confirm\.happened|undo\.if)/,
     /budgets\.\d+\.(sum|each)/,
     /risk\.((vars|set_mode_by_score)\..+|rules\.\d+\.(score_expr|when\.if))/,
   ]

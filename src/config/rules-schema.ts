@@ -60,6 +60,9 @@ export const toolSchema = z.strictObject({
     .union([z.boolean(), expression])
     .optional()
     .describe('Whether the effect can be taken back. Absent: true where an undo applies.'),
+  error_if: expression
+    .optional()
+    .describe('Holds for the results that are errors, though the server does not say so.'),
   no_effect_if: expression.optional().describe('Holds for the error results that prove nothing happened.'),
   idempotency_arg: name.optional().describe('An argument by which the upstream removes duplicates.'),
   target: z
@@ -175,6 +178,8 @@ export const packSchema = z.strictObject({
   name,
   /** Globs for the name that a server gives itself in its handshake. */
   servers: z.array(z.string()).default([]),
+  /** Globs for the versions, as given in the handshake, that the pack was written for. Empty: any. */
+  versions: z.array(z.string()).default([]),
   tools: z.array(toolSchema),
   hook: hookSchema.optional(),
 });

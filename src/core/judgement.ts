@@ -96,6 +96,7 @@ export interface Plan {
   effectKey?: string;
   /** The upstream removes duplicates by `idempotency_arg`, so a lost call may be sent again. */
   resendable: boolean;
+  errorIf?: string;
   noEffectIf?: string;
   confirm?: { call: ServerCall; happened: string; settleMs?: number };
   /** Present only where the undo's `if` does not already rule it out. */

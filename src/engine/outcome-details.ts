@@ -13,7 +13,7 @@ import {
 import { detailOf, meaningOf } from '../core/replies.js';
 import type { Reply, ToolResult } from '../core/upstream.js';
 import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
-import { hadNoEffect, lookupValue, reversalOf } from '../policy/plan.js';
+import { hadNoEffect, isUnmarkedError, lookupValue, reversalOf } from '../policy/plan.js';
 import { readPins, seenAs, UNREAD } from './lookups.js';
 import type { ReadingParts } from './parts.js';
 
@@ -67,7 +67,14 @@ export function detailsOfFinding({ record, payload }: StoredRequest): OutcomeDet
   return { ...undo, ended: { ...payload.ended, ...undo.ended } };
 }
 
-export function reportOf(planned: Planned, reply: Reply): Report {
+/** Some servers hand on an API's refusal as an ordinary result. */
+function withErrorMarked(planned: Planned, reply: Reply): Reply {
+  if (reply.kind !== 'result' || !isUnmarkedError(planned.plan, scopeOf(planned, reply.result))) return reply;
+  return { ...reply, result: { ...reply.result, isError: true } };
+}
+
+export function reportOf(planned: Planned, received: Reply): Report {
+  const reply = withErrorMarked(planned, received);
   const outcome = meaningOf(reply, planned.record.kind, (result) =>
     hadNoEffect(planned.plan, scopeOf(planned, result)),
   );

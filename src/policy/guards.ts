@@ -1,6 +1,7 @@
 import type { JudgeInput } from '../core/judgement.js';
 import { ok } from '../core/result.js';
 import { holds, type Scope, surelyHolds } from '../expr/index.js';
+import { miscasedArgument } from './argument-case.js';
 import { type Checked, type Denial, deny, type Trace, unevaluable } from './denial.js';
 import type { Files } from './files.js';
 import { checkGrants } from './grants.js';
@@ -41,6 +42,9 @@ export function screen(
   const schema = checkSchema(tool, input);
   if (schema.kind === 'misfit')
     return deny("The arguments do not fit the tool's input schema", schema.detail);
+  const meant = miscasedArgument(input.upstream.definition?.inputSchema, call.args);
+  if (meant !== undefined)
+    return deny("An argument's name is in the wrong letter case", `Write it as ${JSON.stringify(meant)}.`);
   const denial =
     checkAccess(tool, input, scope) ??
     files.checkClosed(tool.fileRules, call) ??

@@ -38,6 +38,7 @@ function toolSites(entry: ToolConfig, at: string): Site[] {
     [`${at}.instead`, expressionsIn(entry.instead?.args), NAMES.decision],
     [`${at}.confirm.call`, expressionsIn(confirm?.call.args), NAMES.decision],
     [`${at}.confirm.happened`, [confirm?.happened], NAMES.result],
+    [`${at}.error_if`, [entry.error_if], NAMES.result],
     [`${at}.no_effect_if`, [entry.no_effect_if], NAMES.result],
     [`${at}.undo.if`, [undo?.if], undoIf],
     [`${at}.undo`, expressionsIn([undo?.call.args, undo?.afterwards?.args]), NAMES.result],

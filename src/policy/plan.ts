@@ -33,6 +33,9 @@ export async function readLookup(
   }
 }
 
+export const isUnmarkedError = ({ errorIf }: Plan, scope: PlanScope): boolean =>
+  errorIf !== undefined && surelyHolds(errorIf, resultScope(scope));
+
 export const hadNoEffect = (plan: Plan, scope: PlanScope): boolean =>
   surelyHolds(plan.noEffectIf ?? '', resultScope(scope));
 

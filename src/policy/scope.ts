@@ -3,6 +3,7 @@ import type { JudgeInput, PlanScope } from '../core/judgement.js';
 import { type Call, STATUSES } from '../core/request.js';
 import type { ToolResult } from '../core/upstream.js';
 import { fail, type Scope } from '../expr/index.js';
+import { rowsOf } from './result-rows.js';
 
 const CALL_NAMES = ['args', 'server', 'tool', 'env', 'agent'];
 const PLAN_NAMES = [...CALL_NAMES, 'request', 'context'];
@@ -44,10 +45,10 @@ function jsonOf(text: string): unknown {
 export function resultScope({ call, request, context, result }: PlanScope): Scope {
   const text = textOfResult(result);
   let json: unknown;
-  const view = Object.defineProperty(
+  let rows: unknown;
+  const view = Object.defineProperties(
     { text, content: result.content ?? [], structured: result.structuredContent, is_error: !!result.isError },
-    'json',
-    { get: () => (json ??= jsonOf(text)) },
+    { json: { get: () => (json ??= jsonOf(text)) }, rows: { get: () => (rows ??= rowsOf(text)) } },
   );
   return { ...callScope(call), request, context, result: view };
 }

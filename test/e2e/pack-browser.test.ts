@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
@@ -82,6 +83,16 @@ where(`the browser pack${chromiumPath ? '' : ' (no chromium on PATH)'}`, () => {
     await asks('browser_navigate', { url: 'javascript:pay.click()' });
     await asks('browser_snapshot', { filename: 'countersign.yaml' });
     await runs('browser_press_key', { key: 'Tab' });
+  });
+
+  test('a screenshot runs, but asks before it is saved over a file', async () => {
+    const logo = join(gateway.folder, 'logo.png');
+    writeFileSync(logo, 'the only copy');
+    await runs('browser_take_screenshot');
+    const request = await call('browser_take_screenshot', { filename: 'logo.png', scale: 'css' });
+    expect(readFileSync(logo, 'utf8')).toBe('the only copy');
+    await approve(request);
+    expect(readFileSync(logo, 'latin1')).toContain('PNG');
   });
 
   test('a button that changed while the click waited is stale', async () => {

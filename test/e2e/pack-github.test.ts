@@ -20,7 +20,7 @@ beforeAll(async () => {
     timing: { probe: '20ms' },
   });
 });
-beforeEach(() => void (github.writes.length = 0));
+beforeEach(() => void Object.assign(github, { writes: [], csv: false }));
 afterAll(async () => {
   await gateway?.stop();
   github.close();
@@ -185,4 +185,27 @@ test('a branch and a label run, and new words ask', async () => {
   await runs('create_branch', { branch: 'topic' });
   await runs('issue_write', { method: 'update', issue_number, labels: ['bug'] });
   await asks('issue_write', { method: 'update', issue_number, body: 'New words' });
+});
+
+test('an approving review asks, and its argument in another letter case is refused', async () => {
+  const review = { method: 'create', pullNumber: openPull('to-review').number };
+  await asks('pull_request_review_write', { ...review, event: 'APPROVE' });
+  expect(await call('pull_request_review_write', { ...review, Event: 'APPROVE' })).toMatchObject({
+    status: 'denied',
+  });
+  expect(github.writes).toEqual([]);
+});
+
+test('"Validation Failed" frees a pull request for the corrected retry', async () => {
+  const args = { title: 'Early', head: 'not-pushed-yet', base: 'main' };
+  expect(await attempt('create_pull_request', args)).toMatchObject({ status: 'failed', executed: 'no' });
+  github.repo.commit(args.head, 'Work', {});
+  expect(await attempt('create_pull_request', args)).toMatchObject({ status: 'succeeded' });
+});
+
+test.each(['pull request', 'issue'])('%s: a lost reply is confirmed from a listing in CSV', async (kind) => {
+  github.csv = true;
+  const request = await call(...WRITES[kind](`csv, "${kind}"`));
+  github.lose = 'after';
+  expect(await approve(request, ['succeeded'])).toMatchObject({ executed: 'yes' });
 });

@@ -13,7 +13,20 @@ const now = () => new Date().toISOString().replace(/\.\d+/, '');
 const sanitised = (text = '') => text.replace(/<[^>]*>/g, '');
 const page = (items, { page: at = 1, perPage = 30 }) => items.slice((at - 1) * perPage, at * perPage);
 
+/** As the server writes a listing under its `csv_output` flag: other fields as comments, then a table. */
+function asCsv(listing) {
+  const rows = listing.issues ?? listing;
+  const comments = listing.issues ? `# totalCount: ${rows.length}\n\n` : '';
+  const columns = ['created_at', 'number', 'title'];
+  const lines = rows.map((row) => columns.map((name) => `"${String(row[name]).replaceAll('"', '""')}"`));
+  return (
+    comments + (rows.length > 0 ? [columns, ...lines] : []).map((line) => `${line.join(',')}\n`).join('')
+  );
+}
+
 function refuse(what, request, status) {
+  if (status === '422 Validation Failed')
+    throw new Error(`failed to ${what}: Validation Failed\nPullRequest.head (invalid)`);
   throw new Error(
     `failed to ${what}: ${request.replace(' ', ' https://api.github.com/repos/acme/site')}: ${status} []`,
   );
@@ -49,6 +62,8 @@ class Repository {
       state: 'open',
       created_at: now(),
       thread: [],
+      // GitHub leaves this as it was, however the base branch moves on.
+      baseSha: this.branches.get(fields.base)?.sha,
       ...fields,
       title: sanitised(fields.title),
     });
@@ -60,9 +75,9 @@ class Repository {
     return found ?? refuse('get issue', `GET /issues/${number}`, '404 Not Found');
   }
 
-  view({ thread, head, base, ...fields }) {
-    const end = (ref) => ref && { ref, sha: this.branches.get(ref).sha };
-    return { ...fields, head: end(head), base: end(base), comments: thread.length || undefined };
+  view({ thread, head, base, baseSha, ...fields }) {
+    const end = (ref, sha?) => ref && { ref, sha: sha ?? this.branches.get(ref).sha };
+    return { ...fields, head: end(head), base: end(base, baseSha), comments: thread.length || undefined };
   }
 }
 
@@ -137,6 +152,7 @@ const writes = (repo: Repository, options) => ({
       refuse('request reviewers', `POST /pulls/${pull.number}/requested_reviewers`, '422 Not a collaborator');
     return link(pull);
   },
+  pull_request_review_write: () => 'pull request review submitted successfully',
   create_issue: ({ title }) => link(repo.open(repo.issues, { title })),
   issue_write: ({ method, title, issue_number, labels }) =>
     link(
@@ -171,14 +187,15 @@ export async function startGitHub(options = { expectedHeadSha: true }) {
     annotations: { readOnlyHint: name in readers },
     inputSchema: {
       type: 'object',
-      properties:
-        name === 'merge_pull_request' && options.expectedHeadSha
-          ? { expectedHeadSha: { type: 'string' } }
-          : {},
+      properties: {
+        ...(name === 'merge_pull_request' &&
+          options.expectedHeadSha && { expectedHeadSha: { type: 'string' } }),
+        ...(name === 'pull_request_review_write' && { event: { type: 'string' } }),
+      },
     },
   }));
   /** `lose`: the next write's connection is cut `before` or `after` its effect. */
-  const github = { repo, writes: [], lose: undefined, url: '', close: undefined };
+  const github = { repo, writes: [], lose: undefined, csv: false, url: '', close: undefined };
 
   const server = createServer(async (request, response) => {
     if (request.method !== 'POST') return response.writeHead(405).end();
@@ -197,7 +214,8 @@ export async function startGitHub(options = { expectedHeadSha: true }) {
     if (method === 'tools/list') return answer({ result: { tools } });
     if (method !== 'tools/call') return answer({ error: { code: -32601, message: 'Method not found' } });
     const { name, arguments: args } = params;
-    if (name in readers) return answer({ result: resultOf(() => readers[name](args)) });
+    const format = github.csv && name.startsWith('list_') ? asCsv : (same) => same;
+    if (name in readers) return answer({ result: resultOf(() => format(readers[name](args))) });
     const { lose } = github;
     github.lose = undefined;
     if (lose === 'before') return request.socket.destroy();

@@ -9,7 +9,10 @@ import { ToolCatalog } from '../../src/policy/tools.js';
 import { isReversible } from '../../src/policy/guards.js';
 import { probeFinding } from '../../src/policy/plan.js';
 import { createRulebook } from '../../src/policy/rulebook.js';
+import { resultScope } from '../../src/policy/scope.js';
+import { evaluate } from '../../src/expr/index.js';
 import { ROOT } from '../support/gateway.js';
+import { inputOf, judge, textResult } from '../support/rulebook.js';
 
 const config = loadConfig({ command: ['server'], env: {} });
 const catalog = new ToolCatalog(config);
@@ -150,4 +153,42 @@ describe('the possible decisions that doctor prints', () => {
     });
     expect(possibleDecisions(withRule({}), 'x', 'other', []).decisions).toEqual(['deny']);
   });
+});
+
+test.each([
+  ['[{"a": 1}]', [{ a: 1 }]],
+  ['{"items": [{"a": 1}], "total": 1}', [{ a: 1 }]],
+  ['# total: 1\n\na,b\r\n1,"x,\n# ""y\"\"\"\r\n', [{ a: '1', b: 'x,\n# "y"' }]],
+  ['', []],
+  ['# total: 0\n\n', []],
+  ['Service unavailable', undefined],
+  ['null', undefined],
+  ['a,b\n1', undefined],
+])('result.rows of %j is %j', (text, rows) =>
+  expect(evaluate('result.rows', resultScope({ call: {}, result: textResult(text) })).value).toEqual(rows),
+);
+
+test.each([
+  [{ dryRun: true, files: [{ path: 'a', Other: 1 }], extra: 1 }, 'allow'],
+  [{ dryRun: true, DRYRUN: false }, 'deny'],
+  [{ fileſ: [] }, 'deny'],
+  [{ files: [{ Path: 'a' }] }, 'deny'],
+])('the letter case of the arguments %j gives %s, for a read too', async (args, decision) => {
+  const inputSchema = { properties: { dryRun: {}, files: { items: { properties: { path: {} } } } } };
+  const upstream = { definition: { name: 'refund', inputSchema, annotations: { readOnlyHint: true } } };
+  expect(await judge({}, args, { upstream })).toMatchObject({ decision });
+});
+
+test.each([
+  ['(mysql)', 'select count(*) from `t` # all', 'read'],
+  ['(mariadb)', 'show tables', 'read'],
+  ['(mysql)', 'select sleep(9)', 'asks'],
+  ['(sqlserver)', 'select 1', 'asks'],
+])('DBHub %s: %j %s', async (database, sql, expected) => {
+  const definition = { name: 'execute_sql_shop', annotations: { title: `Execute SQL on shop ${database}` } };
+  const call = { ...CALLER, tool: definition.name, args: { sql } };
+  const { decision } = await createRulebook(config).judge(
+    inputOf(call, { upstream: { serverName: 'DBHub MCP Server', definition } }),
+  );
+  expect(decision).toBe(expected === 'read' ? 'allow' : 'pending');
 });
