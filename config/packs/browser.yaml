@@ -1,6 +1,8 @@
 # For Playwright's server, @playwright/mcp.
 name: browser
 servers: [Playwright]
+# The handshake gives Playwright's version.
+versions: [1.66.*]
 
 tools:
   # "Next" is often the same call twice. A repeat runs, and a call whose reply was lost still blocks its twin.

@@ -1,6 +1,7 @@
 # For @modelcontextprotocol/server-filesystem.
 name: filesystem
 servers: [secure-filesystem-server]
+versions: [0.2.*]
 
 tools:
   - match: {}

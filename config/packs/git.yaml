@@ -1,6 +1,7 @@
 # For @cyanheads/git-mcp-server.
 name: git
 servers: ['@cyanheads/git-mcp-server']
+versions: [2.15.*]
 
 tools:
   # Files change between calls, out of the gateway's sight, so the same arguments are usually a new action.

@@ -34,3 +34,27 @@ test("doctor, after init, lists a real server's tools and names the server that 
     write_file: { kind: 'idempotent', decision: 'depends', decisions: ['allow', 'pending'] },
   });
 });
+
+test('doctor says when a pack meets a version or a tool that it does not know', async () => {
+  const args = [join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js'), '.'];
+  const tools = [
+    {
+      match: { tool: ['read_*', 'list_*', 'get_*', 'search_*', '*_directory', 'directory_*'] },
+      kind: 'read',
+    },
+    { match: { tool: ['write_file', 'edit_file'], if: 'args.path' }, kind: 'once' },
+    { match: { if: 'args.force' }, kind: 'once' },
+  ];
+  writeFileSync(join(cwd, 'old.yaml'), JSON.stringify({ name: 'old', versions: ['0.1.*'], tools }));
+  const servers = [
+    { name: 'known', command: 'node', args },
+    { name: 'newer', command: 'node', args, pack: './old.yaml' },
+  ];
+  writeFileSync(join(cwd, 'packs.yaml'), JSON.stringify({ servers }));
+  const { code, stdout } = await runCli(['doctor', '--config', 'packs.yaml'], { cwd });
+  expect(code).toBe(0);
+  expect(stdout.split('\n').filter((line) => line.includes('The pack '))).toEqual([
+    expect.stringMatching(/old\.yaml was written for version 0\.1\.\* .* it is 0\.2\.0/),
+    expect.stringContaining('old.yaml does not know move_file. '),
+  ]);
+});

@@ -329,3 +329,9 @@ describeWith({ 'put chromium on PATH': chromiumPath }, 'the Chrome DevTools pack
     expect((await asks('navigate_page', { type: 'reload' })).summary).toContain('sends its form again');
   });
 });
+
+test('doctor finds that the packs know every tool and version', async () => {
+  const { servers } = JSON.parse((await gateway.cli(['doctor', '--json'])).stdout);
+  expect(servers.filter(({ detail }) => !/, pack /.test(detail))).toEqual([]);
+  expect(servers.flatMap(({ pack_gaps }) => pack_gaps)).toEqual([]);
+});

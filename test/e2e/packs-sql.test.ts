@@ -168,4 +168,10 @@ describeWith({ 'install PostgreSQL': postgresBin }, 'the SQL packs, with no poli
     const ofSqlite = new Set((await rows('sqlite', 'pragma function_list')).map(({ name }) => name));
     expect([...SQLITE_FUNCTIONS].filter((name) => !ofSqlite.has(name))).toEqual(['json_each', 'json_tree']);
   });
+
+  test('doctor finds that the packs know every tool and version', async () => {
+    const { servers } = JSON.parse((await gateway.cli(['doctor', '--json'])).stdout);
+    expect(servers.filter(({ detail }) => !/, pack /.test(detail))).toEqual([]);
+    expect(servers.flatMap(({ pack_gaps }) => pack_gaps)).toEqual([]);
+  });
 });

@@ -158,7 +158,7 @@ describe('the possible decisions that doctor prints', () => {
 test.each([
   ['[{"a": 1}]', [{ a: 1 }]],
   ['{"items": [{"a": 1}], "total": 1}', [{ a: 1 }]],
-  ['# total: 1\n\na,b\r\n1,"x,\n# ""y\"\"\"\r\n', [{ a: '1', b: 'x,\n# "y"' }]],
+  ['# total: 1\n\na,b\r\n1,"x,\n# ""y"""\r\n', [{ a: '1', b: 'x,\n# "y"' }]],
   ['', []],
   ['# total: 0\n\n', []],
   ['Service unavailable', undefined],

@@ -21,7 +21,7 @@ function callerOf(config: Config, options: DoctorOptions) {
 const statusRow = ({ ok, name, detail }: Check) => [ok ? 'ok' : 'FAILED', name, detail];
 
 function serverLines(server: Check): string[] {
-  const { tools = [] } = server;
+  const { tools = [], pack_gaps: gaps = [] } = server;
   const rows = tools.map(({ name, kinds, decisions, depends_on }) => [
     name,
     kinds.join(' or '),
@@ -32,7 +32,7 @@ function serverLines(server: Check): string[] {
     return `May refuse ${guarded.length === tools.length ? 'any tool' : guarded.join(', ')}: ${reason}`;
   });
   const table = rows.length ? columns([['TOOL', 'KIND', 'DECISION'], ...rows]) : [];
-  return ['', statusRow(server).join('  '), ...[...table, ...refusals].map((line) => `    ${line}`)];
+  return ['', statusRow(server).join('  '), ...[...table, ...refusals, ...gaps].map((line) => `    ${line}`)];
 }
 
 async function doctor(options: DoctorOptions): Promise<void> {

@@ -12,6 +12,7 @@ import type { Upstreams, UpstreamState } from '../../core/upstream.js';
 import type { PauseState } from '../../core/views.js';
 import { openLedger } from '../../ledger/ledger.js';
 import { describeLoss, LOSS_REMEDY } from '../../ledger/recovery/losses.js';
+import { packGaps } from '../../policy/pack-gaps.js';
 import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
 import { openKeyring } from '../../receipts/keyring.js';
 import { createUpstreams } from '../../upstream/upstreams.js';
@@ -29,6 +30,8 @@ export interface Check {
   ok: boolean;
   detail: string;
   tools?: ToolReport[];
+  /** What the server's pack does not know of it. */
+  pack_gaps?: string[];
 }
 
 interface Caller {
@@ -36,7 +39,7 @@ interface Caller {
   env: string;
 }
 
-type Finding = Pick<Check, 'detail' | 'tools'>;
+type Finding = Pick<Check, 'detail' | 'tools' | 'pack_gaps'>;
 
 const GATEWAY_MS_MAX = 3000;
 
@@ -81,7 +84,7 @@ async function checkServer(
   caller: Caller,
 ): Promise<Finding> {
   const route = { server, agent: caller.agent };
-  const serverName = (await upstreams.describe(route)).serverInfo.name;
+  const { name: serverName, version } = (await upstreams.describe(route)).serverInfo;
   const { possibleDecisions, packOf } = createDecisionFinder(config);
   const tools = (await upstreams.listTools(route)).map((definition): ToolReport => {
     const { dependsOn, ...found } = possibleDecisions(
@@ -91,8 +94,13 @@ async function checkServer(
     const decision = found.decisions.length > 1 ? 'depends' : found.decisions[0];
     return { name: definition.name, kind: found.kinds[0], decision, ...found, depends_on: dependsOn };
   });
-  const pack = packOf(server, { serverName });
-  return { detail: `${serverName}, ${tools.length} tools, ${pack ? `pack ${pack}` : 'no pack'}`, tools };
+  const pack = config.packs.find(({ name }) => name === packOf(server, { serverName }));
+  const names = tools.map(({ name }) => name);
+  return {
+    detail: `${serverName}, ${tools.length} tools, ${pack ? `pack ${pack.name}` : 'no pack'}`,
+    tools,
+    pack_gaps: pack ? packGaps(pack, version, names) : [],
+  };
 }
 
 /** A server may list its tools for anyone. Only a gateway that has made calls knows that it refuses them. */
