@@ -7,11 +7,12 @@ const classifies = ({ kind, match }: ToolConfig, tool: string): boolean =>
   (match.if === undefined ? compileGlobs(match.tool)(tool) : patternsOf(match.tool).includes(tool));
 
 /** Where a server has moved on from what its pack was written for, in sentences. */
-export function packGaps(pack: Pack, version: string | undefined, tools: string[]): string[] {
+export function packGaps(pack: Pack, version: unknown, tools: string[]): string[] {
   const gaps = [];
-  if (pack.versions.length > 0 && !compileGlobs(pack.versions)(version ?? '')) {
+  const given = typeof version === 'string' ? version : 'unknown';
+  if (pack.versions.length > 0 && !compileGlobs(pack.versions)(given)) {
     gaps.push(
-      `The pack ${pack.name} was written for version ${pack.versions.join(' or ')} of this server, which says that it is ${version || 'of no version'}.`,
+      `The pack ${pack.name} was written for version ${pack.versions.join(' or ')} of this server, which says that it is ${given}.`,
     );
   }
   const unknown = tools.filter((tool) => !pack.tools.some((entry) => classifies(entry, tool)));
