@@ -6,7 +6,8 @@ const VARIABLE = { type: 'string', pattern: '\\$\\{[^}]+\\}' };
 
 /** Widens one node to what the loader reads: a variable for any scalar, and an unquoted number for text. */
 function asWritten(node: z.core.JSONSchema.BaseSchema): void {
-  if (node.properties && 'transport' in node.properties) {
+  // `base_url` and `command` imply a transport. Nothing implies `client`.
+  if (node.properties && ('base_url' in node.properties || 'command' in node.properties)) {
     node.required = node.required?.filter((key) => key !== 'transport');
   }
   const { description, default: fallback, ...shape } = node;

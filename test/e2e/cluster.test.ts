@@ -93,7 +93,7 @@ withPostgres(
     });
 
     test('a budget for 10 makes exactly 10 effects', async () => {
-      const requests = await race(20, (index) => ({
+      const requests = await race(40, (index) => ({
         agent: eitherAgent(index),
         tool: 'order',
         args: { item: `${index}` },

@@ -59,7 +59,7 @@ beforeAll(async () => {
       asks('brief-dialog', DIALOG),
       asks('dialog-only', { channels: ['elicitation'] }),
       asks('token', { channels: ['token'] }),
-      asks('brief-token', { channels: ['token'], expires: '3s' }),
+      asks('brief-token', { channels: ['token'] }),
       { id: 'never', match: { if: "args.rule == 'never'" }, effect: 'deny' },
       { id: 'all', match: {}, effect: 'allow' },
     ],
@@ -179,7 +179,7 @@ test('a token is worth nothing once its request has expired, not even for the ne
   const preview = await call(client, 'order', args);
   const [token] = /cst_[\w-]+/.exec(textOf(preview))!;
   const { id } = requestOf(preview);
-  await gateway.waitForStatus(id, 'expired');
+  await gateway.expire(id);
   const late = await call(client, 'countersign_confirm', { id, token });
   expect([late.isError, textOf(late)]).toEqual([true, expect.stringContaining('expired')]);
   const next = requestOf(await call(client, 'order', args));

@@ -24,7 +24,6 @@ beforeAll(async () => {
     ],
     policies: [
       asks('two', { roles: ['finance'], quorum: 2 }),
-      asks('brief', { expires: '3s' }),
       asks('escalates', { roles: ['finance'], escalate: { after: '1s', roles: ['lead'] } }),
       { id: 'rest', match: { tool: '*' }, effect: 'pending', approvals: { roles: ['finance'] } },
     ],
@@ -163,11 +162,12 @@ describe('a click', () => {
 describe('the card', () => {
   test('follows expiry and escalation', async () => {
     const [brief, escalates] = await Promise.all([
-      submit('brief', { rule: 'brief' }),
+      ask('brief').then(({ id }) => id),
       submit('late', { rule: 'escalates' }),
     ]);
     await slack.interact(clickOn(await cardSaying(escalates, 'escalated'), 'approve', 'U3'));
     await cardSaying(escalates, 'It ran.');
+    await gateway.expire(brief);
     expect(buttonsOf(await cardSaying(brief, 'Expired'))).toEqual([]);
   });
 

@@ -1,10 +1,12 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
+import { ledgerIsPostgres } from '../support/gateway.js';
 import { audit } from './chaos/audit.mjs';
 
-test('a short chaos run keeps every promise', async () => {
-  const flags = ['--actions', '100', '--kills', '3', '--changes', '4', '--seed', '3'];
+test('a short chaos run keeps every promise, on two nodes when the ledger is PostgreSQL', async () => {
+  const nodes = ledgerIsPostgres ? '2' : '1';
+  const flags = ['--actions', '200', '--kills', '5', '--changes', '4', '--seed', '2', '--nodes', nodes];
   const { stdout } = await promisify(execFile)(process.execPath, [
     'test/faults/chaos/run.mjs',
     '--json',
@@ -13,7 +15,7 @@ test('a short chaos run keeps every promise', async () => {
   const report = JSON.parse(stdout);
   expect(report).toMatchObject({ held: true, verified: true });
   expect(report.kills.gateway).toBeGreaterThan(0);
-  expect(report).toMatchObject({ changes: { observe: 1, reload: 1, rotate: 1, rollback: 1 }, stories: 5 });
+  expect(report).toMatchObject({ changes: { observe: 1, reload: 1, rotate: 1, rollback: 1 }, stories: 10 });
   expect(report.observed).toBeGreaterThan(0);
   expect(report.ambiguousWithProbe.settled).toBeGreaterThan(0);
 }, 400_000);

@@ -178,7 +178,7 @@ test(`random submits, votes, expiries, crashes, late replies and resolutions kee
       await checkEndState(rig, world, seen);
       await ledgers.closeAll();
     }),
-    { seed: SEED, numRuns: Number(process.env.RUNS ?? (ledgerIsPostgres ? 20 : 50)), endOnFailure: true },
+    { seed: SEED, numRuns: Number(process.env.RUNS ?? (ledgerIsPostgres ? 25 : 100)), endOnFailure: true },
   );
   // A model that never got this far would prove nothing.
   const reached = [

@@ -1,12 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { eventually, ledgerIsPostgres, startGateway, until } from '../support/gateway.js';
+import { eventually, startGateway, until } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
 
-const SERVED = ['http', 'stdio'];
-/** How a reply travels has nothing to do with the ledger, so the second pass takes one transport. */
-export const TRANSPORTS = ledgerIsPostgres ? ['http'] : SERVED;
+export const TRANSPORTS = ['http', 'stdio'];
 
 const ENDED = ['succeeded', 'failed', 'ambiguous', 'denied', 'rejected', 'expired', 'stale', 'withdrawn'];
 const TRAP = new URL('../support/trap.mjs', import.meta.url).href;
@@ -19,7 +17,7 @@ export async function startFaultRig({ tools = [], approvals = {}, timing = {} } 
   const mocks = { http: await startMock({ transport: 'http' }), stdio: await startMock() };
   const trapFile = join(mocks.http.dir, 'trap.json');
   const config = {
-    servers: SERVED.flatMap((name) => [
+    servers: TRANSPORTS.flatMap((name) => [
       mocks[name].server(name),
       mocks[name].server(`${name}_hasty`, { timeout: '500ms' }),
     ]),
@@ -33,7 +31,7 @@ export async function startFaultRig({ tools = [], approvals = {}, timing = {} } 
     ],
     tools,
   };
-  const stopMocks = () => Promise.all(SERVED.map((name) => mocks[name].stop()));
+  const stopMocks = () => Promise.all(TRANSPORTS.map((name) => mocks[name].stop()));
   const options = { nodeFlags: ['--import', TRAP], env: { TRAP_FILE: trapFile } };
   const gateway = await startGateway(config, options).catch(async (error) => {
     await stopMocks();

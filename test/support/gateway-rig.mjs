@@ -221,6 +221,16 @@ export class Gateway {
     return new Client({ connection, namespace });
   }
 
+  /** Moves a request's expiry to the past, so that a test need not race a short one. The gateway does the rest. */
+  async expire(id) {
+    const [{ record_json }] = await this.sql(`select record_json from requests where id = '${id}'`);
+    const [was, is] = [JSON.parse(record_json).expiresAt, Date.now() - 1].map((at) => `"expiresAt":${at}`);
+    await this.sql(
+      `update requests set record_json = replace(record_json, '${was}', '${is}') where id = '${id}'`,
+    );
+    return this.waitForStatus(id, 'expired');
+  }
+
   /** Backs the ledger up, also while it runs, and returns the copy. */
   copyLedger() {
     return copyLedger(this.ledger, this.folder);

@@ -78,7 +78,7 @@ describe('an error gives file, line and cause', () => {
     [`${STDIO}  - { name: files, command: x }`, 'c.yaml:4: servers[1].name: duplicate of servers[0].name'],
     [`${STDIO}    pack: filesytem`, 'unknown pack "filesytem"; did you mean "filesystem"?'],
     [`${STDIO}    pack: ./no.yaml`, 'c.yaml:4: servers[0].pack: there is no file no.yaml'],
-    [`${STDIO}    transport: ws`, 'c.yaml:4: servers[0].transport: expected http, sse or stdio'],
+    [`${STDIO}    transport: ws`, 'c.yaml:4: servers[0].transport: expected http, sse, stdio or client'],
     ['servers: [{ name: a, base_url: "localhost:3000" }]', 'expected a URL that starts with http'],
     [
       `${STDIO}agents: [{ name: a, token: t, servers: { files: { headers: {} } } }]`,

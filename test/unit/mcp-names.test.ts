@@ -6,7 +6,7 @@ const name = fc.oneof(
   fc.string({ unit: fc.constantFrom('a', 'b', '_', '-', '.'), minLength: 1, maxLength: 6 }),
   fc.string({ unit: 'grapheme', minLength: 1, maxLength: 80, size: 'max' }),
 );
-const runs = { seed: 7, numRuns: 300 };
+const runs = { seed: 7, numRuns: 1000 };
 
 test('plain names are joined unchanged', () => {
   expect(toolName('my_git-1', 'git__log')).toBe('my_git-1__git__log');

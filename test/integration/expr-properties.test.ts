@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { checkExpression, compileGlob, evaluate, render } from '../../src/expr/index.js';
 
 const seed = Number(process.env.SEED ?? 4);
-const numRuns = Number(process.env.RUNS ?? 600);
+const numRuns = Number(process.env.RUNS ?? 1500);
 const withPython = spawnSync('python3', ['--version']).status === 0 ? test : test.skip;
 
 function askPython(program: string, input: unknown) {
