@@ -1,8 +1,7 @@
 // The calls that were let through and have not reported. Each is an empty file, whose name says all there is to say.
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { storeFolder } from '../workspace/snapshots/store.js';
+import { storeFolder } from '../workspace/snapshots/store-folder.js';
 import type { HookEvent } from './clients.js';
 
 const FORGOTTEN_AFTER_MS = 86_400_000;
@@ -18,11 +17,14 @@ export interface OpenCall {
 }
 
 const folder = () => join(storeFolder(), 'open-calls');
-const digest = (value: unknown) =>
-  createHash('sha256')
-    .update(JSON.stringify(value ?? null))
-    .digest('hex')
-    .slice(0, 16);
+
+/** FNV-1a. It only has to tell a session's calls apart, and node:crypto is slow to load. */
+function digest(value: unknown): string {
+  let hash = 0x811c9dc5;
+  for (const byte of Buffer.from(JSON.stringify(value ?? null))) hash = Math.imul(hash ^ byte, 0x01000193);
+  return (hash >>> 0).toString(16);
+}
+
 const names = () => (existsSync(folder()) ? readdirSync(folder()).sort() : []);
 
 /** Gemini CLI gives a call no id, so there the call is known by what it says. */

@@ -9,7 +9,7 @@ import { describePush } from '../workspace/git.js';
 import { type Judged, judgeReach } from '../workspace/reach.js';
 import { among, UNKNOWN } from '../workspace/shell/globs.js';
 import type { Findings, Touch } from '../workspace/shell/index.js';
-import { storeFolder } from '../workspace/snapshots/store.js';
+import { storeFolder } from '../workspace/snapshots/store-folder.js';
 import { workspaceOf } from '../workspace/snapshots/workspace.js';
 import { settingsFiles, type ToolCall } from './clients.js';
 import type { Gateway } from './gateway.js';

@@ -1,7 +1,8 @@
 // The hook's way to the gateway. It uses node:http, since `fetch` takes longer to load than a whole call takes.
 import { existsSync, readFileSync } from 'node:fs';
 import { request as httpRequest } from 'node:http';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { STATE_FOLDER } from '../config/default-names.js';
 import { nearestGateway, runningGateway, variable } from '../config/find-config.js';
 import type { HookRules } from '../config/hook-schema.js';
 import { messageOf } from '../core/result.js';
@@ -42,9 +43,11 @@ async function stateFolder({ state, config }: Where, cwd: string): Promise<strin
   const named = state ?? (config === undefined ? variable('COUNTERSIGN_STATE') : undefined);
   const found =
     named !== undefined ? { state: named } : config === undefined ? nearestGateway(cwd) : { config };
-  return 'state' in found
-    ? resolve(found.state)
-    : (await import('../config/state-named-by.js')).stateNamedBy(found.config);
+  if ('state' in found) return resolve(found.state);
+  // The YAML parser takes as long to load as all the rest.
+  if (!readFileSync(found.config, 'utf8').includes('state'))
+    return resolve(dirname(found.config), STATE_FOLDER);
+  return (await import('../config/state-named-by.js')).stateNamedBy(found.config);
 }
 
 async function exchange(

@@ -95,6 +95,8 @@ export function lintExpressions(config: Config): string[] {
   const entries = [...config.tools, ...config.packs.flatMap((pack) => pack.tools)];
   const context = entries.flatMap((entry) => Object.keys(entry.context ?? {}));
   const fields = new Map(Object.entries({ ...FIELDS, context }));
+  // The caller of a client server may give any context.
+  if (config.servers.some(({ transport }) => transport === 'client')) fields.delete('context');
   return sitesOf(config).flatMap(([place, sources, names]) =>
     sources
       .filter((source) => typeof source === 'string')

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { isKnown } from './shell/globs.js';
 
 const GIT_MS_MAX = 10_000;
@@ -6,6 +5,8 @@ const COMMITS_SHOWN_MAX = 20;
 
 /** Git's answer, or nothing if it has none. It takes no lock and starts no monitor. */
 export function git(cwd: string, args: string[]): string | undefined {
+  // Loaded here, since the hook seldom needs it.
+  const { spawnSync } = process.getBuiltinModule('node:child_process');
   const quiet = ['--no-optional-locks', '-c', 'core.fsmonitor=false', '-c', 'log.showSignature=false'];
   const { status, stdout } = spawnSync('git', [...quiet, ...args], {
     cwd,

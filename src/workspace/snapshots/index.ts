@@ -5,7 +5,8 @@ import { DEFAULT_LIMITS, type Limits, UNHELD_TEXT, type WhyUnheld } from './entr
 import { locked } from './lock.js';
 import { fromRaw, isWithin, toRaw } from './paths.js';
 import { allSteps, readStep, type Step, writeStep } from './steps.js';
-import { Store, storeFolder } from './store.js';
+import { Store } from './store.js';
+import { storeFolder } from './store-folder.js';
 import { type SnapshotRecord, takeSnapshot, type Taking } from './take.js';
 import type { UndoTarget } from './undo.js';
 import { gitFolderOutside, placeOf, realPath } from './workspace.js';

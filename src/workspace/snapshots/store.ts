@@ -1,22 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Entry } from './entry.js';
 import { isMissing } from './paths.js';
 
 const CHUNK_BYTES = 4 * 2 ** 20;
 const SHELVES = ['objects', 'snapshots', 'steps', 'scans', 'locks', 'tmp'] as const;
 type Shelf = (typeof SHELVES)[number];
-
-export function storeFolder({ COUNTERSIGN_SNAPSHOTS: named, XDG_STATE_HOME: state } = process.env): string {
-  if (named) return resolve(named);
-  return join(
-    state && isAbsolute(state) ? state : join(homedir(), '.local', 'state'),
-    'countersign',
-    'snapshots',
-  );
-}
 
 export const idOf = (bytes: Buffer | string): string => createHash('sha256').update(bytes).digest('hex');
 
