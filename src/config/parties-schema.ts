@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { httpUrl, name, strings, text, timer } from './values.js';
 
 const anyServer = {
-  name: name.describe('A unique name. The server is at /mcp/<name>.'),
+  name: name.describe('A unique name, which is part of each action hash. The server is at /mcp/<name>.'),
   timeout: timer.prefault('5m').describe('How long a call may take before its outcome counts as unknown.'),
   pack: text
     .optional()
@@ -78,5 +78,5 @@ export const approverSchema = z.strictObject({
   name: name.describe('A unique name, which goes into receipts.'),
   token: text.optional().describe('For the dashboard, the CLI and the REST API.'),
   roles: z.array(name).default([]).describe('For `approvals.roles`.'),
-  slack: text.optional().describe('Their Slack user id.'),
+  slack: text.optional().describe('Their Slack user id. One who votes only in Slack needs no token.'),
 });

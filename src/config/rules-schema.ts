@@ -41,7 +41,10 @@ export const policySchema = z.strictObject({
 const lookup = z.strictObject({
   call,
   value: expression.default('result.text').describe('What to keep of the result.'),
-  optional: z.boolean().default(false).describe('An error result gives None, where it would deny the call.'),
+  optional: z
+    .boolean()
+    .default(false)
+    .describe('An error result gives None, where it would deny the call. No answer at all still denies.'),
   pin: z
     .union([z.boolean(), z.literal('seen')])
     .default(false)
@@ -64,7 +67,11 @@ export const toolSchema = z.strictObject({
     .optional()
     .describe('Holds for the results that are errors, though the server does not say so.'),
   no_effect_if: expression.optional().describe('Holds for the error results that prove nothing happened.'),
-  idempotency_arg: name.optional().describe('An argument by which the upstream removes duplicates.'),
+  idempotency_arg: name
+    .optional()
+    .describe(
+      'An argument by which the upstream removes duplicates. It gets the request id, and a lost call is sent again.',
+    ),
   target: z
     .union([template, z.array(template)])
     .optional()

@@ -44,10 +44,16 @@ const timing = z.strictObject({
   sweep: timer.prefault('5s').describe('How often stranded requests are woken.'),
   send_by: timer.prefault('5s').describe('How long after its claim a call may still be sent.'),
   heartbeat: timer.prefault('10s').describe('How soon a dead worker is noticed.'),
-  probe: timer.prefault('1s').describe('The wait before the first `confirm` probe. It doubles each time.'),
+  probe: timer
+    .prefault('1s')
+    .describe(
+      'The wait before the first `confirm` probe. It doubles each time, up to an hour, for 36 probes.',
+    ),
   late_reply: duration.prefault('1h').describe('How long to listen for a reply after a timeout.'),
   handshake: timer.prefault('30s').describe('How long an upstream may take to connect.'),
-  idle: timer.prefault('30m').describe('When an unused session, and its process, is closed.'),
+  idle: timer
+    .prefault('30m')
+    .describe('When an unused client session, or connection to a server, is closed.'),
 });
 
 const snapshots = z.strictObject({
@@ -80,8 +86,13 @@ const approvals = approvalsSchema.extend({
 });
 
 export const configSchema = z.strictObject({
-  env_file: text.optional().describe('A file of NAME=value lines for ${NAME}. The environment wins over it.'),
-  listen: z.string().default('127.0.0.1:8788').describe('host:port. Port 0 takes a free one.'),
+  env_file: text
+    .optional()
+    .describe('A file of NAME=value lines for ${NAME}. The environment wins over it. It may be absent.'),
+  listen: z
+    .string()
+    .default('127.0.0.1:8788')
+    .describe('host:port, [::1]:port, or a port alone, on loopback. Port 0 takes a free one.'),
   public_url: httpUrl.optional().describe('The address that people use, for links in Slack and in answers.'),
   allowed_hosts: z.array(text).default([]).describe('More names that a Host header may carry.'),
   state: text.default(STATE_FOLDER).describe('The folder for keys, first tokens, ledger.db and temporal/.'),
@@ -97,7 +108,11 @@ export const configSchema = z.strictObject({
     .default('enforce')
     .describe('`observe` records each decision, and blocks and dedupes nothing.'),
   retention: z
-    .strictObject({ payloads: period.describe('How long arguments and results are kept.') })
+    .strictObject({
+      payloads: period.describe(
+        'How long arguments, results and the labels of budget pools are kept. Hashes and receipts stay.',
+      ),
+    })
     .optional()
     .describe('Absent: everything is kept.'),
   checkpoints: z
