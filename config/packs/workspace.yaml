@@ -1,4 +1,4 @@
-# For a coding agent's own shell and file tools, which `countersign hook` submits. docs/coding-agents.md explains it.
+# For a coding agent's own shell and file tools, which `countersign hook` submits. docs/guides/coding-agents.md explains it.
 name: workspace
 servers: [workspace]
 

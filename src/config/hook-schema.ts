@@ -1,4 +1,4 @@
-// The `hook` section of a pack: what the hook knows of programs, client tools and folders. docs/coding-agents.md explains it.
+// The `hook` section of a pack: what the hook knows of programs, client tools and folders. docs/guides/coding-agents.md explains it.
 import { z } from 'zod';
 
 const reach = z.enum(['read', 'workspace', 'machine', 'outside']);

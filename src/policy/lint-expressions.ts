@@ -61,9 +61,12 @@ function sitesOf(config: Config): Site[] {
     ]),
     riskSite(config.risk),
     ...config.tools.flatMap((entry, index) => toolSites(entry, `tools[${index}]`)),
-    ...config.packs.flatMap(({ name, tools }) =>
-      tools.flatMap((entry, index) => toolSites(entry, `pack ${name}: tools[${index}]`)),
-    ),
+    // A pack for the hook reads a context that no lookup names.
+    ...config.packs
+      .filter(({ hook }) => !hook)
+      .flatMap(({ name, tools }) =>
+        tools.flatMap((entry, index) => toolSites(entry, `pack ${name}: tools[${index}]`)),
+      ),
     ...config.budgets.map(({ id, match, sum, each }): Site => [
       `budget ${id}`,
       [match.if, sum, each],
