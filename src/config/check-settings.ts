@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../core/result.js';
+import { checkIdentity } from './check-identity.js';
 import { parseListen } from './listen.js';
 import { builtInPackNames } from './packs.js';
 import { isPackFile, isUrl } from './paths.js';
@@ -127,6 +128,7 @@ export const checkSettings = (settings: Settings): Problem[] => [
   ...checkPlaces(settings),
   ...checkServers(settings),
   ...checkIdentities(settings),
+  ...checkIdentity(settings),
   ...checkAgentServers(settings),
   ...repeats(column('policies', settings.policies, 'id'), 'each policy needs its own id'),
   ...repeats(column('budgets', settings.budgets, 'id'), 'each budget needs its own id'),

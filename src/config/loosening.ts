@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isObject } from '../core/json.js';
 import type { Config } from './schema.js';
 
 /** Without one of these, its default applies: no token, the `admin` token, the built-in policy, every right. */
-const NEVER_DROPPED = ['agents', 'approvers', 'policies', 'oidc', 'rights'];
+const NEVER_DROPPED = ['agents', 'approvers', 'policies', 'oidc', 'oidc.agents', 'oidc.approvers', 'rights'];
 
 /** Lists that grant something, so that losing their last entries whole lets less through. */
 const GRANTING = ['servers', 'agents', 'approvers', 'policies', 'rights'];
@@ -14,7 +15,8 @@ export interface Version {
   texts: Map<string, string | null>;
 }
 
-const section = ({ config }: Version, key: string): unknown => config[key as keyof Config];
+const section = ({ config }: Version, key: string): unknown =>
+  key.split('.').reduce<unknown>((part, name) => (isObject(part) ? part[name] : undefined), config);
 
 const isStartOf = (part: unknown, whole: unknown): boolean =>
   isDeepStrictEqual(part, Array.isArray(part) && Array.isArray(whole) ? whole.slice(0, part.length) : whole);
@@ -30,7 +32,8 @@ export function suspectedLoosening(before: Version, after: Version): string | un
   const dropped = NEVER_DROPPED.filter(
     (key) => section(before, key) !== undefined && section(after, key) === undefined,
   );
-  if (dropped.length > 0) return `The config has lost its ${dropped.join(', ')}`;
+  const outermost = dropped.filter((key) => !dropped.some((other) => key.startsWith(`${other}.`)));
+  if (dropped.length > 0) return `The config has lost its ${outermost.join(', ')}`;
 
   const cut = [...after.texts].find(([file, text]) => isCutShort(before.texts.get(file), text));
   if (!cut) return undefined;

@@ -59,7 +59,7 @@ export const serverSchema = z.discriminatedUnion(
 
 export const agentSchema = z.strictObject({
   name: name.describe('A unique name, which goes into hashes and receipts.'),
-  token: text.describe('What it sends as `Authorization: Bearer`.'),
+  token: text.optional().describe('What it sends as `Authorization: Bearer`. Absent: an access token.'),
   owner: name.optional().describe('The approver who answers for it.'),
   env: name.optional().describe('Its environment, for `match.env`. Absent: `defaults.env`.'),
   servers: z

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { agentSchema, approverSchema, serverSchema } from './parties-schema.js';
+import { oidcSchema, rightSchema } from './identity-schema.js';
 import { STATE_FOLDER } from './default-names.js';
 import {
   approvalsSchema,
@@ -128,6 +129,8 @@ export const configSchema = z.strictObject({
   servers: z.array(serverSchema).default([]).describe('The MCP servers behind the gateway.'),
   agents: z.array(agentSchema).optional().describe('Who may call. Absent: loopback callers, as `local`.'),
   approvers: z.array(approverSchema).optional().describe('Who may vote. Absent: `admin`.'),
+  oidc: oidcSchema.optional().describe('Single sign-on for agents and approvers.'),
+  rights: z.array(rightSchema).optional().describe('What approvers may do, by role. Absent: everything.'),
   approvals: approvals.prefault({}).describe('How people are asked.'),
   slack: slack.optional().describe('Approval cards in Slack.'),
   risk: riskSchema.prefault({}).describe('Scores each call before policy sees it.'),

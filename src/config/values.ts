@@ -55,6 +55,7 @@ export const match = z
     tool: globs.describe("A glob, or a list of them, for the tool's name."),
     env: globs.describe("A glob, or a list of them, for the caller's environment."),
     agent: globs.describe("A glob, or a list of them, for the agent's name."),
+    user: globs.describe('A glob, or a list of them, for the signed-in user. A call with no user fits none.'),
     if: expression.optional().describe('An expression that must also hold.'),
   })
   .describe('The calls that this applies to. A field that is left out fits every call.');

@@ -27,11 +27,13 @@ function objectionTo(
     return `Policy takes approvals of this request by ${rule.channels.join(' or ')}, not by ${vote.channel}.`;
   }
   if (!provesPerson(vote.channel)) return undefined;
-  const held = eligible.rolesOf(vote.by);
+  const held = vote.signed_in?.roles ?? eligible.rolesOf(vote.by);
   if (!held) return `${vote.by} is not an approver.`;
   const isOwner = eligible.ownerOf(record.agent) === vote.by;
   if (rule.notOwner && isOwner)
     return `${vote.by} owns the agent ${record.agent}, so someone else must decide.`;
+  if (rule.notOwner && record.user === vote.by)
+    return `The agent made this call for ${vote.by}, so someone else must decide.`;
   const roles = rolesFor(rule, record.asked?.escalated ?? false);
   if (roles.length === 0 || roles.some((role) => (role === 'owner' ? isOwner : held.includes(role))))
     return undefined;

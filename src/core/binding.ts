@@ -9,3 +9,6 @@ export const bindingOf = (id: string, credential: string): string => hashJson([i
 /** A row of ledger format 1 or 2 has no binding until a gateway has started on it. */
 export const isBoundTo = (id: string, binding: string | null, credential: string): boolean =>
   binding === null || binding === bindingOf(id, credential);
+
+/** Stands for every token of one identity provider. No static token holds a space, so none gives the same. */
+export const providerCredential = (issuer: string): string => sha256(`oidc ${issuer}`);

@@ -21,8 +21,9 @@ export interface Action extends Call {
   idempotency_key: string | null;
 }
 
-export const actionOf = ({ agent, env, server, tool, args }: Call, key: string | null): Action => ({
+export const actionOf = ({ agent, user, env, server, tool, args }: Call, key: string | null): Action => ({
   agent,
+  ...(user !== undefined && { user }),
   env,
   server,
   tool,

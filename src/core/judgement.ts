@@ -153,6 +153,7 @@ export interface Match {
   tool?: string | string[];
   env?: string | string[];
   agent?: string | string[];
+  user?: string | string[];
   if?: string;
 }
 

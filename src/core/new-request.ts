@@ -50,6 +50,7 @@ export function newRequest(call: Call, profile: Profile, options: RequestOptions
     identity,
     key,
     agent: call.agent,
+    user: call.user,
     env: call.env,
     server: call.server,
     tool: call.tool,

@@ -15,6 +15,7 @@ export function predicateOf(
     executed: record.executed,
     reason: record.reason,
     agent: record.agent,
+    user: record.user,
     grants: record.grants,
     env: record.env,
     server: record.server,

@@ -10,6 +10,8 @@ export interface ReceiptPredicate {
   executed: Executed;
   reason: string | null;
   agent: string;
+  /** The person for whom the agent acted. Absent if it named none. */
+  user?: string;
   /** From the root agent's grant down to the caller's. */
   grants: GrantLink[];
   env: string;

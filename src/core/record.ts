@@ -200,8 +200,9 @@ export interface StoredRequest {
 export const sentAt = ({ claim }: RequestRecord): string | null =>
   claim && !claim.presumed ? isoTime(claim.at) : null;
 
-export const callOf = ({ agent, env, server, tool }: RequestRecord, args: JsonObject): Call => ({
+export const callOf = ({ agent, user, env, server, tool }: RequestRecord, args: JsonObject): Call => ({
   agent,
+  user,
   env,
   server,
   tool,
@@ -217,6 +218,7 @@ export const factsOf = ({ id, hash, createdAt }: RequestRecord): RequestFacts =>
 export const routeOf = (record: RequestRecord, server = record.server): Route => ({
   server,
   agent: record.agent,
+  user: record.user,
   session: record.session,
   sessionName: record.sessionName,
 });

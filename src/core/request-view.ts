@@ -60,6 +60,7 @@ export function viewOf(
     id: record.id,
     hash: record.hash,
     agent: record.agent,
+    user: record.user ?? null,
     grants: record.grants,
     env: record.env,
     server: record.server,

@@ -37,11 +37,17 @@ export const provesPerson = (channel: Channel): boolean => channel === 'api' || 
 export interface Call {
   /** Under a grant, the root agent. */
   agent: string;
+  /** The person for whom the agent acts, if it called with an access token. */
+  user?: string;
   env: string;
   server: string;
   tool: string;
   args: JsonObject;
 }
+
+/** Equal only for the same agent, acting for the same user. With no user it is the agent's name, as stored keys have it. */
+export const callerKey = ({ agent, user }: Pick<Call, 'agent' | 'user'>): string =>
+  user === undefined ? agent : `${agent}\0${user}`;
 
 export interface Risk {
   mode: string;
@@ -57,6 +63,14 @@ export interface Vote {
   comment?: string;
   /** The permit that cast this vote ahead. */
   permit?: string;
+  /** Only for someone who signed in at the identity provider. */
+  signed_in?: SignedIn;
+}
+
+/** Which provider vouched for an approver, and the roles that its claims gave them then. */
+export interface SignedIn {
+  issuer: string;
+  roles: string[];
 }
 
 /** One link in a chain of delegation. */

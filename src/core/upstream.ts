@@ -44,6 +44,8 @@ export type Reply<T = ToolResult> =
 export interface Route {
   server: string;
   agent: string;
+  /** Each user of an agent has connections of their own. */
+  user?: string;
   session?: string;
   sessionName?: string;
 }

@@ -82,6 +82,7 @@ export const supersedes = (newer: RequestRecord, older: RequestRecord): boolean 
   newer.kind === 'idempotent' &&
   older.kind === 'idempotent' &&
   newer.agent === older.agent &&
+  newer.user === older.user &&
   newer.id > older.id &&
   !newer.observed;
 

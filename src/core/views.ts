@@ -20,6 +20,8 @@ export interface RequestView {
   id: string;
   hash: string;
   agent: string;
+  /** The person for whom the agent acts, if it called with an access token. */
+  user: string | null;
   grants: GrantLink[];
   env: string;
   server: string;
@@ -100,6 +102,7 @@ export interface RequestFilter {
   server?: string;
   tool?: string;
   agent?: string;
+  user?: string;
   session?: string;
   /** Only writes that have ended with `executed: unknown`. */
   unknown?: boolean;
@@ -121,6 +124,7 @@ export interface GrantView {
   id: string;
   name: string;
   agent: string;
+  user: string | null;
   parent: string | null;
   allow: GrantRule[];
   budgets: Budget[];

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { agentsOf } from '../config/agents.js';
+import { findAgent } from '../config/agents.js';
 import type { ServerConfig } from '../config/schema.js';
 import { isClientServer } from '../config/servers.js';
-import { credentialOf } from '../core/binding.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Judgement, ServerCall, UpstreamFacts } from '../core/judgement.js';
@@ -73,9 +72,11 @@ async function reach(
     return denied(`The server ${record.server} is no longer in the config`);
   if (isClientServer(config, record.server) !== (record.executor === 'client'))
     return { facts: {}, halt: { status: 'stale', reason: `The transport of ${record.server} has changed` } };
-  const agent = agentsOf(config).find(({ name }) => name === record.agent);
+  const agent = findAgent(config, record.agent);
   if (!agent) return denied(`The agent ${record.agent} is no longer in the config`);
-  const unbound = grant && whyUnbound(grant, credentialOf(agent));
+  if (record.user !== undefined && !agent.signsIn)
+    return denied(`The agent ${record.agent} no longer takes access tokens`);
+  const unbound = grant && whyUnbound(grant, agent.credential);
   if (unbound) return denied(unbound);
   try {
     const ask = (again: boolean) => askUpstream(parts, routeOf(record), record.tool, { fresh: again, given });

@@ -46,7 +46,13 @@ export async function noticeChange(
     await parts.ledger.update(earlier, (record) => ({ ...record, left: undefined }));
     return;
   }
-  const asCaller = { ...earlier, agent: call.agent, session: call.session, sessionName: call.sessionName };
+  const asCaller = {
+    ...earlier,
+    agent: call.agent,
+    user: call.user,
+    session: call.session,
+    sessionName: call.sessionName,
+  };
   const now = await readPins(parts, asCaller, sent.args, judged.context, pinnedIn(judged.plan));
   if (Object.entries(now).every(([name, hash]) => hash === UNREAD || hash === pins[name])) return;
   await parts.ledger.update(earlier, (record) =>

@@ -4,6 +4,7 @@ import type { JsonObject } from '../core/json.js';
 import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
 import { callOf, factsOf, type RequestRecord, routeOf } from '../core/record.js';
 import type { Route } from '../core/upstream.js';
+import { callerKey } from '../core/request.js';
 import { readLookup } from '../policy/plan.js';
 import type { ReadingParts } from './parts.js';
 
@@ -68,10 +69,16 @@ export async function readPins(
  * window that has not seen the target goes by. Two tools share a note when they read the same target in the same way.
  */
 export function seenKeys(
-  { agent, sessionName, session }: RequestRecord,
+  { agent, user, sessionName, session }: RequestRecord,
   { target, lookup }: Watch,
 ): string[] {
-  const ofAgent = hashJson([agent, lookup.call.server, target, lookup.call.tool, lookup.value]);
+  const ofAgent = hashJson([
+    callerKey({ agent, user }),
+    lookup.call.server,
+    target,
+    lookup.call.tool,
+    lookup.value,
+  ]);
   const window = sessionName ?? session;
   return window === undefined ? [ofAgent] : [hashJson([ofAgent, window]), ofAgent];
 }

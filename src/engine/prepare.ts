@@ -47,7 +47,7 @@ export function reversalInput(
   const masked = createRedactor(sent.args, record.redact)(call.args);
   const carried = Object.keys(call.args).filter((name) => !isDeepStrictEqual(masked[name], call.args[name]));
   return {
-    call: { agent: record.agent, env: record.env, ...call },
+    call: { agent: record.agent, user: record.user, env: record.env, ...call },
     origin: { type, of: record.id },
     grants: [],
     session: record.session,
@@ -59,7 +59,7 @@ export function reversalInput(
 /** Hashes and classifies a call, ready for the ledger to admit. */
 export async function prepareCall(parts: ReadingParts, input: CallInput): Promise<PreparedCall> {
   const { call, grants, meta, context, origin, session, sessionName } = input;
-  const route = { server: call.server, agent: call.agent, session, sessionName };
+  const route = { server: call.server, agent: call.agent, user: call.user, session, sessionName };
   const upstream = await factsIfUp(parts, route, call.tool, context);
   const { config, rulebook } = parts.rules();
   await rulebook.load(call, upstream, grants);

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
 import type { RequestHandler } from 'express';
+import { needsTokens } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { refuse } from '../core/result.js';
 import { sendRefusal } from './problem.js';
@@ -30,7 +31,7 @@ function isOwnName(name: string, config: Config): boolean {
 
 /** Behind tokens a rebound name gains nothing, and a cluster has many names that nobody wants to list. */
 const answersAnyName = (config: Config): boolean =>
-  isExposed(config) && config.agents !== undefined && config.allowed_hosts.length === 0;
+  isExposed(config) && needsTokens(config) && config.allowed_hosts.length === 0;
 
 function isOwnOrigin(origin: string, host: string, config: Config): boolean {
   if (!URL.canParse(origin)) return false;
@@ -72,7 +73,7 @@ export const loopbackUnlessAgents =
   (currentConfig: () => Config): RequestHandler =>
   (req, res, next) => {
     const config = currentConfig();
-    if (config.agents !== undefined || HEALTH_PATHS.includes(req.path) || isLoopback(req, config)) {
+    if (needsTokens(config) || HEALTH_PATHS.includes(req.path) || isLoopback(req, config)) {
       next();
       return;
     }

@@ -17,6 +17,7 @@ export const dryRunSchema = z.strictObject({
   tool: z.string().default(''),
   env: z.string().optional(),
   agent: z.string().default(LOCAL_AGENT),
+  user: z.string().optional(),
   args: object.default({}),
   context: object.default({}),
   annotations: object.optional(),
@@ -51,10 +52,10 @@ export async function dryRun(
   input: z.output<typeof dryRunSchema>,
   risk?: Omit<Risk, 'reasons'>,
 ): Promise<DryRun> {
-  const { server, tool, agent, args, annotations, history } = input;
+  const { server, tool, agent, user, args, annotations, history } = input;
   const config = withPack(loaded, server, input.pack);
   const env = input.env ?? config.agents?.find(({ name }) => name === agent)?.env ?? config.defaults.env;
-  const call = { agent, env, server, tool, args };
+  const call = { agent, user, env, server, tool, args };
   const byClient = isClientServer(loaded, server);
   const upstream: UpstreamFacts = {
     serverName: input.pack ?? (byClient ? server : undefined),

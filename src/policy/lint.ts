@@ -16,6 +16,7 @@ function globCovers(wide: string, narrow: string): boolean {
 
 function covers(wide: Match, narrow: Match): boolean {
   if (wide.if !== undefined && wide.if !== narrow.if) return false;
+  if (wide.user !== undefined && narrow.user === undefined) return false;
   return MATCH_FIELDS.every((field) =>
     patternsOf(narrow[field]).every((glob) => patternsOf(wide[field]).some((each) => globCovers(each, glob))),
   );
@@ -42,7 +43,7 @@ function* deadParts(policy: PolicyConfig): Generator<string> {
 }
 
 function* unknownParties({ match }: PolicyConfig, config: Config): Generator<string> {
-  const known = { server: config.servers, agent: agentsOf(config) };
+  const known = { server: config.servers, agent: config.oidc?.agents ? [] : agentsOf(config) };
   for (const field of ['server', 'agent'] as const) {
     const names = known[field].map(({ name }) => name);
     for (const glob of names.length > 0 ? patternsOf(match[field]) : []) {

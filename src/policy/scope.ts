@@ -5,7 +5,7 @@ import type { ToolResult } from '../core/upstream.js';
 import { fail, type Scope } from '../expr/index.js';
 import { rowsOf } from './result-rows.js';
 
-const CALL_NAMES = ['args', 'server', 'tool', 'env', 'agent'];
+const CALL_NAMES = ['args', 'server', 'tool', 'env', 'agent', 'user'];
 const PLAN_NAMES = [...CALL_NAMES, 'request', 'context'];
 const LOOKUP_NAMES = [...PLAN_NAMES, 'kind', 'history', 'on_disk'];
 
@@ -21,12 +21,13 @@ export const NAMES = {
 
 const NO_HISTORY = Object.fromEntries(STATUSES.map((status) => [status, 0]));
 
-export const callScope = ({ args, server, tool, env, agent }: Call): Scope => ({
+export const callScope = ({ args, server, tool, env, agent, user }: Call): Scope => ({
   args,
   server,
   tool,
   env,
   agent,
+  user: user ?? null,
 });
 
 export const historyScope = (history: JudgeInput['history']): Scope => ({ ...NO_HISTORY, ...history });

@@ -53,7 +53,7 @@ export interface NewGrant {
 
 export type Identity =
   | { type: 'approver'; name: string; roles: string[] }
-  | { type: 'agent'; name: string; env: string; grants: GrantLink[] };
+  | { type: 'agent'; name: string; user?: string; env: string; grants: GrantLink[] };
 
 type Request = Views.RequestView;
 
@@ -150,8 +150,14 @@ export function createClient(connection: Connection) {
     action: async (id: string) =>
       (await http.json<{ action: Action | null }>('GET', `${at(id)}/action`)).action,
 
-    permit: (body: { agent: string; server: string; tool: string; args?: JsonObject; expires: string }) =>
-      http.json<Views.PermitView>('POST', 'v1/permits', { body }),
+    permit: (body: {
+      agent: string;
+      user?: string;
+      server: string;
+      tool: string;
+      args?: JsonObject;
+      expires: string;
+    }) => http.json<Views.PermitView>('POST', 'v1/permits', { body }),
     grant: (body: NewGrant) => http.json<Views.GrantView & { token: string }>('POST', 'v1/grants', { body }),
     revoke: async (id: string) => http.json<Views.GrantView>('DELETE', `v1/grants/${segment(id)}`),
     grants: () => items<Views.GrantView>('v1/grants'),

@@ -16,7 +16,11 @@ const TERMS_CHARS_MAX = 65_536;
 function commands(who: Principal, grant: Grant): boolean {
   if (who.type === 'approver') return true;
   const own = who.grants.at(-1)?.id;
-  return grant.agent === who.name && (own === undefined || grant.chain.some(({ id }) => id === own));
+  return (
+    grant.agent === who.name &&
+    grant.user === who.user &&
+    (own === undefined || grant.chain.some(({ id }) => id === own))
+  );
 }
 
 export function createAuthority({
@@ -42,6 +46,8 @@ export function createAuthority({
       const token = newToken('csg');
       const minted = await ledger.mintGrant({
         agent: agent.name,
+        user: agent.user,
+        endsBy: agent.endsAt,
         above: agent.grants,
         terms,
         tokenSha256: sha256(token),

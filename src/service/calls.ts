@@ -66,7 +66,7 @@ export function createCalls(parts: ServiceParts): Calls {
     async submit(agent, submission, wait = {}) {
       const { server, tool, args, idempotencyKey, session, sessionName, traceparent, meta, context } =
         submission;
-      const call = { agent: agent.name, env: agent.env, server, tool, args };
+      const call = { agent: agent.name, user: agent.user, env: agent.env, server, tool, args };
       const input = {
         call,
         origin: { type: 'call' },

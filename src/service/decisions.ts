@@ -1,5 +1,6 @@
 import { detailsOfFinding } from '../engine/outcome-details.js';
 import type { Parts } from '../engine/parts.js';
+import { findAgent } from '../config/agents.js';
 import { actionHash } from '../core/hash.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
@@ -9,6 +10,8 @@ import { loadStored, viewById } from './answers.js';
 import { checkCall } from './check-call.js';
 import type { Approver, Gate } from './gate.js';
 import { agentNamed, findRequest } from './identities.js';
+
+const signedInAs = ({ issuer, roles }: Approver) => (issuer === undefined ? undefined : { issuer, roles });
 
 /** What approvers decide. */
 export function createDecisions(
@@ -38,7 +41,12 @@ export function createDecisions(
       decide(who, id, async (record) =>
         ledger.recordVote(
           record,
-          { ...input, by: who.name, comment: comment?.trim() ? await masked(record, comment) : undefined },
+          {
+            ...input,
+            by: who.name,
+            signed_in: signedInAs(who),
+            comment: comment?.trim() ? await masked(record, comment) : undefined,
+          },
           rules().eligible,
         ),
       ),
@@ -55,11 +63,23 @@ export function createDecisions(
     async permit(who, input) {
       const agent = agentNamed(rules().config, input.agent);
       if (!agent) return refuse('invalid_request', 'There is no agent of that name in the config.');
+      const signsIn = findAgent(rules().config, agent.name)?.signsIn;
+      if (signsIn !== (input.user !== undefined)) {
+        const advice = signsIn ? 'acts for signed-in users, so name the `user`' : 'acts for no `user`';
+        return refuse('invalid_request', `The agent ${agent.name} ${advice}.`);
+      }
       const refusal = checkCall(parts, input);
       if (refusal) return refusal;
       const identity = actionHash({ ...input, env: agent.env }, null);
       const permit = await ledger.issuePermit(
-        { agent: agent.name, identity, by: who.name, credential: who.credential, expiresMs: input.expiresMs },
+        {
+          agent: agent.name,
+          identity,
+          by: who.name,
+          signedIn: signedInAs(who),
+          credential: who.credential,
+          expiresMs: input.expiresMs,
+        },
         rules().eligible,
       );
       return ok(permit);

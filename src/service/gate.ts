@@ -25,6 +25,10 @@ export interface Agent {
   type: 'agent';
   /** Under a grant, the root agent. */
   name: string;
+  /** The person for whom it acts, from an access token. A grant keeps it. */
+  user?: string;
+  /** When its access token expires, in epoch milliseconds. */
+  endsAt?: number;
   env: string;
   /** From the root's grant down to this token's own; empty for an agent from config. */
   grants: GrantTerms[];
@@ -36,6 +40,8 @@ export interface Approver {
   type: 'approver';
   name: string;
   roles: string[];
+  /** The identity provider, if they signed in there. Their roles are then those of their claims. */
+  issuer?: string;
   credential: string;
 }
 
@@ -129,7 +135,14 @@ export interface Gate {
   ): Promise<Result<RequestView>>;
   permit(
     who: Approver,
-    input: { agent: string; server: string; tool: string; args: JsonObject; expiresMs: number },
+    input: {
+      agent: string;
+      user?: string;
+      server: string;
+      tool: string;
+      args: JsonObject;
+      expiresMs: number;
+    },
   ): Promise<Result<PermitView>>;
   setPaused(who: Approver, paused: boolean): Promise<PauseState>;
 

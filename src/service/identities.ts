@@ -1,5 +1,5 @@
 import type { Parts } from '../engine/parts.js';
-import { agentsOf, LOCAL_AGENT } from '../config/agents.js';
+import { findAgent, LOCAL_AGENT, needsTokens } from '../config/agents.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
 import { credentialOf } from '../core/binding.js';
 import { sha256 } from '../core/hash.js';
@@ -17,14 +17,14 @@ const asApprover = (entry: ApproverConfig): Approver => ({
 });
 
 export function agentNamed(config: Config, name: string): Agent | undefined {
-  const found = agentsOf(config).find((agent) => agent.name === name);
+  const found = findAgent(config, name);
   return (
     found && {
       type: 'agent',
       name,
       env: found.env ?? config.defaults.env,
       grants: [],
-      credential: credentialOf(found),
+      credential: found.credential,
     }
   );
 }
@@ -33,7 +33,7 @@ export function agentNamed(config: Config, name: string): Agent | undefined {
 export function mayRead(who: Principal, record: RequestRecord): boolean {
   if (who.type === 'approver') return true;
   const grant = who.grants.at(-1)?.id;
-  if (record.agent !== who.name) return false;
+  if (record.agent !== who.name || record.user !== who.user) return false;
   return (
     grant === undefined || record.sharedWith.includes(grant) || record.grants.some(({ id }) => id === grant)
   );
@@ -65,7 +65,9 @@ export function createIdentities({
     const directory =
       directories.get(config) ??
       new Map<string, Principal | undefined>([
-        ...(config.agents ?? []).map(({ name, token }) => [sha256(token), agentNamed(config, name)] as const),
+        ...(config.agents ?? []).flatMap(({ name, token }) =>
+          token ? [[sha256(token), agentNamed(config, name)] as const] : [],
+        ),
         ...(config.approvers ?? []).flatMap((each) =>
           each.token ? [[sha256(each.token), asApprover(each)] as const] : [],
         ),
@@ -78,7 +80,7 @@ export function createIdentities({
     async authenticate(token, { loopback }) {
       const { config } = rules();
       if (token === undefined) {
-        const local = loopback && !config.agents ? agentNamed(config, LOCAL_AGENT) : undefined;
+        const local = loopback && !needsTokens(config) ? agentNamed(config, LOCAL_AGENT) : undefined;
         return local
           ? ok(local)
           : refuse('unauthenticated', 'Send a token as `Authorization: Bearer <token>`.');
@@ -89,7 +91,7 @@ export function createIdentities({
       const grant = await ledger.findGrant('token_sha256', hash);
       const root = grant && agentNamed(config, grant.agent);
       if (!grant || !root) {
-        const hint = config.agents
+        const hint = needsTokens(config)
           ? ''
           : ' With no `agents` in the config, an agent on this machine sends no token.';
         return refuse('unauthenticated', `That token is not known to this gateway.${hint}`);
@@ -97,7 +99,9 @@ export function createIdentities({
       const ended =
         whyUnbound(grant, root.credential) ??
         whyEnded(grant, grant.chain.at(-1)?.name ?? grant.id, Date.now());
-      return ended ? refuse('unauthenticated', `${ended}.`) : ok({ ...root, grants: grant.chain });
+      return ended
+        ? refuse('unauthenticated', `${ended}.`)
+        : ok({ ...root, user: grant.user, grants: grant.chain });
     },
 
     findApprover(by) {

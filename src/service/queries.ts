@@ -29,14 +29,14 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
 
   return {
     async listTools(agent, server, { session, sessionName } = {}) {
-      const route = { server, agent: agent.name, session, sessionName };
+      const route = { server, agent: agent.name, user: agent.user, session, sessionName };
       const serverName = (await upstreams.describe(route)).serverInfo.name;
       const tools = await upstreams.listTools(route, { maxAgeMs: TOOL_LIST_AGE_MS_MAX });
       const { rulebook, config } = parts.rules();
       if (config.mode === 'observe') return tools;
       return tools.filter((definition) =>
         rulebook.lists(
-          { agent: agent.name, env: agent.env, server, tool: definition.name },
+          { agent: agent.name, user: agent.user, env: agent.env, server, tool: definition.name },
           { serverName, definition },
           agent.grants,
         ),
@@ -49,11 +49,15 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
       const impossible = Object.values(filter).some(
         (value) => typeof value === 'string' && value.includes('\0'),
       );
-      if (impossible || (who.type === 'agent' && (filter.agent ?? who.name) !== who.name))
+      if (
+        impossible ||
+        (who.type === 'agent' &&
+          ((filter.agent ?? who.name) !== who.name || (filter.user ?? who.user) !== who.user))
+      )
         return ok({ items: [], next: null });
       const { items, next } = await ledger.listRequests({
         ...filter,
-        ...(who.type === 'agent' && { agent: who.name, grant: who.grants.at(-1)?.id }),
+        ...(who.type === 'agent' && { agent: who.name, user: who.user, grant: who.grants.at(-1)?.id }),
         limit: Math.min(Math.max(1, limit), PAGE_SIZE_MAX),
         before: cursor === undefined ? undefined : Number(cursor),
       });

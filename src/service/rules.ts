@@ -2,7 +2,7 @@ import type { Rules } from '../engine/parts.js';
 import { agentsOf } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { localDisk } from '../engine/local-disk.js';
-import { credentialOf } from '../core/binding.js';
+import { credentialOf, providerCredential } from '../core/binding.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { createRulebook } from '../policy/rulebook.js';
 
@@ -19,8 +19,15 @@ const byName = (parties: { name: string; token?: string }[] = []) =>
   new Map(parties.map((party) => [party.name, credentialOf(party)]));
 
 /** For each start and each reload: a replaced token takes its grants and permits with it. */
-export const endReplacedAuthority = (ledger: Ledger, config: Config): Promise<void> =>
-  ledger.endReplacedAuthority(
-    { agents: byName(agentsOf(config)), approvers: byName(config.approvers) },
+export function endReplacedAuthority(ledger: Ledger, config: Config): Promise<void> {
+  const { oidc } = config;
+  const credential = oidc && providerCredential(oidc.issuer);
+  return ledger.endReplacedAuthority(
+    {
+      agents: byName(agentsOf(config).filter(({ token }) => token !== undefined || !oidc?.agents)),
+      approvers: byName(config.approvers),
+      provider: { agents: oidc?.agents && credential, approvers: oidc?.approvers && credential },
+    },
     Date.now(),
   );
+}

@@ -1,10 +1,11 @@
 import type { JsonObject } from '../core/json.js';
 import type { Caller, Route } from '../core/upstream.js';
+import { callerKey } from '../core/request.js';
 
 /** A listener, or else a session, whose listener may come and go. */
 type Subscriber = Caller | string;
 
-const sessionOf = ({ agent, session }: Route): string => JSON.stringify([agent, session]);
+const sessionOf = (route: Route): string => JSON.stringify([callerKey(route), route.session]);
 
 /** The clients that listen to one connection, and their resource subscriptions. It outlives reconnections. */
 export class Listeners {

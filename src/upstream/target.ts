@@ -1,6 +1,7 @@
 import type { Config, ServerConfig } from '../config/schema.js';
 import { type UpstreamServer, upstreamServers } from '../config/servers.js';
 import type { Route } from '../core/upstream.js';
+import { callerKey } from '../core/request.js';
 
 export type StdioServer = Extract<ServerConfig, { transport: 'stdio' }>;
 export type HttpServer = Extract<ServerConfig, { base_url: string }>;
@@ -24,7 +25,7 @@ export function targetOf(config: Config, route: Route): Target | undefined {
   if (!server) return undefined;
   const own = config.agents?.find(({ name }) => name === route.agent)?.servers[server.name];
   // An agent with an upstream identity of its own never lends it to others, nor borrows theirs.
-  const shared = server.connection === 'shared' && !own;
+  const shared = server.connection === 'shared' && !own && route.user === undefined;
   const session = server.connection === 'per_session' ? route.session : undefined;
   const byName =
     server.connection === 'per_session'
@@ -32,7 +33,7 @@ export function targetOf(config: Config, route: Route): Target | undefined {
       : server.connection === 'per_window' && server.transport === 'stdio';
   const window = byName ? route.sessionName : undefined;
   return {
-    key: JSON.stringify([server.name, shared ? null : route.agent, session, window]),
+    key: JSON.stringify([server.name, shared ? null : callerKey(route), session, window]),
     server:
       server.transport !== 'stdio'
         ? { ...server, headers: { ...lowerCaseNames(server.headers), ...lowerCaseNames(own?.headers) } }

@@ -4,6 +4,7 @@ import { upstreamServers } from '../config/servers.js';
 import type { JsonObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { Route, SendOptions, Upstreams, UpstreamState } from '../core/upstream.js';
+import { callerKey } from '../core/request.js';
 import { TargetClient } from './target-client.js';
 import { ProcessGroups } from './process-groups.js';
 import { fingerprintOf, targetOf } from './target.js';
@@ -50,12 +51,15 @@ export function createUpstreams(parts: {
   }
 
   /** A name costs its caller nothing, and the gateway a process. The one that has been quiet longest goes. */
-  function makeRoomForWindow({ server, agent }: Route): void {
+  function makeRoomForWindow({ server, agent, user }: Route): void {
     const windows = [...clients.values()].filter(
-      ({ target, route }) => target.window !== undefined && route.server === server && route.agent === agent,
+      ({ target, route }) =>
+        target.window !== undefined &&
+        route.server === server &&
+        callerKey(route) === callerKey({ agent, user }),
     );
     // The process that only proved that the server starts. Some servers cannot run twice.
-    const unnamed = clients.get(targetHere({ server, agent })?.key ?? '');
+    const unnamed = clients.get(targetHere({ server, agent, user })?.key ?? '');
     if (unnamed && !used.has(unnamed) && !unnamed.busy && unnamed.listeners.empty) discard(unnamed);
     const quietFirst = windows.filter(({ busy }) => !busy).sort((a, b) => a.usedAt - b.usedAt);
     for (const client of quietFirst.slice(0, Math.max(0, windows.length + 1 - WINDOWS_MAX))) discard(client);

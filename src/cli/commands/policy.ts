@@ -21,6 +21,7 @@ export function registerPolicy(program: Command): void {
     .requiredOption('--tool <name>', 'the tool')
     .option('--env <name>', "the environment (default: the agent's, else defaults.env)")
     .option('--agent <name>', 'the agent', LOCAL_AGENT)
+    .option('--user <name>', 'the signed-in user for whom the agent acts')
     .option('--args <json>', "the call's arguments", jsonObject)
     .option('--context <json>', 'the values that lookups would give, by name', jsonObject)
     .option('--annotations <json>', 'the annotations that the server would give the tool', jsonObject)

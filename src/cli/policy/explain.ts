@@ -9,7 +9,7 @@ import { columns, print } from '../output/print.js';
 
 export type ExplainOptions = Omit<ConfigOptions, 'env'> &
   Record<'server' | 'tool' | 'agent', string> &
-  Partial<Record<'env' | 'pack', string>> &
+  Partial<Record<'env' | 'user' | 'pack', string>> &
   Partial<Record<'args' | 'context' | 'annotations', JsonObject>> & { json?: boolean };
 
 function describeRule({ quorum, roles, notOwner, channels, expiresMs }: ApprovalRule): string {
@@ -52,13 +52,14 @@ function caveats(config: Config, options: ExplainOptions): string[] {
 }
 
 export async function explainPolicy(options: ExplainOptions): Promise<void> {
-  const { server, tool, env, agent, pack, args = {}, context = {}, annotations } = options;
+  const { server, tool, env, agent, user, pack, args = {}, context = {}, annotations } = options;
   const config = await configFrom(options);
   const tried = await dryRun(config, {
     server,
     tool,
     env,
     agent,
+    user,
     pack,
     args,
     context,

@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { upstreamServers } from '../../config/servers.js';
-import { agentsOf } from '../../config/agents.js';
+import { agentsOf, needsTokens } from '../../config/agents.js';
 import { baseUrl, localUrl, parseListen } from '../../config/listen.js';
 import type { LoadOptions } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
@@ -77,7 +77,7 @@ export async function runGateway(options: ServeOptions): Promise<never> {
   const logger = createLogger();
   const configured = parseListen(loaded.listen);
   const host = options.host?.replace(/^\[|\]$/g, '') ?? configured.host;
-  if (loaded.agents === undefined && !/^(127\.|::1$|localhost$)/i.test(host)) {
+  if (!needsTokens(loaded) && !/^(127\.|::1$|localhost$)/i.test(host)) {
     throw new Fault(
       'config',
       `With no \`agents\` in the config only loopback is served, not ${host}. Add agents with tokens, or listen on 127.0.0.1.`,

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { messageOf } from '../../core/result.js';
-import { type McpParts, type Scope, serversOf } from './scope.js';
+import { callerKeyIn, type McpParts, type Scope, serversOf } from './scope.js';
 
 const WAIT_MS = 5000;
 const WAIT_AGAIN_MS = 250;
@@ -18,7 +18,7 @@ export function createGatherer({ config, logger }: McpParts) {
     ask: (server: string) => Promise<T>,
   ): Promise<{ server: string; value: T }[]> {
     const servers = serversOf(config(), scope);
-    const keyOf = (server: string) => JSON.stringify([scope.agent.name, server]);
+    const keyOf = (server: string) => JSON.stringify([callerKeyIn(scope), server]);
     const values = new Map<string, T>();
     const waiting = new Set(servers);
     let over = false;
@@ -39,7 +39,7 @@ export function createGatherer({ config, logger }: McpParts) {
           values.set(server, await ask(server));
           firstAtMs ??= Date.now();
           if (!over) slow.delete(keyOf(server));
-          else if (slow.delete(keyOf(server))) events.emit('late', scope.agent.name, server);
+          else if (slow.delete(keyOf(server))) events.emit('late', callerKeyIn(scope), server);
         } catch (error) {
           logger.debug({ server, cause: messageOf(error) }, 'server left out of a joined list');
         }

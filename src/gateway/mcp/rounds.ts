@@ -5,7 +5,7 @@ import { after } from '../../upstream/wire.js';
 import { noticeFor } from './notices.js';
 import type { McpResponse } from './response.js';
 import { objectAt, type Outcome, type RpcRequest } from './rpc.js';
-import { type McpParts, ownerOf, type Scope } from './scope.js';
+import { callerKeyIn, type McpParts, ownerOf, type Scope } from './scope.js';
 
 const PARKED_PER_AGENT_MAX = 256;
 const MAY_ASK = new Set(['tools/call', 'prompts/get', 'resources/read']);
@@ -106,7 +106,7 @@ export function createRounds({ config }: McpParts) {
 
   async function start(leg: Leg, capabilities: JsonObject, serve: (caller: Caller) => Promise<Outcome>) {
     const call: Running = {
-      agent: leg.scope.agent.name,
+      agent: callerKeyIn(leg.scope),
       identity: identityOf(leg),
       gone: new AbortController(),
       questions: new Map(),

@@ -3,6 +3,7 @@ import type { Config } from '../../config/schema.js';
 import { upstreamServers } from '../../config/servers.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Caller, Route, Upstreams } from '../../core/upstream.js';
+import { callerKey } from '../../core/request.js';
 import { compileGlob } from '../../expr/index.js';
 import type { Agent, Gate } from '../../service/gate.js';
 
@@ -33,13 +34,18 @@ export interface Exchange {
   traceparent?: string;
 }
 
-/** Equal only for the same agent, under the same grant, at the same endpoint. */
+/** Equal only for the same agent, acting for the same user. */
+export const callerKeyIn = ({ agent }: Pick<Scope, 'agent'>): string =>
+  callerKey({ agent: agent.name, user: agent.user });
+
+/** Equal only for the same agent and user, under the same grant, at the same endpoint. */
 export const ownerOf = ({ agent, server }: Scope): string =>
-  JSON.stringify([agent.name, agent.grants.at(-1)?.id ?? null, server ?? null]);
+  JSON.stringify([callerKeyIn({ agent }), agent.grants.at(-1)?.id ?? null, server ?? null]);
 
 export const routeTo = (server: string, { agent, session, sessionName }: Scope): Route => ({
   server,
   agent: agent.name,
+  user: agent.user,
   session,
   sessionName,
 });

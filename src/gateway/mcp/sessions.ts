@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from '../../core/json.js';
 import type { Subscribers } from './subscribers.js';
 import { Recent } from './recent.js';
 import { objectAt } from './rpc.js';
-import { type McpParts, ownerOf, type Scope } from './scope.js';
+import { callerKeyIn, type McpParts, ownerOf, type Scope } from './scope.js';
 import { Session } from './session.js';
 
 const SESSIONS_PER_AGENT_MAX = 1000;
@@ -68,7 +68,7 @@ export function createSessions({ upstreams, config }: McpParts, subscribers: Sub
   /** At the bound, the agent's own longest-silent session makes room; one with a stream goes last. */
   function admit(scope: Scope, id: string, capabilities: JsonObject): Session | 'full' {
     const own = [...live.values()].filter(
-      ({ subscriber }) => subscriber.scope.agent.name === scope.agent.name,
+      ({ subscriber }) => callerKeyIn(subscriber.scope) === callerKeyIn(scope),
     );
     if (own.length >= SESSIONS_PER_AGENT_MAX) {
       const [spare] = own

@@ -26,7 +26,7 @@ import {
   type RpcRequest,
   SAME_ARGUMENTS,
 } from './rpc.js';
-import type { McpParts, Scope } from './scope.js';
+import { callerKeyIn, type McpParts, type Scope } from './scope.js';
 
 const REVISIONS = [STATELESS_REVISION];
 const STREAMS_PER_AGENT_MAX = 1000;
@@ -98,7 +98,7 @@ export function createStatelessGeneration(parts: McpParts, methods: Methods, sub
       );
     }
     if (
-      [...streams].filter((other) => other.scope.agent.name === scope.agent.name).length >=
+      [...streams].filter((other) => callerKeyIn(other.scope) === callerKeyIn(scope)).length >=
       STREAMS_PER_AGENT_MAX
     ) {
       return leg.finish(failure(CODES.internal, `An agent may hold ${STREAMS_PER_AGENT_MAX} such streams.`));

@@ -8,7 +8,15 @@ import { LOG_LEVELS, passesLevel, rankOf } from './notices.js';
 import type { Relay } from './relay.js';
 import type { Resources } from './resources.js';
 import { failure, objectAt, type Outcome } from './rpc.js';
-import { callerIn, type Exchange, type McpParts, routeTo, type Scope, serversOf } from './scope.js';
+import {
+  callerKeyIn,
+  callerIn,
+  type Exchange,
+  type McpParts,
+  routeTo,
+  type Scope,
+  serversOf,
+} from './scope.js';
 
 const SUBSCRIPTIONS_MAX = 1000;
 const URI_CHARS_MAX = 8192;
@@ -41,7 +49,8 @@ export function createSubscribers(parts: McpParts, gatherer: Gatherer, relay: Re
     return [...all].filter(
       ({ scope }) =>
         (scope.server ?? server) === server &&
-        (connection === 'shared' || scope.agent.name === agent.name) &&
+        ((connection === 'shared' && (agent.user ?? scope.agent.user) === undefined) ||
+          callerKeyIn(scope) === callerKeyIn({ agent })) &&
         (connection !== 'per_session' || scope.session === session),
     );
   }
@@ -139,7 +148,7 @@ export function createSubscribers(parts: McpParts, gatherer: Gatherer, relay: Re
       announce();
     }, WATCH_CONFIG_MS).unref();
     const onLate = (agent: string, server: string) => {
-      if (scope.server === undefined && agent === scope.agent.name && servers.includes(server)) announce();
+      if (scope.server === undefined && agent === callerKeyIn(scope) && servers.includes(server)) announce();
     };
     gatherer.events.on('late', onLate);
     client.gone.addEventListener('abort', () => {

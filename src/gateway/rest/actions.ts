@@ -100,6 +100,7 @@ export const actionRoutes = [
       server: label.optional(),
       tool: label.optional(),
       agent: label.optional(),
+      user: label.optional(),
       session: text(KEY_CHARS_MAX).min(1).optional(),
       unknown: z.stringbool().optional().describe('Only writes that ended with `executed: unknown`.'),
       q: label.optional().describe('An id, a hash, or text in the summary, tool, server or agent.'),

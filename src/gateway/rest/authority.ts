@@ -32,7 +32,14 @@ export const authorityRoutes = [
     path: '/v1/permits',
     who: 'approver',
     summary: 'Cast one vote ahead, for one exact action, to be used once',
-    body: z.strictObject({ agent: label, server: label, tool: label, args: jsonObject.optional(), expires }),
+    body: z.strictObject({
+      agent: label,
+      user: label.optional(),
+      server: label,
+      tool: label,
+      args: jsonObject.optional(),
+      expires,
+    }),
     answer: permitView,
     handle: ({ gate, who, body: { args = {}, expires: expiresMs, ...call } }) =>
       gate.permit(who, { ...call, args, expiresMs }),
@@ -100,6 +107,7 @@ export const authorityRoutes = [
         z.object({
           type: z.literal('agent'),
           name: z.string(),
+          user: z.string().optional(),
           env: z.string(),
           grants: z.array(z.object({ id: z.string(), name: z.string() })),
         }),
@@ -112,6 +120,7 @@ export const authorityRoutes = [
           : {
               type: who.type,
               name: who.name,
+              user: who.user,
               env: who.env,
               grants: who.grants.map(({ id, name }) => ({ id, name })),
             },

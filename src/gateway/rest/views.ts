@@ -35,6 +35,7 @@ const vote = z.object({
   at: time,
   comment: z.string().optional(),
   permit: z.string().optional(),
+  signed_in: z.object({ issuer: z.string(), roles: texts }).optional(),
 });
 
 export const requestView = component<Views.RequestView>(
@@ -43,6 +44,7 @@ export const requestView = component<Views.RequestView>(
     id: z.string(),
     hash: z.string().describe('SHA-256 of the action, in hex.'),
     agent: z.string(),
+    user: maybeText.describe('The person for whom the agent acts.'),
     grants: z.array(z.object({ id: z.string(), name: z.string() })),
     env: z.string(),
     server: z.string(),
@@ -136,6 +138,7 @@ const grant = z.object({
   id: z.string(),
   name: z.string(),
   agent: z.string(),
+  user: maybeText,
   parent: maybeText,
   allow: z.array(z.object({ server: globs, tool: globs, if: z.string().optional() })),
   budgets: z.array(

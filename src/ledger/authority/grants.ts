@@ -18,6 +18,7 @@ const GRANTS_SHOWN_MAX = 2000;
 export interface Grant {
   id: string;
   agent: string;
+  user?: string;
   /** From the root agent's grant down to this one. */
   chain: GrantTerms[];
   createdAt: number;
@@ -29,6 +30,7 @@ export interface Grant {
 export const grantOf = (row: Tables['grants']): Grant => ({
   id: row.id,
   agent: row.agent,
+  user: row.user_name ?? undefined,
   chain: parseJson(row.chain_json) as GrantTerms[],
   createdAt: row.created_at,
   expiresAt: row.expires_at,
@@ -36,10 +38,11 @@ export const grantOf = (row: Tables['grants']): Grant => ({
   boundTo: row.bound_to,
 });
 
-export const grantView = ({ id, agent, chain, createdAt, expiresAt, revokedAt }: Grant): GrantView => ({
+export const grantView = ({ id, agent, user, chain, createdAt, expiresAt, revokedAt }: Grant): GrantView => ({
   id,
   name: chain.at(-1)?.name ?? '',
   agent,
+  user: user ?? null,
   parent: chain.at(-2)?.id ?? null,
   allow: chain.at(-1)?.allow ?? [],
   budgets: chain.at(-1)?.budgets ?? [],
@@ -91,11 +94,14 @@ export const mintGrant = (
   store: Store,
   input: {
     agent: string;
+    user?: string;
     above: GrantTerms[];
     terms: GrantTerms;
     tokenSha256: string;
     credential: string;
     expiresMs: number;
+    /** When the access token that mints it expires. */
+    endsBy?: number;
   },
 ) =>
   store.write(agentScope(input.agent), async (tx): Promise<Result<Grant>> => {
@@ -114,9 +120,10 @@ export const mintGrant = (
       id: terms.id,
       token_sha256: input.tokenSha256,
       agent,
+      user_name: input.user ?? null,
       chain_json: stringifyJson([...above, terms]),
       created_at: tx.now,
-      expires_at: Math.min(tx.now + input.expiresMs, parent?.expiresAt ?? Infinity),
+      expires_at: Math.min(tx.now + input.expiresMs, parent?.expiresAt ?? Infinity, input.endsBy ?? Infinity),
       revoked_at: null,
       bound_to: bindingOf(terms.id, input.credential),
     };
@@ -125,6 +132,7 @@ export const mintGrant = (
       grant: terms.id,
       name: terms.name,
       agent,
+      user: input.user,
       parent: link?.id ?? null,
     });
     return ok(grantOf(row));

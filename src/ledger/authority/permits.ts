@@ -1,6 +1,7 @@
 import { castVote, type EligibleApprovers } from '../../core/approvals.js';
 import { isoTime } from '../../core/duration.js';
 import type { Pending, RequestRecord } from '../../core/record.js';
+import type { SignedIn } from '../../core/request.js';
 import type { Tx } from '../database/store.js';
 
 export const livePermits = (tx: Tx, identity: string) =>
@@ -29,6 +30,7 @@ export async function spendPermits(
       vote: 'approve',
       at: isoTime(permit.created_at),
       permit: permit.id,
+      ...(permit.signed_in_json !== null && { signed_in: JSON.parse(permit.signed_in_json) as SignedIn }),
     } as const;
     const voted = castVote(record, vote, eligible, tx.now);
     if (!voted.ok) continue;

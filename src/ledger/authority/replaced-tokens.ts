@@ -7,6 +7,8 @@ import { grantOf, revokeGrant, whyUnbound } from './grants.js';
 export interface Credentials {
   agents: Map<string, string>;
   approvers: Map<string, string>;
+  /** Of the identity provider, for the agents and for the approvers that it vouches for. */
+  provider?: { agents?: string; approvers?: string };
 }
 
 /** Equals nobody's credential, for a row whose maker is not in the config. */
@@ -32,7 +34,7 @@ async function bindReleasedRows(store: Store, { agents, approvers }: Credentials
   });
 }
 
-async function endPermits(store: Store, { approvers }: Credentials): Promise<void> {
+async function endPermits(store: Store, { approvers, provider }: Credentials): Promise<void> {
   await store.write('bindings', async (tx) => {
     const live = await tx.db
       .selectFrom('permits')
@@ -40,8 +42,8 @@ async function endPermits(store: Store, { approvers }: Credentials): Promise<voi
       .where('expires_at', '>', tx.now)
       .where('used_by', 'is', null)
       .execute();
-    for (const { id, approver, bound_to } of live) {
-      const credential = approvers.get(approver);
+    for (const { id, approver, bound_to, signed_in_json } of live) {
+      const credential = signed_in_json === null ? approvers.get(approver) : (provider?.approvers ?? NOBODY);
       if (credential === undefined || isBoundTo(id, bound_to, credential)) continue;
       await tx.db.updateTable('permits').set({ expires_at: tx.now }).where('id', '=', id).execute();
       await note(tx, null, 'permit.ended', { id, why: `The token of ${approver} was replaced` });
@@ -67,7 +69,7 @@ export async function endReplacedAuthority(
     .where('revoked_at', 'is', null)
     .execute();
   for (const grant of live.map(grantOf)) {
-    const credential = credentials.agents.get(grant.agent);
+    const credential = credentials.agents.get(grant.agent) ?? credentials.provider?.agents;
     const why = credential === undefined ? undefined : whyUnbound(grant, credential);
     if (why) await revokeGrant(store, grant, 'the gateway', why);
   }

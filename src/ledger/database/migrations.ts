@@ -79,6 +79,13 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     'alter table requests add column session_name text',
     sparseIndex('requests_by_session_name', 'session_name'),
   ],
+  () => [
+    ...['requests', 'grants'].map((table) => `alter table ${table} add column user_name text`),
+    sparseIndex('requests_by_user_name', 'user_name'),
+    'alter table permits add column signed_in_json text',
+    `create table sign_ins (
+      token_sha256 text primary key, purpose text not null, data_json text not null, expires_at bigint not null)`,
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

@@ -24,6 +24,7 @@ export interface RequestRow {
   wrote_at: number | null;
   unknown_outcome: number | null;
   session_name: string | null;
+  user_name: string | null;
 }
 
 export interface Tables {
@@ -58,18 +59,21 @@ export interface Tables {
     created_at: number;
     expires_at: number;
     used_by: string | null;
+    signed_in_json: string | null;
     bound_to: string | null;
   };
   grants: {
     id: string;
     token_sha256: string;
     agent: string;
+    user_name: string | null;
     chain_json: string;
     created_at: number;
     expires_at: number;
     revoked_at: number | null;
     bound_to: string | null;
   };
+  sign_ins: { token_sha256: string; purpose: string; data_json: string; expires_at: number };
   pools: {
     pool: string;
     budget: string;

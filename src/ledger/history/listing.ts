@@ -24,7 +24,7 @@ export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit'> {
 
 const containing = (text: string): string => `%${text.replace(/[!%_]/g, '!$&')}%`;
 
-function conditionsOf({ q, unknown, status, tool, server, agent, session, grant }: Listing) {
+function conditionsOf({ q, unknown, status, tool, server, agent, user, session, grant }: Listing) {
   const text = q?.trim().toLowerCase() ?? '';
   const exact = isId(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
   // The first of these leads the query, so the most telling comes first.
@@ -32,6 +32,7 @@ function conditionsOf({ q, unknown, status, tool, server, agent, session, grant 
     ...(exact && { [exact]: text }),
     unknown_outcome: unknown ? 1 : undefined,
     session_name: session,
+    user_name: user,
     status,
     tool,
     server,

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { isoTime } from '../../core/duration.js';
 import type { RequestRecord } from '../../core/record.js';
-import type { Status } from '../../core/request.js';
+import { callerKey, type Status } from '../../core/request.js';
 import type { EarlierAttempt } from '../../core/views.js';
 import { recordOf, wroteAt } from '../requests/rows.js';
 import type { Db } from '../database/store.js';
@@ -134,7 +134,10 @@ export async function agentWroteSince(db: Db, earlier: RequestRecord): Promise<b
     targets.length === 0 ||
     earlier.targets.length === 0 ||
     targets.some((target) => earlier.targets.includes(target));
-  return rows.length === HISTORY_MAX || rows.map(recordOf).some(mayReach);
+  return (
+    rows.length === HISTORY_MAX ||
+    rows.map(recordOf).some((later) => callerKey(later) === callerKey(earlier) && mayReach(later))
+  );
 }
 
 /** A later write on the same targets that still stands: neither undone nor itself a reversal. */

@@ -16,6 +16,7 @@ export const othersAround = (tx: Tx, record: Approved, charges: Charge[]): Other
       .selectFrom('requests')
       .select(({ fn }) => fn.countAll<number>().as('count'))
       .where('agent', '=', record.agent)
+      .where('user_name', record.user === undefined ? 'is' : '=', record.user ?? null)
       .where('asked_at', '>', time)
       .executeTakeFirstOrThrow();
     return count;

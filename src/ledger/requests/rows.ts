@@ -3,15 +3,15 @@ import { hashJson } from '../../core/hash.js';
 import { parseJson, stringifyJson } from '../../core/json.js';
 import { needsSettling } from '../../core/lifecycle.js';
 import type { Payload, RequestRecord, StoredRequest } from '../../core/record.js';
-import { isOpen } from '../../core/request.js';
+import { callerKey, isOpen } from '../../core/request.js';
 import { dueAt, isUnsettled } from '../../core/schedule.js';
 import { pick, statement } from '../database/statement.js';
 import type { Db } from '../database/store.js';
 import type { RequestRow } from '../database/tables.js';
 import { upgraded } from './released-records.js';
 
-export const callerKeyOf = ({ agent, key }: RequestRecord): string | null =>
-  key?.source === 'caller' ? hashJson([agent, key.value]) : null;
+export const callerKeyOf = ({ agent, user, key }: RequestRecord): string | null =>
+  key?.source === 'caller' ? hashJson([callerKey({ agent, user }), key.value]) : null;
 
 export const wroteAt = (record: RequestRecord): number | null =>
   record.kind !== 'read' && record.executed !== 'no' ? (record.claim?.at ?? null) : null;
@@ -40,6 +40,7 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
     due_at: dueAt(record),
     asked_at: record.asked?.at ?? null,
     wrote_at: wroteAt(record),
+    user_name: record.user ?? null,
     session_name: record.sessionName ?? null,
     unknown_outcome: needsSettling(record) ? 1 : null,
   };

@@ -4,7 +4,7 @@ import { bindingOf } from '../../core/binding.js';
 import { isoTime } from '../../core/duration.js';
 import { isUnclaimed, stop } from '../../core/lifecycle.js';
 import type { RequestRecord } from '../../core/record.js';
-import type { Vote } from '../../core/request.js';
+import type { SignedIn, Vote } from '../../core/request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import type { PermitView } from '../../core/views.js';
 import { note } from '../history/journal.js';
@@ -13,7 +13,7 @@ import { recordOf } from './rows.js';
 import { catchUp, change, type RequestRef, save } from './save.js';
 import { agentScope, type Store } from '../database/store.js';
 
-export interface CastVote extends Pick<Vote, 'by' | 'channel' | 'vote' | 'comment'> {
+export interface CastVote extends Pick<Vote, 'by' | 'channel' | 'vote' | 'comment' | 'signed_in'> {
   /** The hash that the approver saw. */
   hash?: string;
   /** In token mode, the hash of the token shown. */
@@ -68,7 +68,14 @@ export const withdraw = (store: Store, ref: RequestRef, by: string) =>
 /** Stores a vote cast ahead. If that action is waiting already, the vote goes to it at once. */
 export const issuePermit = (
   store: Store,
-  input: { agent: string; identity: string; by: string; credential: string; expiresMs: number },
+  input: {
+    agent: string;
+    identity: string;
+    by: string;
+    signedIn?: SignedIn;
+    credential: string;
+    expiresMs: number;
+  },
   eligible: EligibleApprovers,
 ) =>
   store.write(agentScope(input.agent), async (tx): Promise<PermitView> => {
@@ -83,6 +90,7 @@ export const issuePermit = (
         created_at: tx.now,
         expires_at: tx.now + input.expiresMs,
         used_by: null,
+        signed_in_json: input.signedIn ? JSON.stringify(input.signedIn) : null,
         bound_to: bindingOf(permit.id, input.credential),
       })
       .execute();

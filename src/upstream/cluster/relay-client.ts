@@ -1,5 +1,6 @@
 import type { Config } from '../../config/schema.js';
 import type { Caller, ListOptions, Route, ToolDefinition, UpstreamDescription } from '../../core/upstream.js';
+import { callerKey } from '../../core/request.js';
 import type { Request } from '../connection.js';
 import { errorAnswerOf } from '../relay.js';
 import { lost, type WireReply } from '../wire.js';
@@ -67,7 +68,7 @@ export function createRelayClient({
       ) as Promise<UpstreamDescription>,
 
     async listTools(home: string, route: Route, options: ListOptions): Promise<ToolDefinition[]> {
-      const key = JSON.stringify([route.server, route.agent]);
+      const key = JSON.stringify([route.server, callerKey(route)]);
       const known = toolLists.get(key);
       const call: RelayedCall = { op: 'tools', route, ...options, knownSha256: known?.sha256 };
       const timeoutMs = timeLimitMs(route, config().timing.handshake);

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { findAgent, needsTokens } from '../../config/agents.js';
 import type { Config } from '../../config/schema.js';
 import { sha256 } from '../../core/hash.js';
 import { stringifyJson } from '../../core/json.js';
@@ -100,7 +101,7 @@ export function createRelayServer(parts: {
     if (call.op === 'endSession') return local.endSession(call.session);
     const { route } = call;
     // Not knowing the agent's own credentials, this node would lend it the server's.
-    if (config().agents?.every(({ name }) => name !== route.agent)) {
+    if (needsTokens(config()) && !findAgent(config(), route.agent)) {
       throw new Unanswered(
         `the node that runs it has no agent "${route.agent}"; give every node the same config`,
       );
