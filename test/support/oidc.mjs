@@ -190,9 +190,14 @@ export async function startProvider({ users = { alice: {}, bob: {} }, lifetime =
         scope: scope ?? '',
         accessTokenFormat: 'jwt',
       });
+      const holder = new idp.provider.Client({
+        client_id: client,
+        client_secret: 'unused',
+        redirect_uris: [issuer],
+      });
       return new idp.provider.AccessToken({
         accountId: user,
-        clientId: client,
+        client: holder,
         expiresIn,
         scope,
         resourceServer,
