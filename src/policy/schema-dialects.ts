@@ -29,7 +29,7 @@ function allowNull(schema: JsonObject): void {
   Object.assign(schema, { if: { type: 'null' }, else: others });
 }
 
-/** Rewrites what draft-04 and OpenAPI say in their own way, and lets a member whose default is null be null. */
+/** Rewrites what draft-04 and OpenAPI say in their own way, and lets a member be absent or null as its default says. */
 export function modernised(given: unknown): unknown {
   if (Array.isArray(given)) return given.map(modernised);
   if (!isObject(given)) return given;
@@ -42,6 +42,12 @@ export function modernised(given: unknown): unknown {
       schema[exclusive] = schema[exclusive] ? schema[bound] : undefined;
   if (schema.default === null || schema.nullable === true) allowNull(schema);
   if (schema.required === null) delete schema.required;
+  const { required, properties } = schema;
+  // Zod describes a member with a default as required, though its server fills it in.
+  if (Array.isArray(required) && isObject(properties))
+    schema.required = required.filter(
+      (name: string) => !isObject(properties[name]) || !('default' in properties[name]),
+    );
   delete schema.nullable;
   return schema;
 }

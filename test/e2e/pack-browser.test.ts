@@ -89,7 +89,7 @@ where(`the browser pack${chromiumPath ? '' : ' (no chromium on PATH)'}`, () => {
     const logo = join(gateway.folder, 'logo.png');
     writeFileSync(logo, 'the only copy');
     await runs('browser_take_screenshot');
-    const request = await call('browser_take_screenshot', { filename: 'logo.png', scale: 'css' });
+    const request = await call('browser_take_screenshot', { filename: 'logo.png' });
     expect(readFileSync(logo, 'utf8')).toBe('the only copy');
     await approve(request);
     expect(readFileSync(logo, 'latin1')).toContain('PNG');

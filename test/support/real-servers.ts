@@ -17,9 +17,10 @@ export const realServer = (name, program, args = [], env = {}) => ({
 
 /** Like `describe`. Each key of `needs` says what to do when its value is missing, and the tests are then skipped. */
 export function describeWith(needs, name, tests) {
-  const [missing] = Object.entries({ 'npm run test:install-servers': hasRealServers, ...needs }).filter(
-    ([, has]) => !has,
-  );
+  const [missing] = Object.entries({
+    'npm run test:extended installs the servers': hasRealServers,
+    ...needs,
+  }).filter(([, has]) => !has);
   return missing ? describe.skip(`${name} (${missing[0]})`, tests) : describe(name, tests);
 }
 

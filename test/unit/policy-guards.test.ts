@@ -57,6 +57,14 @@ describe('the input schema', () => {
     });
   });
 
+  test('a required member may be left out only if it has a default', async () => {
+    const decisionFor = async (member) => (await check(of(member, { required: ['a'] }), {})).decision;
+    expect([await decisionFor({ default: 'css' }), await decisionFor({ type: 'string' })]).toEqual([
+      'allow',
+      'deny',
+    ]);
+  });
+
   test('fills in no default, and leaves reads alone', async () => {
     expect((await check(of({ default: 1 }), {})).plan.outbound.args).toEqual({});
     expect((await check(of({ type: 'integer' }), { a: 'x' }, { readOnlyHint: true })).decision).toBe('allow');
