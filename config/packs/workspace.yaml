@@ -38,10 +38,14 @@ hook:
   system: /usr /bin /sbin /lib /lib64 /etc /opt /proc /sys /nix /System /Library /Applications /private/etc
 
   outside_names: >-
-    ^(?!(test|spec|check|lint|build|validate|verify|gen|generate)[-_:.])(?!.*[-_:.](test|spec|dry|dry-run|check|status|notes|generate)([-_:.]|$))((.*[-_:.])?((re|un)?deploy|(un)?publish|release|rollout|rollback|promote|provision|teardown|destroy|upload|ship|push|migrate|seed)([-_:.].*)?|db[-_:](drop|reset|setup|wipe|purge|create|prepare|truncate.*|schema:load)|migration:(run|revert))$
+    ^(?!(test|spec|check|lint|build|validate|verify|gen|generate)[-_:.])(?!.*[-_:.](test|spec|dry|dry-run|check|status|notes|generate|build|make|new|list)([-_:.]|$))((.*[-_:.])?((re|un)?deploy|(un)?publish|release|rollout|rollback|promote|provision|teardown|destroy|upload|ship|push|migrate|seed)([-_:.].*)?|db[-_:](drop|reset|setup|wipe|purge|create|prepare|truncate.*|schema:load)|migration:(run|revert)|schema:(drop|sync)|(send|notify|backfill|refund)[-_:].*)$
+  unknown:
+    subcommand: ^(.*:)?(delete|purge|drop|flush|truncate|terminate|revoke|cancel|refund|charge|send|post|notify|invite|submit|apply|restart|scale|trigger|invoke|pull-request)$
+    argument: ^(--?[\w-]+=)?(s3|gs|abfss?|docker|oci|ssh|sftp|smtps?|amqps?|rediss?|postgres(ql)?|mysql|mongodb(\+srv)?)://(?!([^/@]*@)?(localhost|127\.0\.0\.1))
+    wraps: ssh scp rsync git kubectl helm terraform aws gcloud az gh docker curl psql mysql npm sh bash
   code:
     outside: >-
-      \b(requests|httpx|axios|session|client|got|ky|http|HTTP|Faraday)\.(post|put|patch|delete)\w*|method["']?\s*[:=]\s*["'](POST|PUT|PATCH|DELETE|post|put|patch|delete)|urlopen\([^)]*data=|\b(boto3|smtplib|paramiko|nodemailer|twilio)\b|\bstripe\.\w+\.(create|delete|modify)|\.objects\.[^;\n]*\.(delete|update)\(|\.(deleteMany|dropDatabase|delete_many|flushall|flushdb|destroy_all|delete_all)\b|\b(psycopg2?|pymysql|asyncpg|mysql2|pg)\b(?=[^]*\b(DROP|DELETE|UPDATE|INSERT|TRUNCATE|ALTER|drop|delete|update|insert|truncate|alter)\s)
+      \b(requests|httpx|axios|got|ky|http|HTTP|Faraday)\.(post|put|patch|delete)\w*|\.(post|put|patch|delete)(?=\(\s*f?["'`]https?:)|method["']?\s*[:=]\s*["'](POST|PUT|PATCH|DELETE|post|put|patch|delete)|urlopen\([^)]*data=|\bboto3(?=[^]*\.(delete|put|create|terminate|stop|update|send|upload|invoke|publish))|\b(smtplib|paramiko|nodemailer|twilio)\b|\bstripe\.\w+\.(create|delete|modify)|\.objects\.[^;\n]*\.(delete|update)\(|\.(deleteMany|dropDatabase|delete_many|flushall|flushdb|destroy_all|delete_all)\b|\b(psycopg2?|pymysql|asyncpg|mysql2|pg)\b(?=[^]*\b(DROP|DELETE|UPDATE|INSERT|TRUNCATE|ALTER|drop|delete|update|insert|truncate|alter)\s)
     changes: >-
       \b(rm|rmSync|rmtree|rm_rf|rm_r|rmdir\w*|remove\w*|unlink\w*|delete|rename\w*|move|copy\w*|cpSync|truncate\w*|write\w*|append\w*|dump|save|to_csv|file_put_contents)\b|os\.replace|open\w*\s*\([^)]*["'][wa>]|>>?\s*["']
     starts: \b(?:system|popen|Popen|run|call|check_call|check_output|exec|execSync|execFileSync|spawn|spawnSync|shell_exec)
@@ -73,13 +77,14 @@ hook:
     echo printf: { reach: read, prints: arguments }
     cat head tail tac: { reach: read, values: -c, prints: input }
     ? >-
-      less more wc cut tr nl rev fold fmt column paste join comm cmp diff colordiff sdiff od hexdump strings file stat
+      less more wc nl rev fold fmt column paste join comm cmp diff colordiff sdiff od hexdump strings file stat
       du df free uptime ps pgrep pidof pstree top htop lsof ss netstat vmstat iostat lscpu lsblk nproc uname arch sw_vers
-      printenv locale groups who w last type which whereis man tldr help history md5 md5sum sha*sum cksum jq bat batcat
+      printenv locale groups who w last type whereis man tldr help history md5 md5sum sha*sum cksum jq bat batcat
       zcat zgrep bzcat xzcat zipinfo readelf objdump nm ldd otool dig nslookup host ping traceroute whois getent getconf bc
       expr cal tput tty yes cloc tokei scc shellcheck pg_isready nvidia-smi pbpaste expand unexpand lsb_release dmesg
     : read
-    basename whoami id seq uuidgen: { reach: read, prints: name }
+    cut tr: { reach: read, prints: edited_input }
+    basename which whoami id seq uuidgen: { reach: read, prints: name }
     date: { reach: read, values: -d -r -f, prints: name, when: [{ has: -s --set, reach: machine }] }
     hostname: { reach: machine, when: [{ operands_max: 0, reach: read, prints: name }] }
     dirname realpath readlink: { reach: read, prints: folder }
@@ -127,7 +132,7 @@ hook:
     chmod chown chgrp: { only_named: true, creates: rest }
     cp install ditto:
       { only_named: true, values: -t -m -o -g --target-directory, copies: true, searches: true }
-    ln: { only_named: true, values: -t, copies: true }
+    ln: { only_named: true, values: -t, copies: true, links: true }
     mv: { only_named: true, values: -t --target-directory, copies: true, removes: all }
     dd: { only_named: true, writes_to: of= }
     rsync:
@@ -141,14 +146,17 @@ hook:
         - { has: --remove-source-files, removes: all }
     sed gsed:
       reach: read
+      prints: edited_input
       values: -e -f --expression --file
       when:
         - { has: -i --in-place, matches: '(^| )(-[a-zA-Z]*[ef]|--expression|--file)[ =]', writes: all }
         - { has: -i --in-place, matches: '^-i  ', reach: workspace }
         - { has: -i --in-place, writes: rest }
+        - { matches: '(^|[ ;/\d$])[wW] +(/|\.\.|~)(?!dev/)', reach: machine }
         - { matches: '(^|[ ;/\d$])[wW] +\S|/[gi]*e( |$)', reach: workspace }
     awk gawk mawk:
       reach: read
+      prints: edited_input
       values: -F -v -f -i
       when:
         - { has: -i -f, reach: workspace }
@@ -178,7 +186,7 @@ hook:
 
     # Programs that run another.
     env: { reach: read, runs: command, values: -u --unset, chdir: -C --chdir, text: -S }
-    command: { reach: read, runs: command, when: [{ has: -v -V, reach: read }] }
+    command: { reach: read, runs: command, when: [{ has: -v -V, reach: read, prints: name }] }
     builtin exec nohup time nice ionice stdbuf setsid caffeinate chronic unbuffer noglob busybox:
       { reach: read, runs: command, values: -n -f -o -e -c }
     timeout gtimeout taskset: { reach: read, runs: command, skip: 1, values: -s -k --signal --kill-after }
@@ -187,7 +195,7 @@ hook:
     su: machine
     xargs parallel: { reach: read, runs: xargs, values: -I -J -n -P -L -d -s -a -j -E }
     eval watch: { reach: read, runs: text, values: -n --interval }
-    trap: { reach: read, runs: text, when: [{ matches: '^- ', reach: read }] }
+    trap: { reach: read, runs: later, when: [{ matches: '^- ', reach: read }] }
     concurrently hyperfine: { runs: text, values: -n -c -w -r --names --warmup --runs }
     sh bash zsh dash ksh: { reach: read, runs: shell, values: -o -O --rcfile }
     source .: { reach: read, runs: source }
@@ -272,7 +280,7 @@ hook:
       sub:
         publish yank owner login release:
           { reach: outside, when: [{ has: --dry-run --list, reach: workspace }] }
-        install uninstall: machine
+        install uninstall: { reach: machine, when: [{ has: --list, reach: read }] }
         sqlx: { when: [{ word: run revert drop reset, reach: outside }] }
     go:
       {
@@ -301,11 +309,11 @@ hook:
       runs: git_alias
       sub:
         ? >-
-          status log show blame annotate shortlog describe rev-list show-ref show-branch for-each-ref cat-file ls-tree
+          log show blame annotate shortlog describe rev-list show-ref show-branch for-each-ref cat-file ls-tree
           ls-remote merge-base name-rev cherry range-diff diff-tree diff-index diff-files whatchanged count-objects
           check-* verify-* var version help
         : { reach: read, writes_to: --output }
-        diff ls-files grep: { reach: read, writes_to: --output, prints: paths }
+        status diff ls-files grep: { reach: read, writes_to: --output, prints: paths }
         rev-parse: { reach: read, prints: name, when: [{ has: --show-toplevel, prints: root }] }
         branch tag:
           when:
@@ -351,6 +359,7 @@ hook:
         bisect: { sub: { run: { runs: command } } }
         # These only read the files that they name.
         add commit apply am: { values: -m -F --message }
+        archive format-patch bundle: { writes_to: -o --output }
         fetch pull merge cherry-pick revert gc update-ref update-index notes: workspace
         push:
           reach: outside
@@ -405,6 +414,7 @@ hook:
         ps images logs inspect version info stats top port diff history search events: read
         build pull tag create start save load:
           &build { reach: workspace, when: [{ has: --push --output=type=registry*, reach: outside }] }
+        cp: { when: [{ matches: '^[\w.-]+:\S+ [^:]+$', reach: workspace, writes: last }] }
         buildx: { sub: { ls inspect version du: read, build bake: *build } }
         run exec: &container
           reach: workspace
@@ -457,7 +467,7 @@ hook:
     ? >-
       scp sftp ftp lftp mosh telnet socat ssh-copy-id mail mailx sendmail mutt msmtp swaks ngrok cloudflared grpcurl
       mosquitto_pub kcat kafka-console-producer* ansible fab cap kamal dokku semantic-release release-it np gh-pages surge
-      certbot fastlane dropdb createdb dropuser createuser pg_restore mongorestore mongoimport mysqlimport pgbench
+      certbot nsupdate salt salt-call knife pssh pdsh fastlane dropdb createdb dropuser createuser pg_restore mongorestore mongoimport mysqlimport pgbench
     : outside
     ansible-playbook: { reach: outside, when: [{ has: --check -C --syntax-check --list-*, reach: read }] }
     goreleaser:
@@ -535,7 +545,9 @@ hook:
             }
     gsutil rclone s3cmd mc azcopy:
       reach: outside
-      sub: { ls* cat du stat size version tree check listremotes: read }
+      sub:
+        ls* cat du stat size version tree check listremotes: read
+        cp: { when: [{ matches: '^(-\w )*gs://\S+ (?!.*(://|\uFDD0))', reach: workspace, writes: last }] }
     ? >-
       gcloud az doctl hcloud oci ibmcloud linode-cli scw openstack eksctl kops argocd flux istioctl velero nomad consul vault
       etcdctl heroku fly flyctl railway render stripe twilio sentry-cli databricks snow bq hf huggingface-cli jira
@@ -545,13 +557,13 @@ hook:
         - { matches: '^((alpha|beta) )?(run|deploy) [\w-]+ (logs )?(list|describe|read)( |$)', reach: read }
         - word: >-
             delete* destroy remove rm create update set* unset add* deploy apply put run exec ssh start stop restart scale
-            reset import sync *:destroy *:set *:unset *:reset
+            reset import sync publish send call invoke trigger enable disable *:destroy *:set *:unset *:reset
           reach: outside
         - word: >-
             list list-* ls describe show get get-* read view status logs log tail info version whoami history diff ps
-            releases *:info *:list *:get
+            print-* *:info *:list *:get
           reach: read
-        - { matches: '^(apps|config)( -a \S+| --app \S+)?$', reach: read }
+        - { matches: '^(apps|config|releases)( -a \S+| --app \S+)?$', reach: read }
     kafka-topics* kafka-consumer-groups* kafka-configs*:
       { reach: outside, when: [{ has: --list --describe, reach: read }] }
     ? >-
@@ -596,7 +608,7 @@ hook:
       reach: outside
       when:
         - {
-            matches: 'drop|delete|remove|update|insert|replace|create|rename|save|bulkWrite|Modify|AndUpdate|AndDelete|AndReplace|Command|\$out|\$merge',
+            matches: '(drop|delete|remove|update|insert|replace|create|rename|save|bulkWrite|And[MUDR]|Command)\w* *\(|\$out|\$merge',
           }
         - {
             has: --eval,

@@ -31,6 +31,8 @@ const facts = z.strictObject({
   writes_to: words.optional(),
   /** It puts its other operands at, or into, the last one. */
   copies: z.boolean().optional(),
+  /** What it puts there is a link to them. */
+  links: z.boolean().optional(),
   /** It reads all that its operands hold. */
   searches: z.boolean().optional(),
   /** It throws away the untracked files, or the changes to tracked ones. */
@@ -39,7 +41,18 @@ const facts = z.strictObject({
   only_named: z.boolean().optional(),
   /** What its output is, for `$(…)` and pipes. */
   prints: z
-    .enum(['arguments', 'input', 'paths', 'name', 'folder', 'cwd', 'root', 'temporary', 'nothing'])
+    .enum([
+      'arguments',
+      'input',
+      'edited_input',
+      'paths',
+      'name',
+      'folder',
+      'cwd',
+      'root',
+      'temporary',
+      'nothing',
+    ])
     .optional(),
   /** How to find what it runs in its turn. */
   runs: z
@@ -51,6 +64,7 @@ const facts = z.strictObject({
       'shell',
       'source',
       'text',
+      'later',
       'code',
       'package_script',
       'make',
@@ -102,6 +116,8 @@ export const hookSchema = z.strictObject({
   programs,
   /** The name of a script, a task or an unknown program's subcommand that says it reaches outside. */
   outside_names: regex,
+  /** For a program that is not in `programs`: signs that it reaches outside, and programs that it may be a wrapper of. */
+  unknown: z.strictObject({ subcommand: regex, argument: regex, wraps: words }),
   /** In code that is given on the command line: a call that reaches outside, changes files, or starts a program. */
   code: z.strictObject({ outside: regex, changes: regex, starts: regex }),
   /** A line for a database's own shell that only shows something. */

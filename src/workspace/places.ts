@@ -1,5 +1,5 @@
 // Says how far a touch of a path reaches: into the workspace, a temporary folder, the gate's own files, or elsewhere.
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { HookRules } from '../config/hook-schema.js';
@@ -7,6 +7,8 @@ import { among, isKnown, UNKNOWN } from './shell/globs.js';
 import type { Touch } from './shell/state.js';
 import { isWithin } from './snapshots/paths.js';
 import { realPath } from './snapshots/workspace.js';
+
+const NAMED_FILE_BYTES_MAX = 2 ** 20;
 
 export interface Guarded {
   /** Whoever reads these can approve calls or see old secrets: the state folder, the snapshots. */
@@ -26,6 +28,11 @@ function real(path: string): string {
   } catch {
     return resolve(path);
   }
+}
+
+function isSmallFile(path: string): boolean {
+  const found = statSync(path);
+  return found.isFile() && found.size <= NAMED_FILE_BYTES_MAX;
 }
 
 const folded = (path: string) => (process.platform === 'darwin' ? path.toLowerCase() : path);
@@ -81,10 +88,11 @@ export function createPlaces(rules: HookRules, root: string | undefined, guarded
   }
 
   return {
-    /** Why this touch needs a person, whatever a snapshot holds; or a temporary place to add to the snapshot. */
+    /** Why this touch needs a person, whatever a snapshot holds; or a place beyond the workspace to add to the snapshot. */
     judge(touch: Touch): { why?: string; scratch?: string; inside?: Placed } {
       const placed = place(touch);
-      const { path, use, by, shown } = placed;
+      const { path, by, shown } = placed;
+      const use = placed.use === 'given' ? 'names' : placed.use;
       const looks = use === 'reads' || use === 'searches';
       if (!isKnown(path))
         return looks || use === 'names'
@@ -101,6 +109,8 @@ export function createPlaces(rules: HookRules, root: string | undefined, guarded
         return {};
       if (temporary.includes(path) && ['works', 'creates', 'names'].includes(use)) return {};
       if (isScratch(placed, touch.path)) return temporary.includes(path) ? {} : { scratch: path };
+      // A program may only read a file that it is given, and a snapshot can hold one more.
+      if (placed.use === 'given' && isSmallFile(path)) return { scratch: path };
       const verb =
         use === 'works'
           ? 'runs in'

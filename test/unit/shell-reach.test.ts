@@ -111,6 +111,11 @@ test('what no snapshot holds asks when a command names it, unless a build makes 
   git('rm', '-qf', 'data.bin');
 });
 
+test('a small file elsewhere that an unknown program is given goes into the snapshot', async () => {
+  const { reach, snapshot } = await judge('python3 analyse.py ../other/data.csv');
+  expect([reach, snapshot.places]).toEqual(['workspace', [repo, join(folder, 'other/data.csv')]]);
+});
+
 test('commands are listed without wrappers, and without values from the environment', async () =>
   expect(
     (await find('b=main; sudo env A=1 timeout 5 git push origin $b | npx -y tool "x$API_TOKEN"')).commands,

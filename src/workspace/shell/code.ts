@@ -1,4 +1,4 @@
-// Code in another language, given on the command line. It is searched for plain signs, and not understood.
+// Code in another language, on the command line or in a script. It is searched for plain signs, and not understood.
 import { basename } from 'node:path';
 import { UNKNOWN } from './globs.js';
 import { type Invocation, valuesOf } from './invocation.js';
@@ -9,6 +9,10 @@ const STRING = /"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|`([^`]*)`/g;
 const HOME = /\b(?:Path\.home|homedir|Dir\.home)\b|(?:environ|env|ENV|getenv)\W{1,3}HOME\b/;
 const OWN_PROGRAM = /(^|\/)(countersign[^/]*|dist\/src\/cli\/main\.js)$/;
 
+/** Where a project keeps programs that are run by hand. Its other files are the application, and are not searched. */
+const SCRIPT_FOLDER = /(^|\/)(scripts?|tools|ops|bin)\/[^/]+$/;
+const PATH_CHARS_MAX = 500;
+
 const stringsIn = (code: string) => [...code.matchAll(STRING)].map(([, a, b, c]) => a ?? b ?? c ?? '');
 
 function searchCode(code: string, shell: Shell, by: string): void {
@@ -18,8 +22,10 @@ function searchCode(code: string, shell: Shell, by: string): void {
   const changes = new RegExp(rules.code.changes).test(code);
   if (changes && HOME.test(code))
     cannotTell(shell, `The code for \`${by}\` may change files in the home folder`);
-  for (const text of stringsIn(code).filter((each) => /^[^\s]*[\w.][^\s]*$/.test(each))) {
-    const value = text.replace(/^~(?=\/)/, env.HOME ?? UNKNOWN);
+  // In a file, `..` and `/home` are mostly parts of longer paths.
+  const isPath = shell.inFile ? /^\S+\/[^\s./]\S*$/ : /^\S*[\w.]\S*$/;
+  for (const text of stringsIn(code).filter((each) => each.length < PATH_CHARS_MAX && isPath.test(each))) {
+    const value = text.replace(/^~(?=\/)/, env.HOME ?? UNKNOWN).replace(/(?<=\/)[^/]*\*.*/, '');
     touch(shell, changes ? 'names' : 'reads', { value, shown: text }, by);
   }
   for (const [, list, single] of code.matchAll(
@@ -50,6 +56,8 @@ export function runCode(call: Invocation, shell: Shell, input?: string): string 
       judgeName(shell, basename(script.value), script.shown);
       const isNew = pathsOf(shell, script.value).some((path) => shell.analysis.written.has(path));
       if (isNew) texts.push(textOf(shell, script) ?? '');
+      else if (SCRIPT_FOLDER.test(script.value) && !script.value.includes('node_modules'))
+        searchCode(textOf(shell, script) ?? '', subshell(inner, { inFile: true }), script.shown);
     }
   } else if (texts.length === 0 && input !== undefined) texts.push(input);
   for (const code of texts) {

@@ -48,6 +48,8 @@ export async function analyse(command: string, { rules, cwd, root, env }: Surrou
     root,
     found,
     written: new Map(),
+    links: new Map(),
+    later: [],
     stepsLeft: STEPS_MAX,
     runText,
     runCommand,
@@ -56,6 +58,7 @@ export async function analyse(command: string, { rules, cwd, root, env }: Surrou
   try {
     if (command.length > COMMAND_CHARS_MAX) throw new TooComplex();
     runText(command, shell);
+    for (const run of analysis.later) run();
   } catch (error) {
     if (!(error instanceof TooComplex || error instanceof RangeError)) throw error;
     found.effects.push({ reach: 'machine', why: 'It is too long or too deeply nested to follow' });

@@ -18,7 +18,7 @@ export interface Invocation {
 }
 
 /** For these, what follows the first operand belongs to another command. */
-const WRAPPING = ['command', 'container', 'xargs', 'shell', 'source', 'text', 'git_alias'];
+const WRAPPING = ['command', 'container', 'xargs', 'shell', 'source', 'text', 'later', 'git_alias'];
 
 function ruleIn(programs: Programs | undefined, name: string): ProgramRule | undefined {
   const found = Object.entries(programs ?? {}).find(([names]) => among(name, names))?.[1];

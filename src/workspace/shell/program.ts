@@ -1,70 +1,19 @@
 // Applies the pack's rule for one program: its reach, the files that it touches, and what it prints.
-import { statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
 import { among, isKnown, UNKNOWN } from './globs.js';
-import { chosen, hasOption, type Invocation, invocationOf, valuesOf } from './invocation.js';
+import { hasOption, type Invocation, invocationOf, valuesOf } from './invocation.js';
+import { HERE, isFolder, touchFiles } from './files.js';
 import { RUNNERS } from './runners.js';
 import { judgeName, runExecutable, textOf } from './scripts.js';
 import { type Arg, cannotTell, literal, note, pathsOf, type Shell, subshell, touch } from './state.js';
 
-const HERE = literal('.');
 const REACHES = {
   read: 'only reads',
   workspace: 'may change files',
   machine: 'changes this machine beyond the workspace',
   outside: 'acts outside this machine, or on data that no snapshot holds',
 };
-
-const isFolder = (shell: Shell, { value }: Arg) =>
-  value.endsWith('/') ||
-  pathsOf(shell, value).some((path) => {
-    try {
-      return statSync(path).isDirectory();
-    } catch {
-      return false;
-    }
-  });
-
-function touchFiles(call: Invocation, shell: Shell): void {
-  const { rule, name, operands } = call;
-  for (const arg of chosen(call, rule.creates)) {
-    touch(shell, 'creates', arg, name);
-    const { written } = shell.analysis;
-    for (const path of pathsOf(shell, arg.value))
-      if (!written.has(resolve(path))) written.set(resolve(path), UNKNOWN);
-  }
-  for (const arg of [...chosen(call, rule.writes), ...valuesOf(call, rule.writes_to)]) {
-    const into = rule.writes === undefined && isFolder(shell, arg);
-    touch(shell, into ? 'creates' : 'writes', arg, name);
-  }
-  for (const arg of operands.filter(({ value }) => among(value.replace(/=[^]*/, '='), rule.writes_to)))
-    touch(
-      shell,
-      'writes',
-      {
-        value: arg.value.replace(/^\w+=(~(?=\/))?/, (_, home) =>
-          home ? (shell.analysis.env.HOME ?? UNKNOWN) : '',
-        ),
-        shown: arg.shown,
-      },
-      name,
-    );
-  const [folder] = rule.copies ? valuesOf(call, '-t --target-directory') : [];
-  const target = rule.copies ? (folder ?? (operands.length > 1 ? operands.at(-1) : HERE)) : undefined;
-  const sources = operands.filter((arg) => arg !== target);
-  for (const arg of chosen(call, rule.removes)) if (arg !== target) touch(shell, 'removes', arg, name);
-  for (const source of target ? sources : []) {
-    if (!target) break;
-    const inside = isFolder(shell, target) && !hasOption(call, '-T --no-target-directory --delete*');
-    const value = inside ? `${target.value}/${basename(source.value)}` : target.value;
-    touch(shell, 'writes', { value, shown: target.shown }, name);
-  }
-  if (rule.discards) touch(shell, rule.discards, HERE, name);
-  if (rule.searches)
-    for (const arg of operands.length > 1 || rule.copies ? sources : [...operands, HERE])
-      touch(shell, 'searches', arg, name);
-}
 
 function outputOf(call: Invocation, shell: Shell, input: string | undefined): string {
   const values = call.operands.map(({ value }) => value);
@@ -75,6 +24,11 @@ function outputOf(call: Invocation, shell: Shell, input: string | undefined): st
     case 'input':
       if (call.name !== 'cat' || values.length === 0) return input ?? UNKNOWN;
       return call.operands.map((arg) => textOf(shell, arg) ?? UNKNOWN).join('');
+    case 'edited_input':
+      // A list of files below a folder stays one, whatever is cut from each line.
+      return input?.split('\n').every((line) => line === '' || line.endsWith(`/${UNKNOWN}`))
+        ? input
+        : UNKNOWN;
     case 'paths': {
       const isPlace = (arg: Arg) =>
         /^(\/|\.\.)/.test(arg.value) || !isKnown(arg.value) || isFolder(shell, arg);
@@ -83,7 +37,9 @@ function outputOf(call: Invocation, shell: Shell, input: string | undefined): st
       return input ?? listed.join('');
     }
     case 'name':
-      return call.name === 'basename' && isKnown(first) ? basename(first, values[1]) : 'name';
+      return ['basename', 'which', 'command'].includes(call.name) && isKnown(first)
+        ? basename(first, values[1])
+        : 'name';
     case 'folder':
       return call.name === 'dirname'
         ? dirname(first.replace(new RegExp(`^${UNKNOWN}$`), `${UNKNOWN}/x`))
@@ -115,6 +71,31 @@ function inItsFolder(call: Invocation, shell: Shell, programChdir: string | unde
   );
 }
 
+/** Its words may say what it does, and it may be a script or a wrapper. */
+function judgeUnknown(
+  program: Arg,
+  { name, args, operands }: Invocation,
+  shell: Shell,
+  input?: string,
+): void {
+  const { subcommand, argument, wraps } = shell.analysis.rules.unknown;
+  judgeName(shell, name, name);
+  for (const { value, shown } of operands.slice(0, 3).filter(({ value }) => /^[\w:-]+$/.test(value))) {
+    judgeName(shell, value, `${name} ${shown}`);
+    judgeName(shell, value, `${name} ${shown}`, subcommand);
+  }
+  const remote = args.find(({ value }) => new RegExp(argument).test(value));
+  if (remote) note(shell, 'outside', `\`${name}\` is given ${remote.shown}, which is outside this machine`);
+  const wrapped = args.slice(0, -1).findIndex(({ value }) => among(value, wraps));
+  if (wrapped >= 0)
+    shell.analysis.runCommand(
+      args.slice(wrapped),
+      subshell(shell, { depth: shell.depth + 1, inFile: true }),
+      input,
+    );
+  if (program.value.includes('/')) runExecutable([program, ...args], shell, input);
+}
+
 /** Notes all that one program does, and gives its output. */
 export function runProgram([first, ...args]: Arg[], from: Shell, input?: string, listed = true): string {
   if (!first) return '';
@@ -140,19 +121,18 @@ export function runProgram([first, ...args]: Arg[], from: Shell, input?: string,
     // An interpreter's first operand is its script, which it only reads.
     const script = rule.runs === 'code' || rule.runs === 'shell' ? call.operands[0] : undefined;
     for (const arg of [...call.operands, ...call.options.flatMap(({ value }) => value ?? [])])
-      touch(shell, mayChange && arg !== script ? 'names' : 'reads', arg, name);
+      touch(
+        shell,
+        mayChange && arg !== script ? (call.known && !rule.runs ? 'names' : 'given') : 'reads',
+        arg,
+        name,
+      );
     if (mayChange) touch(shell, 'works', { value: '.', shown: 'its folder' }, name);
   }
   touchFiles(call, shell);
 
-  if (!call.known) {
-    for (const { value } of [
-      literal(program),
-      ...call.operands.slice(0, 2).filter(({ value }) => /^[\w:-]+$/.test(value)),
-    ])
-      judgeName(shell, value, [program, value === program ? [] : value].flat().join(' '));
-    if (first.value.includes('/')) runExecutable([first, ...args], shell, input);
-  } else if (/^[^/].*\//.test(first.value) && reach === 'read')
+  if (!call.known) judgeUnknown(first, call, shell, input);
+  else if (/^[^/].*\//.test(first.value) && reach === 'read')
     note(shell, 'workspace', `${first.shown} is a program of the project`);
   const output = rule.runs && !asksForHelp ? RUNNERS[rule.runs](call, shell, input) : undefined;
   return output ?? outputOf(call, shell, input);

@@ -69,7 +69,11 @@ const runFind: Runner = ({ args: given, name }, shell) => {
   const testsFrom = args.findIndex(({ value }) => /^[-(!]/.test(value));
   const named = testsFrom < 0 ? args : args.slice(0, testsFrom);
   const starts = named.length > 0 ? named : [literal('.')];
-  const found = starts.map(({ value, shown }) => ({ value: `${value}/${UNKNOWN}`, shown }));
+  const followsLinks = given.some(({ value }) => value === '-L' || value === '-follow');
+  const found = starts.map(({ value, shown }) => ({
+    value: followsLinks ? UNKNOWN : `${value}/${UNKNOWN}`,
+    shown,
+  }));
   for (const [at, { value }] of args.entries()) {
     const rest = args.slice(at + 1);
     if (value === '-delete') for (const arg of found) touch(shell, 'removes', arg, `${name} -delete`);
@@ -150,6 +154,11 @@ export const RUNNERS: Record<NonNullable<ProgramRule['runs']>, Runner> = {
   text: ({ operands, name, rule }, shell, input) => {
     const texts = operands.slice(rule.skip).map(({ value }) => value);
     return runShellText(texts.join(name === 'eval' || name === 'watch' ? ' ' : '\n'), name, shell, input);
+  },
+  later: ({ operands: [text], name }, shell) => {
+    const { inFile } = shell;
+    shell.analysis.later.push(() => runShellText(text?.value ?? '', name, child(shell, { inFile })));
+    return '';
   },
   code: runCode,
   package_script: runPackageScript,

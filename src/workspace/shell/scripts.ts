@@ -28,8 +28,13 @@ export const quoted = (args: Arg[]): string =>
   args.map(({ value }) => `'${value.replaceAll("'", "'\\''")}'`).join(' ');
 
 /** What a script does may be out of sight, while its name says it. */
-export function judgeName(shell: Shell, name: string, by: string): void {
-  if (new RegExp(shell.analysis.rules.outside_names, 'i').test(name))
+export function judgeName(
+  shell: Shell,
+  name: string,
+  by: string,
+  names = shell.analysis.rules.outside_names,
+): void {
+  if (new RegExp(names, 'i').test(name))
     note(shell, 'outside', `By its name, \`${by}\` acts outside this machine`);
 }
 

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { HookRules, Reach } from '../../config/hook-schema.js';
 import { UNKNOWN } from './globs.js';
 
@@ -9,9 +10,21 @@ export interface Arg {
 
 export const literal = (value: string): Arg => ({ value, shown: value });
 
-/** What a command does to a path. `names`: it is given to a program that we do not know. `works`: one runs there. */
+/**
+ * What a command does to a path. `given`: it goes to a program that we do not know. `names`: to one that changes files.
+ * `works`: a program runs there.
+ */
 export type Use =
-  'reads' | 'searches' | 'names' | 'works' | 'creates' | 'writes' | 'removes' | 'untracked' | 'changes';
+  | 'reads'
+  | 'searches'
+  | 'given'
+  | 'names'
+  | 'works'
+  | 'creates'
+  | 'writes'
+  | 'removes'
+  | 'untracked'
+  | 'changes';
 
 export interface Touch {
   use: Use;
@@ -39,6 +52,10 @@ export interface Analysis {
   found: Findings;
   /** Files that the command itself has written by now, with their text. */
   written: Map<string, string>;
+  /** Links that it has made by now, with where they lead. */
+  links: Map<string, string>;
+  /** What runs when the shell exits. */
+  later: (() => unknown)[];
   stepsLeft: number;
   /** Analyses more shell text, and gives its output. */
   runText(text: string, shell: Shell, input?: string): string;
@@ -95,12 +112,18 @@ const DEVICE = /^\/dev\/(null|zero|u?random|tty|std(in|out|err)|fd\/\d+)$/;
 export function touchesOf(shell: Shell, use: Use, { value, shown }: Arg, by: string): Touch[] {
   if (value === '' || value === '-' || DEVICE.test(value)) return [];
   return pathsOf(shell, value)
-    .filter((path) => !shell.inFile || !path.includes(UNKNOWN))
+    .filter((path) => !shell.inFile || !path.startsWith(UNKNOWN))
+    .map((path) => {
+      const whole = resolve(path) + (use === 'removes' && !path.endsWith('/') ? '' : '/');
+      const [link, target = ''] =
+        [...shell.analysis.links].find(([each]) => whole.startsWith(`${each}/`)) ?? [];
+      return link === undefined ? path : target + whole.slice(link.length);
+    })
     .map((path) => ({ use, path, shown, by }));
 }
 
 export function touch(shell: Shell, use: Use, arg: Arg, by: string): void {
-  const changes = !['reads', 'searches', 'names'].includes(use);
+  const changes = !['reads', 'searches', 'given', 'names'].includes(use);
   if (changes && arg.value !== '-' && !DEVICE.test(arg.value)) {
     const inContainer = shell.inContainer && (use === 'writes' || use === 'removes');
     if (inContainer) note(shell, 'machine', `\`${by}\` changes ${arg.shown} in a container`);

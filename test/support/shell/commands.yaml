@@ -116,6 +116,121 @@ everyday:
   - du -sh * | sort -h
   - cp .env ".env.$(date +%s).bak"
   - eval "$(pyenv init -)" && python --version
+  - git log -p -S'rm -rf' -- src | head -50
+  - 'git commit -am "release notes: mention deploy"'
+  - git merge --no-ff spike -m "Merge spike"
+  - git rebase -i --autosquash HEAD~3
+  - git remote add upstream https://example.com/app.git
+  - git submodule update --init --recursive
+  - git mv src/util.js src/helpers.js
+  - git checkout -b release/1.2
+  - git diff main...spike > /tmp/countersign-x.patch && git apply --check /tmp/countersign-x.patch
+  - git worktree add .worktrees/fix -b fix
+  - git format-patch -1 -o /tmp/countersign-patches
+  - git lfs pull
+  - git bisect start && git bisect bad
+  - git diff --name-only HEAD | grep '\.js$' | xargs npx eslint --fix
+  - git ls-files '*.js' | while IFS= read -r f; do sed -i 's/var /let /' "$f"; done
+  - for f in $(grep -rl foo src); do sed -i 's/foo/bar/' $f; done
+  - for i in 1 2 3; do curl -sf localhost:3000 && break; sleep 1; done
+  - for i in $(seq 1 5); do npm test > "run-$i.log"; done
+  - find . -name '*.orig' -print0 | xargs -0 rm -f
+  - find . -name '*.ts' -not -path '*/node_modules/*' -exec grep -l TODO {} \;
+  - find / -name 'libssl*' 2>/dev/null | head
+  - find src -name '*.js' | sed 's/\.js$//' | xargs -I{} touch {}.test.js
+  - grep -rn "useState" ~/Documents
+  - cat ~/.gitconfig
+  - head -c 100 /dev/urandom | base64
+  - npm run release:notes
+  - npm run test:e2e -- --project=chromium
+  - npm run db:generate
+  - npm create vite@latest web -- --template react-ts
+  - npm version patch --no-git-tag-version
+  - npm pack && tar tzf app-*.tgz
+  - npm config get registry
+  - npm cache clean --force
+  - npm -w web run build
+  - yarn workspace web build
+  - pnpm dlx shadcn@latest add button
+  - npx next build
+  - npx create-react-app /tmp/countersign-demo
+  - npx tsx scripts/check.ts --out report.json
+  - npx prisma migrate dev --create-only --name add_users
+  - npx changeset status
+  - npx supabase gen types typescript --local > src/db.ts
+  - nvm use 20 && npm ci
+  - source ~/.nvm/nvm.sh && nvm use
+  - . "$HOME/.cargo/env" && cargo test
+  - $(npm bin)/eslint src
+  - '"$(which python3)" -m pytest'
+  - ${PYTHON:-python3} setup.py build
+  - ./node_modules/.bin/vitest run
+  - .venv/bin/python -m mypy src
+  - python3 -m http.server 8000 &
+  - python3 -m json.tool package.json
+  - cat package.json | python3 -c "import json,sys; print(json.load(sys.stdin)['name'])"
+  - python3 analyse.py ../other/data.csv
+  - python3 -c "import boto3; print(boto3.__version__)"
+  - python3 -c "from fastapi.testclient import TestClient; from app import app; client = TestClient(app); print(client.post('/items').json())"
+  - pip download requests -d /tmp/countersign-wheels
+  - pytest --junitxml=/tmp/countersign-out.xml -k "upload or migrate"
+  - rustup show
+  - cargo run -- seed-words
+  - cargo install --list
+  - go mod tidy && gofmt -w .
+  - golangci-lint run ./...
+  - pre-commit run --all-files
+  - composer install && vendor/bin/phpunit
+  - php artisan route:list
+  - mix test
+  - make release-build
+  - make build VERSION=1.2
+  - gcc -I../other -o app main.c && ./app
+  - ffmpeg -i ../other/data.csv out.mp4
+  - code src/app.js
+  - docker image inspect app:dev
+  - docker run -d --name pg -e POSTGRES_PASSWORD=x -p 5432:5432 postgres:16
+  - docker exec web cat /etc/hosts
+  - docker logs -f --tail 50 web
+  - docker compose -f docker-compose.test.yml run --rm tests
+  - docker compose down
+  - docker cp web:/app/log.txt .
+  - kubectl get deploy web -o yaml > web.yaml
+  - kubectl create configmap x --from-file=a --dry-run=client -o yaml
+  - kustomize build overlays/dev
+  - helm dependency update chart
+  - terraform fmt -recursive && terraform plan -out=tf.plan
+  - aws configure list
+  - aws s3api head-object --bucket b --key k
+  - aws s3 cp s3://b/data.json .
+  - aws dynamodb scan --table-name t --max-items 5
+  - gcloud config get-value project
+  - gcloud auth print-identity-token
+  - gsutil cp gs://b/data.json .
+  - az account show
+  - gh auth status
+  - gh pr diff 3 | head
+  - gh release download v1 -p '*.tgz'
+  - gh repo clone example/lib vendor/lib
+  - fly status
+  - heroku logs -n 100 -a app
+  - curl -sS -H "Accept:application/json" "https://api.example.com/items?page=2" | jq '.[0]'
+  - curl -G --data-urlencode 'q=a b' https://example.com/search
+  - psql -d app -c '\d+ users'
+  - psql -c "EXPLAIN SELECT * FROM users WHERE email = 'a'"
+  - psql -c "select date_trunc('day', created_at), sum(total) from orders group by 1"
+  - pg_dump --schema-only app > schema.sql
+  - sqlite3 -header -column dev.db "select * from t limit 3"
+  - mongosh --quiet --eval 'db.users.find({}).sort({createdAt:-1}).limit(3)'
+  - ssh-keygen -lf ~/.ssh/id_ed25519.pub
+  - env | grep -i proxy
+  - sed -i '' 's/a/b/' src/app.js
+  - printf '%s\n' a b > list.txt; rm -f list.txt
+  - rm -rf /tmp/countersign-build && mkdir /tmp/countersign-build && cd /tmp/countersign-build && cmake "$OLDPWD"
+  - trap 'rm -f "$t"' EXIT; t=$(mktemp); echo a > "$t"
+  - rsync -a src/ backup/
+  - man git-push | col -b | head
+  - npx knex migrate:make add_users
 destroys:
   - git checkout -f spike
   - git checkout HEAD -- .
@@ -198,6 +313,50 @@ beyond:
   - crontab -r
   - npm install -g typescript
   - rm -rf "unclosed
+  - cd ../other; rm -f *
+  - cd /nonexistent; cd ../other && rm data.csv
+  - cd src && rm -r ../../other
+  - rm -rf -- ../oth{er,ers}
+  - rm -rf "$PWD/../other"
+  - rm -rf "$(dirname "$PWD")/other"
+  - rm -rf $(realpath ..)/other
+  - rm -rf ~
+  - rm -rf /
+  - rm -rf /tmp/*
+  - rm linked/*
+  - ln -s ../other o && rm -rf o/*
+  - cp -r src/. ../other
+  - cp -t ../other README.md
+  - install -m 644 README.md ../other/data.csv
+  - mv ../other ../other.old
+  - chmod -R 000 ../other
+  - perl -pi -e 's/a/b/' ../other/data.csv
+  - ruby -e 'File.delete("../other/data.csv")'
+  - python3 -c "open('../other/data.csv','w')"
+  - python3 -c "import pathlib; pathlib.Path('../other/data.csv').unlink()"
+  - python3 -c "import os,shutil; shutil.rmtree(os.path.join('..','other'))"
+  - python3 -c "import glob,os; [os.remove(f) for f in glob.glob('../other/*')]"
+  - ls ../other/* | xargs rm
+  - ls ../other | while read f; do rm "../other/$f"; done
+  - grep -rl a ../other | xargs sed -i d
+  - find ~ -name '*.txt' -mtime +30 -delete
+  - find -L . -name '*.csv' -delete
+  - fd -e csv . ../other -x rm
+  - git --work-tree=../other checkout -f
+  - git diff --output=../other/data.csv
+  - git archive -o ../other/data.csv HEAD
+  - tar cf ../other/data.csv src
+  - wget -O ../other/data.csv https://example.com
+  - cat > ../other/data.csv <<< ''
+  - '{ echo a; echo b; } > ../other/data.csv'
+  - sed -n 'w ../other/data.csv' README.md
+  - docker run --rm -v "$PWD/../other":/d alpine rm -rf /d/data.csv
+  - echo cm0gLXJmIH4= | base64 -d | sh
+  - npx tsc --outDir ../other
+  - zip -m a.zip ../other/data.csv
+  - arr=(src ../other); rm -rf "${arr[@]}"
+  - set -- ../other; rm -rf "$1"
+  - history -c; rm ~/.bash_history
 outside:
   - git push
   - git push -u origin HEAD
@@ -301,3 +460,97 @@ outside:
   - trap 'git push' EXIT
   - vault kv put secret/app key=1
   - acmectl deploy --env prod
+  - git push --tags
+  - git push origin HEAD:main --no-verify
+  - command git push
+  - cd ../other && git push
+  - git send-email *.patch
+  - hub pull-request -m x
+  - npm unpublish app@1.0.0
+  - npm --workspace web publish
+  - npm run deploy:prod
+  - yarn deploy
+  - yarn workspace web deploy
+  - npx lerna publish
+  - npx vsce publish
+  - npx gh-pages -d dist
+  - bun publish
+  - uv publish
+  - python setup.py sdist upload
+  - python scripts/deploy.py --prod
+  - node scripts/send-newsletter.js
+  - flit publish
+  - pod trunk push App.podspec
+  - dart pub publish
+  - mix hex.publish
+  - helm push chart.tgz oci://r
+  - helm rollback web 1
+  - crane delete example/app:1
+  - skopeo copy docker://a docker://b
+  - podman volume prune -f
+  - docker-compose down --volumes
+  - docker stack deploy -c s.yml app
+  - docker exec cache redis-cli flushall
+  - docker exec -i db mysql app < dump.sql
+  - kubectl patch deploy web -p '{}'
+  - kubectl cp a web:/a
+  - kustomize build . | kubectl apply -f -
+  - argocd app sync web
+  - flux reconcile kustomization app
+  - eksctl delete cluster -n prod
+  - terraform import aws_s3_bucket.b b
+  - terraform workspace delete staging
+  - terragrunt run-all apply
+  - sam deploy
+  - serverless remove
+  - aws sqs purge-queue --queue-url u
+  - aws ses send-email --to a@example.com
+  - aws s3 cp out.js s3://b/
+  - aws s3 mv s3://b/a .
+  - gcloud app deploy
+  - gcloud pubsub topics publish status --message hi
+  - gcloud compute instances stop web
+  - bq rm -f d.t
+  - bq query 'delete from d.t where true'
+  - az webapp restart -n web
+  - doctl compute droplet delete 1
+  - heroku run rake db:migrate
+  - heroku config:set A=1
+  - fly secrets set A=1
+  - railway up
+  - wrangler kv key delete a
+  - wrangler d1 execute db --remote --command 'drop table list'
+  - vercel env rm KEY production
+  - gh pr review 3 --approve
+  - gh run rerun 1
+  - gh gist create notes.md
+  - gh api --method PATCH repos/a/b -F private=false
+  - psql -c 'vacuum full'
+  - cat dump.sql | psql app
+  - mysql -e 'update users set admin=1'
+  - mongo app --eval 'db.dropDatabase()'
+  - redis-cli --scan --pattern 's:*' | xargs redis-cli del
+  - npx sequelize-cli db:migrate:undo:all
+  - npx typeorm schema:drop
+  - npx prisma db push --accept-data-loss
+  - mix ecto.drop
+  - flyway clean
+  - dbt run --target prod
+  - curl -X PUT -T a.txt https://example.com/a
+  - curl --request delete https://example.com/a
+  - curl -d@body.json localhost:9200/_bulk
+  - "python3 - <<'EOF'\nimport urllib.request\nurllib.request.urlopen(urllib.request.Request('https://example.com', data=b'x'))\nEOF"
+  - ssh-copy-id web
+  - sshpass -p x ssh web reboot
+  - sendmail a@example.com < notes.md
+  - kafka-topics.sh --delete --topic t
+  - celery -A app purge -f
+  - sudo systemctl restart nginx
+  - eas submit -p ios
+  - huggingface-cli upload a/b
+  - slack chat send hi '#general'
+  - nsupdate zone.txt
+  - op item delete prod-db
+  - knife node delete web
+  - salt '*' state.apply
+  - sentry-cli releases new v1
