@@ -5,7 +5,7 @@ import { stringifyJson } from '../core/json.js';
 import { Fault, refuse, type Refusal, type RefusalCode } from '../core/result.js';
 import { CODES } from '../upstream/codes.js';
 
-const HTTP_STATUS: Record<RefusalCode, number> = {
+export const HTTP_STATUS: Record<RefusalCode, number> = {
   invalid_request: 400,
   unsafe_number: 400,
   too_deep: 400,
