@@ -37,11 +37,13 @@ tools:
         call: &read { tool: read_text_file, args: { path: '{{ args.path }}' } }
         optional: true
         pin: seen
+    snapshot: &copy { paths: '{{ args.path }}' }
+    why_ask: "It {{ context.before == None and 'creates' or 'overwrites' }} {{ args.path }}."
     diff: { before: context.before or '', after: args.content }
     confirm:
       call: *read
       happened: not result.is_error and result.text == args.content
-    # The server cannot delete, so a new file stays. Bytes that are not UTF-8 are read as U+FFFD, and are lost.
+    # The server cannot delete, and reads bytes that are not UTF-8 as U+FFFD. Those cases are left to the snapshot.
     undo: &restore
       if: context.before != None and '\ufffd' not in context.before
       call: { tool: write_file, args: { path: '{{ args.path }}', content: '{{ context.before }}' } }
@@ -55,6 +57,8 @@ tools:
     target: *file
     summary: Edit {{ args.path }}
     context: *contents
+    snapshot: *copy
+    why_ask: It changes {{ args.path }}.
     diff:
       before: join('\n…\n', list(edit.oldText for edit in args.edits))
       after: join('\n…\n', list(edit.newText for edit in args.edits))
@@ -72,6 +76,8 @@ tools:
     target: ['file:{{ normpath(args.source) }}', 'file:{{ normpath(args.destination) }}']
     summary: Move {{ args.source }} to {{ args.destination }}
     files: { args: [source, destination], recursive: true }
+    snapshot: { paths: ['{{ args.source }}', '{{ args.destination }}'] }
+    why_ask: It moves {{ args.source }}{{ on_disk.links and ' through a link' or '' }}.
     # The pins also let the undo know the file again: a small one by its text, anything else by its times.
     context:
       small:
@@ -101,12 +107,18 @@ tools:
     kind: idempotent
     reversible: true
     summary: Create the folder {{ args.path }}
+    snapshot: *copy
 
-  # Other programs run or obey these files, and putting the bytes back does not take that back.
+  # Other programs run or obey these files, and putting the bytes back does not take that back. Of the files whose
+  # names start with a dot, only those that are known to hold neither code nor credentials are left out.
   - match:
       tool: [write_file, edit_file, move_file]
       if: >-
-        any(matches(normpath(replace(path, '\\', '/')),
-        r'(?i)(^|/)(\.[^/]+$|countersign\.yaml$|\.(git|github|husky|ssh|aws|claude|cursor|vscode)/)')
-        for path in on_disk.paths)
+        any(matches(path, r'(?i)(^|/)(countersign\.yaml$|\.(git|github|husky|ssh|aws|claude|codex|gemini|cursor|vscode)/)')
+        or matches(path, r'(^|/)\.[^/]+$') and not matches(path,
+        r'(?i)(^|/)\.((git|docker|npm|prettier|eslint|stylelint|helm|vercel|gcloud)ignore|editorconfig|(git)?keep|mailmap|nojekyll|nvmrc|(node|python|ruby|java)-version|browserslistrc|clang-(format|tidy)|flake8|coveragerc|(prettier|eslint|stylelint)rc(\.(json|ya?ml|toml))?|(markdownlint|yamllint|rustfmt|ruff)(\.(jsonc?|ya?ml|toml))?|env\.(example|sample|template))$')
+        for path in list(normpath(replace(each, '\\', '/')) for each in on_disk.paths))
     reversible: false
+    why_ask: >-
+      Other programs may run {{ args.path or args.source + ' or ' + args.destination }}, or take credentials from it,
+      and putting its bytes back would not take that back.

@@ -128,6 +128,21 @@ export const toolSchema = z.strictObject({
     })
     .optional()
     .describe('A read that settles a call whose reply was lost.'),
+  snapshot: z
+    .union([
+      z.literal(false),
+      z.strictObject({
+        workspace: template.optional().describe('A folder. All of the repository that it is in is kept.'),
+        paths: z
+          .union([template, z.array(template)])
+          .optional()
+          .describe('What the call may lose. With no `workspace`, only these are kept.'),
+      }),
+    ])
+    .optional()
+    .describe(
+      "For a stdio server on the gateway's machine: what to copy before the call, so that it can be undone.",
+    ),
   instead: call.optional().describe('The call that is sent in place of this one.'),
   undo: z
     .strictObject({

@@ -83,7 +83,7 @@ const approvals = approvalsSchema.extend({
   max_prompts: z
     .strictObject({ count: count.describe('How many prompts.'), per: period.describe('In what time.') })
     .prefault({ count: 20, per: '10m' })
-    .describe('For each agent. Past it, calls that would ask are denied.'),
+    .describe('For each agent, not counting approved ones. Past it, calls that would ask are denied.'),
 });
 
 export const configSchema = z.strictObject({

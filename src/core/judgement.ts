@@ -121,6 +121,8 @@ export interface Judgement {
   /** Made from redacted arguments. */
   summary?: string;
   diff?: { before: string; after: string };
+  /** The snapshot that was taken for it. */
+  snapshot?: string;
   /** Absent only for a denial that is enforced. */
   plan?: Plan;
 }
@@ -167,6 +169,19 @@ export interface GrantTerms {
 
 export type ReadTool = (call: ServerCall) => Promise<Reply>;
 
+/** A tool's `snapshot`, filled in. */
+export interface SnapshotWish {
+  workspace?: string;
+  paths: string[];
+}
+
+export interface Coverage {
+  /** The snapshot, if one was taken. */
+  id?: string;
+  /** Why it cannot put back all that the call may lose. */
+  problem?: string;
+}
+
 export interface JudgeInput {
   call: Call;
   request: RequestFacts;
@@ -175,6 +190,7 @@ export interface JudgeInput {
   history: Partial<Record<Status, number>>;
   grants: GrantTerms[];
   read: ReadTool;
+  cover?: (wish: SnapshotWish) => Promise<Coverage>;
   /** On the check before the send: lookups without a pin keep these values, and are not read again. */
   earlierContext?: JsonObject;
   /** An undo or a purge: skips `hide`, `instead`, `undo` and budgets. */

@@ -2,6 +2,7 @@ import { rolesFor } from './approvals.js';
 import { isoTime } from './duration.js';
 import { type RequestRecord, type StoredRequest, sentAt } from './record.js';
 import type { RequestView } from './views.js';
+import { RESTORE_TOOL } from './snapshot-undo.js';
 
 export interface Links {
   request(id: string): string;
@@ -35,7 +36,11 @@ function undoOf({ record: { reversal }, payload }: StoredRequest, now: number): 
   if (!reversal) return null;
   const lapsed =
     reversal.state === 'available' && (!payload.sent || (reversal.until !== null && now >= reversal.until));
-  return { state: lapsed ? 'lapsed' : reversal.state, until: timeOrNull(reversal.until) };
+  return {
+    state: lapsed ? 'lapsed' : reversal.state,
+    until: timeOrNull(reversal.until),
+    ...(payload.ended?.undo?.tool === RESTORE_TOOL && { from: 'snapshot' as const }),
+  };
 }
 
 function evidenceOf({ claim, ending, probe, executed, kind }: RequestRecord): RequestView['evidence'] {

@@ -9,6 +9,8 @@ import type { Channel, Status } from './request.js';
 
 /** What judging found, before the ledger adds what it remembers. */
 export interface Assessment {
+  /** The snapshot that was taken for it. */
+  snapshot?: string;
   profile: Profile;
   verdict: Verdict;
   matched: string;
@@ -26,7 +28,7 @@ export interface Others {
   overrun(): Promise<Overrun | undefined>;
   /** Newest first. */
   onTargets(status?: Status): Promise<RequestRecord[]>;
-  /** How often this agent has had a person asked since then. */
+  /** How often this agent has had a person asked since then, leaving out what was approved. */
   promptsSince(time: number): Promise<number>;
 }
 
@@ -123,7 +125,7 @@ export async function whyNobodyIsAsked(
   if (!channels.some((channel) => atHand[channel]))
     return `It needs approval, and no channel that policy allows (${channels.join(', ') || 'none'}) is at hand`;
   return (await others.promptsSince(now - per)) >= count
-    ? `It needs approval, and ${record.agent} has already asked ${count} times in ${formatDuration(per)}, which is approvals.max_prompts`
+    ? `It needs approval, and ${record.agent} has already asked ${count} times in ${formatDuration(per)} without being approved, which is approvals.max_prompts`
     : undefined;
 }
 

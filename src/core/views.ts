@@ -14,6 +14,7 @@ import type {
   Vote,
 } from './request.js';
 import type { ToolResult } from './upstream.js';
+import type { DiskChanges } from './disk-changes.js';
 
 /** A request as REST, Slack, the dashboard and the CLI show it. `redact` has been applied. */
 export interface RequestView {
@@ -69,7 +70,11 @@ export interface RequestView {
   } | null;
   /** Earlier requests on the same targets, newest first, as they stood when a person was asked. For approvers. */
   earlier: EarlierAttempt[];
-  undo: { state: 'available' | 'lapsed' | 'undone' | 'purged'; until: string | null } | null;
+  undo: {
+    state: 'available' | 'lapsed' | 'undone' | 'purged';
+    until: string | null;
+    from?: 'snapshot';
+  } | null;
   /** What is known of an outcome that was or is unknown. */
   evidence: { send_by: string; probes: number; last_probe: string | null; settled_by: Settler | null } | null;
   /** Why the Slack card could not be posted or updated. */
@@ -203,3 +208,12 @@ export type Activity =
   | { type: 'ended'; server: string; status: string; executed: string; durationMs: number }
   | { type: 'duplicate'; server: string; how: string }
   | { type: 'overload'; limit: 'in_flight' | 'open_per_agent' };
+
+/** What one request changed on disk. */
+export interface StepView {
+  request: string;
+  root: string;
+  undone: boolean;
+  count: number;
+  changes: DiskChanges | null;
+}

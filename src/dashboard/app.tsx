@@ -16,6 +16,8 @@ import { QuestionHost } from './parts/question.js';
 import { Empty } from './parts/states.js';
 import { Line } from './parts/text.js';
 import { TopBar } from './top-bar.js';
+import { SessionPage } from './pages/session.js';
+import { SessionsPage } from './pages/sessions.js';
 
 function Page({ page, id, query }: { page: string; id: string | undefined; query: string }) {
   const [error] = useErrorBoundary() as [unknown, unknown];
@@ -30,6 +32,7 @@ function Page({ page, id, query }: { page: string; id: string | undefined; query
   if (page === 'history') return <HistoryPage query={query} />;
   if (page === 'overview') return <OverviewPage />;
   if (page === 'authority') return <AuthorityPage />;
+  if (page === 'sessions') return id ? <SessionPage name={decodeURIComponent(id)} /> : <SessionsPage />;
   if (page === 'requests' && id) return <RequestPage id={id} />;
   return (
     <Empty icon="unknown" title="There is no such page">

@@ -9,6 +9,7 @@ import './styles/request.css';
 import './styles/values.css';
 import './styles/details.css';
 import './styles/pages.css';
+import './styles/session.css';
 
 addEventListener('hashchange', readRoute);
 // Another tab signed in or out.

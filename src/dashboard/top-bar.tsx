@@ -11,6 +11,7 @@ const TABS: { page: string; label: string; icon: IconName; count?: 'pending' | '
   { page: '', label: 'Inbox', icon: 'inbox', count: 'pending' },
   { page: 'unknown', label: 'Unknown', icon: 'unknown', count: 'unknown' },
   { page: 'history', label: 'History', icon: 'history' },
+  { page: 'sessions', label: 'Sessions', icon: 'steps' },
   { page: 'overview', label: 'Overview', icon: 'overview' },
   { page: 'authority', label: 'Authority', icon: 'key' },
 ];

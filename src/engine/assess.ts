@@ -25,6 +25,9 @@ import { createRedactor } from '../policy/redact.js';
 import { askUpstream, pinnedIn, readerFor } from './lookups.js';
 import type { JudgingParts, ReadingParts } from './parts.js';
 import { whyStale } from './staleness.js';
+import { isRestore } from '../core/snapshot-undo.js';
+import { assessRestore } from './restore.js';
+import { cover } from './snapshots.js';
 
 const SUMMARY_CHARS_MAX = 500;
 
@@ -109,6 +112,7 @@ export async function assess(
   const { args } = sent;
   const { ledger } = parts;
   const { config, rulebook } = parts.rules();
+  if (isRestore(record)) return assessRestore(config, record, args);
   const call = callOf(record, args);
   const original = reversedBy(record);
   const lastGrant = record.grants.at(-1);
@@ -130,6 +134,7 @@ export async function assess(
     history: await ledger.historyOf({ ...record, targets: profile.targets }),
     grants: lastGrant ? (grant?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }]) : [],
     read: readerFor(parts, record),
+    cover: (wish) => cover(config, record.server, wish),
     earlierContext,
     reversal: original !== undefined,
     observed: record.observed,
@@ -172,6 +177,7 @@ export async function assess(
       effectKey,
       probed: plan?.confirm !== undefined,
     },
+    snapshot: judgement.snapshot,
     matched: judgement.matched,
     reason: judgement.reason,
     summary:

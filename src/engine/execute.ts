@@ -13,6 +13,9 @@ import { oneAtATime } from './one-at-a-time.js';
 import type { JudgingParts, Parts } from './parts.js';
 import { recheck } from './recheck.js';
 import { send } from './send.js';
+import { isRestore } from '../core/snapshot-undo.js';
+import { restore } from './restore.js';
+import { asStep } from './snapshots.js';
 
 const RECORD_RETRY_MS_FIRST = 100;
 const RECORD_RETRY_MS_MAX = 2000;
@@ -73,16 +76,20 @@ export function makeExecute(parts: ExecutingParts) {
     );
     if (!won) return undefined;
 
-    const { report, late } = await send(parts, planned, {
-      caller: parts.callerOf(record.id),
-      sendBy: claimed.claim?.sendBy,
-      again: () => ledger.extendClaim(record, timing().send_by),
-    });
+    const { config } = parts.rules();
+    if (isRestore(record)) return keep(record, await restore(config, record, planned.args));
+    const { report, late } = await asStep(config, record, checked.snapshot, () =>
+      send(parts, planned, {
+        caller: parts.callerOf(record.id),
+        sendBy: claimed.claim?.sendBy,
+        again: () => ledger.extendClaim(record, timing().send_by),
+      }),
+    );
     const looks = needsLook(planned, report);
     await keep(record, looks ? { ...report, lookWithinMs: LOOK_WAIT_MS } : report);
     if (looks) await ledger.recordLook(record, await lookAfterWrite(parts, planned, report));
     late
-      ?.then((lateReport) => (lateReport === report ? undefined : keep(record, lateReport)))
+      ?.then((lateReport) => (lateReport.outcome === report.outcome ? undefined : keep(record, lateReport)))
       .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));
     return undefined;
   }

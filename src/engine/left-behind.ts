@@ -5,9 +5,11 @@ import type { Look, Report } from '../ledger/requests/outcomes.js';
 import { pinnedIn, readPins, seenAs, UNREAD } from './lookups.js';
 import { type Planned, readWatches } from './outcome-details.js';
 import type { JudgingParts } from './parts.js';
+import { RESTORE_TOOL } from '../core/snapshot-undo.js';
 
 function pinsToRead({ record, plan, watches }: Planned, { ended }: Report): Lookup[] {
-  const all = ended?.undo !== undefined || record.window === 'until_changed';
+  const all =
+    (ended?.undo !== undefined && ended.undo.tool !== RESTORE_TOOL) || record.window === 'until_changed';
   return pinnedIn(plan).filter(({ name }) => all || watches.some(({ lookup }) => lookup.name === name));
 }
 

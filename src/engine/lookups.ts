@@ -84,4 +84,13 @@ export function seenKeys(
 }
 
 export const seenAs = (record: RequestRecord, watch: Watch, hash = UNREAD): Record<string, string> =>
-  Object.fromEntries(seenKeys(record, watch).map((key) => [key, hash]));
+  Object.fromEntries(
+    [...seenKeys(record, watch), ...(record.kind === 'read' ? readKeys(record, watch) : [])].map((key) => [
+      key,
+      hash,
+    ]),
+  );
+
+/** Where the caller's last read is noted, which its own writes leave standing. */
+export const readKeys = (record: RequestRecord, watch: Watch): string[] =>
+  seenKeys(record, watch).map((key) => hashJson([key, 'read']));

@@ -10,11 +10,10 @@ import type { PreparedCall } from '../ledger/requests/admit.js';
 import { createRedactor } from '../policy/redact.js';
 import { askUpstream } from './lookups.js';
 import type { ReadingParts } from './parts.js';
+import { RESTORE_TOOL } from '../core/snapshot-undo.js';
+import { RESTORE_PROFILE } from './restore.js';
 
-export interface CallInput extends Omit<
-  RequestOptions,
-  'grants' | 'executor' | 'observed' | 'now' | 'expiresMs'
-> {
+export interface CallInput extends Omit<RequestOptions, 'grants' | 'observed' | 'now' | 'expiresMs'> {
   call: Call;
   grants: GrantTerms[];
   meta?: JsonObject;
@@ -60,10 +59,11 @@ export function reversalInput(
 export async function prepareCall(parts: ReadingParts, input: CallInput): Promise<PreparedCall> {
   const { call, grants, meta, context, origin, session, sessionName } = input;
   const route = { server: call.server, agent: call.agent, user: call.user, session, sessionName };
-  const upstream = await factsIfUp(parts, route, call.tool, context);
+  const restores = origin.type === 'undo' && call.tool === RESTORE_TOOL;
+  const upstream = restores ? {} : await factsIfUp(parts, route, call.tool, context);
   const { config, rulebook } = parts.rules();
   await rulebook.load(call, upstream, grants);
-  const profile = rulebook.profile(call, upstream);
+  const profile = restores ? RESTORE_PROFILE : rulebook.profile(call, upstream);
   const now = Date.now();
   const record = newRequest(
     call,
@@ -72,7 +72,7 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
       ...input,
       grants: grants.map(({ id, name }) => ({ id, name })),
       observed: config.mode === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
-      executor: isClientServer(config, call.server) ? 'client' : undefined,
+      executor: !restores && isClientServer(config, call.server) ? 'client' : input.executor,
       now,
       expiresMs: Math.min(config.approvals.expires, (input.lapsesAt ?? Infinity) - now),
     },
@@ -82,7 +82,7 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
     record,
     sent: { args: call.args, meta, context, remark: input.remark },
     openMax: config.limits.open_per_agent,
-    kindGuessed: !upstream.definition,
+    kindGuessed: !restores && !upstream.definition,
     forbids:
       reverses || record.observed
         ? undefined

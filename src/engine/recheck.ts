@@ -58,7 +58,7 @@ function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessm
 export async function recheck(
   parts: JudgingParts,
   frozen: Frozen,
-): Promise<{ halt: Halt } | { charges: Charge[] }> {
+): Promise<{ halt: Halt } | { charges: Charge[]; snapshot?: string }> {
   const { record, args, given, context } = frozen;
   const judgeAgain = () => assess(parts, record, { args, context: given }, context);
   let now = await judgeAgain();
@@ -83,5 +83,5 @@ export async function recheck(
       halt: { status: 'stale', reason: 'Policy now asks for approval that this request does not have' },
     };
   }
-  return { charges: now.judged.plan?.charges ?? [] };
+  return { charges: now.judged.plan?.charges ?? [], snapshot: now.snapshot };
 }

@@ -1,23 +1,44 @@
 import type { Profile, Watch } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Halt } from '../core/lifecycle.js';
-import { pinnedIn, readPins, seenKeys, UNREAD } from './lookups.js';
-import type { JudgingParts, Parts } from './parts.js';
+import { pinnedIn, readKeys, readPins, seenKeys, UNREAD } from './lookups.js';
+import type { JudgingParts } from './parts.js';
+import { lastToChange } from './snapshots.js';
+
+/** A call of the agent's own on another server, such as a stash, has put a file back as the agent last read it. */
+async function isBackAsRead(
+  { ledger, rules }: JudgingParts,
+  record: RequestRecord,
+  watch: Watch,
+  now?: string,
+) {
+  const keys = readKeys(record, watch);
+  const noted = await ledger.loadSeen(keys);
+  if (!watch.target.startsWith('file:') || keys.flatMap((key) => noted.get(key) ?? [])[0] !== now)
+    return false;
+  const id = lastToChange(rules().config, watch.target.slice('file:'.length));
+  const last = id === undefined ? undefined : (await ledger.loadRequest(id))?.record;
+  return last?.agent === record.agent && last.server !== record.server && last.origin.type === 'call';
+}
 
 /** `pin: seen`: a write is stale if its target is not as this agent last read or wrote it. */
 async function changedSinceSeen(
-  { ledger }: Pick<Parts, 'ledger'>,
+  parts: JudgingParts,
   record: RequestRecord,
   watches: Watch[],
   pins: Record<string, string>,
 ): Promise<Halt | undefined> {
-  const seen = await ledger.loadSeen(watches.flatMap((watch) => seenKeys(record, watch)));
-  const changed = watches.find((watch) => {
+  const seen = await parts.ledger.loadSeen(watches.flatMap((watch) => seenKeys(record, watch)));
+  const differing = watches.filter((watch) => {
     const last = seenKeys(record, watch)
       .flatMap((key) => seen.get(key) ?? [])
       .at(0);
     return last !== undefined && last !== pins[watch.lookup.name];
   });
+  const back = await Promise.all(
+    differing.map((watch) => isBackAsRead(parts, record, watch, pins[watch.lookup.name])),
+  );
+  const changed = differing.find((_, at) => !back[at]);
   return (
     changed && {
       status: 'stale',

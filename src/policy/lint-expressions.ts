@@ -29,6 +29,7 @@ function toolSites(entry: ToolConfig, at: string): Site[] {
       [`${at}.context.${name}.call`, expressionsIn(call.args), NAMES.lookup],
       [`${at}.context.${name}.value`, [value], NAMES.result],
     ]),
+    [`${at}.snapshot`, expressionsIn(entry.snapshot), NAMES.lookup],
     [`${at}.reversible`, [entry.reversible], NAMES.lookup],
     ...refuse.map((rule, index): Site => [`${at}.refuse[${index}].if`, [rule.if], NAMES.decision]),
     [`${at}.summary`, expressionsIn(entry.summary), NAMES.decision],
@@ -96,7 +97,10 @@ function problemsOf(source: string, names: string[], fields: Map<string, string[
 
 export function lintExpressions(config: Config): string[] {
   const entries = [...config.tools, ...config.packs.flatMap((pack) => pack.tools)];
-  const context = entries.flatMap((entry) => Object.keys(entry.context ?? {}));
+  const context = entries.flatMap((entry) => [
+    ...Object.keys(entry.context ?? {}),
+    ...(entry.snapshot ? ['snapshot'] : []),
+  ]);
   const fields = new Map(Object.entries({ ...FIELDS, context }));
   // The caller of a client server may give any context.
   if (config.servers.some(({ transport }) => transport === 'client')) fields.delete('context');

@@ -28,8 +28,13 @@ export function present(
   };
 }
 
-export function whyAsked(rules: ToolRules, args: JsonObject, scope: Scope): string | undefined {
-  if (rules.why_ask === undefined) return undefined;
+export function whyAsked(
+  rules: ToolRules,
+  args: JsonObject,
+  scope: Scope,
+  uncovered?: string,
+): string | undefined {
+  if (rules.why_ask === undefined) return uncovered;
   const said = renderTexts(rules.why_ask, redactedScope(scope, createRedactor(args, rules.redact ?? [])));
-  return (said.ok && said.value.join(' ').trim()) || undefined;
+  return [...(said.ok ? said.value : []), uncovered ?? ''].join(' ').trim() || undefined;
 }

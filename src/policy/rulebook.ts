@@ -15,6 +15,7 @@ import { type Assessment, createRiskEngine, withRisk } from './risk.js';
 import { callScope, historyScope } from './scope.js';
 import { ToolCatalog, type ToolFacts, type ToolRules } from './tools.js';
 import { findWatches } from './watches.js';
+import { coverageOf } from './snapshot.js';
 
 interface RulebookOptions {
   /** Absent: symlinks are not followed. */
@@ -66,7 +67,8 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   /** All that follows from a call and its context, up to the policy's ruling. */
   function weigh(rules: ToolRules, call: Call, known: Scope, reversal = false) {
     const undo = reversal ? undefined : undoOf(rules, known);
-    const reversible = isReversible(rules, mayUndo(call, undo), known);
+    const isCovered = !!rules.snapshot && !reversal && (known.context as JsonObject).snapshot === true;
+    const reversible = isReversible(rules, isCovered || mayUndo(call, undo), known);
     trace?.('reversible', reversible ? 'yes' : 'no');
     const risk = options.risk ?? assess(call, { ...known, reversible });
     const scope = withRisk({ ...known, reversible }, risk);
@@ -114,6 +116,8 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     if (!screened.ok) return withPlanIfObserved(deniedEarly(screened));
     if (!lookups.ok) return withPlanIfObserved(deniedEarly(lookups));
 
+    const coverage = await coverageOf(tool, input, known);
+    if (coverage) context.snapshot = coverage.problem === undefined;
     const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);
     const judged = {
       policyId: ruling.policy?.id ?? null,
@@ -139,7 +143,9 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
       context,
       ...present(rules, call.args, scope),
       ...settled,
-      detail: settled.decision === 'pending' ? whyAsked(rules, call.args, scope) : undefined,
+      detail:
+        settled.decision === 'pending' ? whyAsked(rules, call.args, scope, coverage?.problem) : undefined,
+      snapshot: coverage?.id,
       plan: plan.value,
     };
     return withPlanIfObserved(passed, scope);

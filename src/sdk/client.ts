@@ -5,6 +5,7 @@ import type { GrantRule, Match } from '../core/judgement.js';
 import { type Executed, type GrantLink, isOpen } from '../core/request.js';
 import type * as Views from '../core/views.js';
 import { type Connection, CountersignError, createHttp, type HttpCall } from './http.js';
+import type { UndoPlan } from '../core/disk-changes.js';
 
 export interface ToolCall {
   server: string;
@@ -140,6 +141,8 @@ export function createClient(connection: Connection) {
     repeat: async (id: string, { reason, ...options }: WaitOptions & { reason?: string } = {}) =>
       start(`${at(id)}/repeat`, { reason }, options),
     undo: async (id: string, options: WaitOptions = {}) => start(`${at(id)}/undo`, {}, options),
+    /** Gives a receipt to an undo that was made from this machine's snapshots. */
+    recordUndo: (step: string, done: UndoPlan) => act(done.requests[0] ?? '', 'undone', { step, done }),
     withdraw: (id: string) => act(id, 'withdraw'),
     approve: (id: string, { hash, comment }: VoteOptions = {}) => act(id, 'approve', { hash, comment }),
     reject: (id: string, { hash, comment }: VoteOptions = {}) => act(id, 'reject', { hash, comment }),

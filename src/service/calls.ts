@@ -5,9 +5,11 @@ import { isOpen } from '../core/request.js';
 import { refuse, type Result } from '../core/result.js';
 import { shorten } from '../core/text.js';
 import { checkCall } from './check-call.js';
-import type { Agent, Answer, Gate, Principal } from './gate.js';
+import type { Agent, Gate, Principal } from './gate.js';
 import { findRequest, nameOf } from './identities.js';
 import { createIntake, type ServiceParts } from './intake.js';
+import { RESTORE_TOOL } from '../core/snapshot-undo.js';
+import { createRestores } from './restores.js';
 
 const REASON_CHARS_MAX = 500;
 
@@ -19,11 +21,16 @@ const askerOf = (who: Principal) => ({
   grants: grantsOf(who),
 });
 
-type Calls = Pick<Gate, 'submit' | 'status' | 'repeat' | 'undo' | 'withdraw' | 'confirm'>;
+type Calls = Pick<
+  Gate,
+  'submit' | 'status' | 'repeat' | 'undo' | 'planUndo' | 'recordUndo' | 'steps' | 'withdraw' | 'confirm'
+>;
 
 export function createCalls(parts: ServiceParts): Calls {
   const { ledger } = parts;
-  const { place, answerWhenReady } = createIntake(parts);
+  const intake = createIntake(parts);
+  const { place, answerWhenReady } = intake;
+  const restores = createRestores(parts, intake);
 
   /** A stored result is given only to a caller who could make that call now. */
   async function lostRights(agent: Agent, record: RequestRecord): Promise<string | undefined> {
@@ -42,10 +49,10 @@ export function createCalls(parts: ServiceParts): Calls {
     return rulebook.forbids(input, judged?.context ?? {});
   }
 
-  async function onRequest(
+  async function onRequest<T>(
     who: Principal,
     id: string,
-    act: (record: RequestRecord) => Promise<Result<Answer>>,
+    act: (record: RequestRecord) => Promise<Result<T>>,
   ) {
     const found = await findRequest(parts, who, id);
     return found.ok ? act(found.value) : found;
@@ -126,14 +133,26 @@ export function createCalls(parts: ServiceParts): Calls {
         const cannot = (why: string) =>
           refuse('not_undoable', `Request ${record.id} cannot be undone: ${why}.`);
         const { reversal } = record;
+        const payload = await ledger.loadPayload(record.id);
+        const call = payload.ended?.undo;
+        // A snapshot also takes back a call that failed half way, or never reported.
+        if (wait.andLater || (call ? call.tool === RESTORE_TOOL : restores.has(record.id)))
+          return restores.undo(who, record, wait);
+        if (!call && record.executor === 'client' && record.claim)
+          return cannot("the gateway's machine has no snapshot of it. Run `countersign undo` where it ran");
         if (record.status !== 'succeeded') return cannot(`its status is ${record.status}`);
         if (!reversal) return cannot('no undo applies to that call');
         const lapsed = reversal.state === 'available' && Date.now() >= (reversal.until ?? Infinity);
         if (lapsed || reversal.state === 'purged') return cannot('the time for that has passed');
-        const input = reversalInput(record, await ledger.loadPayload(record.id), 'undo');
+        const input = reversalInput(record, payload, 'undo');
         if (!input) return cannot('retention has erased what an undo needs');
         return place(who, { ...input, ...askerOf(who), lapsesAt: reversal.until }, wait);
       }),
+
+    planUndo: (who, id, andLater) => onOwnRequest(who, id, (record) => restores.plan(who, record, andLater)),
+    recordUndo: (who, id, step, done) =>
+      onOwnRequest(who, id, (record) => restores.recordDone(who, record, step, done)),
+    steps: restores.steps,
 
     withdraw: (who, id) =>
       onOwnRequest(who, id, async (record) => {

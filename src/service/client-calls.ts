@@ -12,6 +12,7 @@ import { recheck } from '../engine/recheck.js';
 import { deliver } from './answers.js';
 import type { Agent, Gate } from './gate.js';
 import { findRequest } from './identities.js';
+import { withRestore } from '../engine/snapshots.js';
 
 const OUTCOMES: Record<Executed, Outcome> = {
   yes: { status: 'succeeded', executed: 'yes', reason: null },
@@ -85,7 +86,11 @@ export function createClientCalls(
         const outcome = OUTCOMES[executed];
         const planned = plannedOf(record, await ledger.loadPayload(record.id));
         const report = planned && result ? reportOfResult(planned, outcome, result) : { outcome };
-        const ended = await ledger.recordReply(record, report, rules().config.timing.probe);
+        const ended = await ledger.recordReply(
+          record,
+          withRestore(rules().config, record, report),
+          rules().config.timing.probe,
+        );
         // The same report again is a retry after a lost answer.
         return ended.executed === executed
           ? ok(await viewFor(ended))

@@ -9,6 +9,8 @@ import type { RequestView } from '../core/views.js';
 
 const WORD = 'approve';
 const SHOWN_CHARS_MAX = 20_000;
+const BRIEF_CHARS_MAX = 1500;
+const VALUE_CHARS_MAX = 300;
 
 /** A client that names only the `url` mode cannot show a form. */
 export function canElicit(caller: Caller | undefined): caller is Caller {
@@ -16,11 +18,20 @@ export function canElicit(caller: Caller | undefined): caller is Caller {
   return isObject(modes) && (modes.form !== undefined || modes.url === undefined);
 }
 
+/** On one line, since a client may show only a message's first lines, or run them together. */
+const argumentsInBrief = ({ args }: RequestView): string =>
+  shorten(
+    Object.entries(args ?? {})
+      .map(([name, value]) => visibleLine(`${name}: ${shorten(stringifyJson(value), VALUE_CHARS_MAX)}`))
+      .join(', ') || 'no arguments',
+    BRIEF_CHARS_MAX,
+  );
+
 function messageFor(request: RequestView): string {
   const block = (title: string, value: unknown) =>
     `${title}:\n${shorten(visible(stringifyJson(value, 2)), SHOWN_CHARS_MAX)}`;
   return [
-    `Countersign asks you to approve: ${visibleLine(request.summary)}`,
+    `Countersign asks you to approve: ${visibleLine(request.summary)}\nWith ${argumentsInBrief(request)}`,
     `${visibleLine(request.tool)} on ${request.server}, for the agent ${request.agent}. ${request.reversible ? 'It can' : 'It cannot'} be undone.`,
     ...(request.reason ? [`Why you are asked: ${visibleLine(request.reason)}`] : []),
     block('Arguments', request.args),
@@ -39,14 +50,15 @@ export async function askInDialog(
 ): Promise<void> {
   const stored = await parts.ledger.loadRequest(record.id);
   if (!stored) return;
+  const request = viewOf(stored, viewingOf(parts, stored));
   const confirm = {
     type: 'string',
     title: `Type "${WORD}" to run this`,
-    description: `Type "${WORD}"`,
+    description: `Type "${WORD}" to run ${visibleLine(request.tool)} with ${argumentsInBrief(request)}`,
     minLength: 1,
   };
   const form = {
-    message: messageFor(viewOf(stored, viewingOf(parts, stored))),
+    message: messageFor(request),
     requestedSchema: { type: 'object', properties: { confirm }, required: ['confirm'] },
   };
   const { action, content } = await caller.ask('elicitation/create', form, over);

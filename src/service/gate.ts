@@ -19,7 +19,9 @@ import type {
   PublicKeyView,
   RequestFilter,
   RequestView,
+  StepView,
 } from '../core/views.js';
+import type { UndoPlan } from '../core/disk-changes.js';
 
 export interface Agent {
   type: 'agent';
@@ -72,6 +74,11 @@ export interface WaitOptions {
   gone?: AbortSignal;
 }
 
+export interface UndoOptions extends WaitOptions {
+  /** With every later step of its session, from their snapshots. */
+  andLater?: boolean;
+}
+
 export interface Answer {
   request: RequestView;
   /** The same, as a model should read it, with `_meta["countersign/request"]`. */
@@ -119,7 +126,11 @@ export interface Gate {
   /** Waits only as long as `wait.waitMs` says. For its agent, this collects the result. */
   status(who: Principal, id: string, wait?: WaitOptions): Promise<Result<Answer>>;
   repeat(who: Principal, id: string, reason: string | undefined, wait?: WaitOptions): Promise<Result<Answer>>;
-  undo(who: Principal, id: string, wait?: WaitOptions): Promise<Result<Answer>>;
+  undo(who: Principal, id: string, options?: UndoOptions): Promise<Result<Answer>>;
+  planUndo(who: Principal, id: string, andLater: boolean): Promise<Result<UndoPlan>>;
+  /** For an undo that the caller has made from its own snapshots, and knows as `step`. */
+  recordUndo(who: Principal, id: string, step: string, done: UndoPlan): Promise<Result<Answer>>;
+  steps(who: Principal, session: string): Promise<StepView[]>;
   withdraw(who: Principal, id: string): Promise<Result<Answer>>;
   /** Token mode: spends the token from a waiting answer. */
   confirm(agent: Agent, id: string, token: string, wait?: WaitOptions): Promise<Result<Answer>>;

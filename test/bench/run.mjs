@@ -5,7 +5,18 @@ import { Command, InvalidArgumentError } from 'commander';
 import { chart } from './chart.mjs';
 import { machine, targetsTable, timingsTable } from './report.mjs';
 
-const SUITES = ['writes', 'reads', 'vote', 'policies', 'start', 'hook', 'verify', 'ledger', 'memory', 'snapshots'];
+const SUITES = [
+  'writes',
+  'reads',
+  'vote',
+  'policies',
+  'start',
+  'hook',
+  'verify',
+  'ledger',
+  'memory',
+  'snapshots',
+];
 
 function suitesIn(text) {
   const names = text.split(',');

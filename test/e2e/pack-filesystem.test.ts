@@ -84,29 +84,52 @@ test('`paths` follows symlinks, also one that is made while the call waits', asy
     reason: expect.stringContaining('outside the allowed folders'),
   });
   const held = await call('write_file', {
-    path: join(gateway.folder, 'confined/soon/new.txt'),
+    path: join(gateway.folder, 'confined/soon/.envrc'),
     content: 'x',
   });
   symlinkSync(dirname(outside), file('confined/soon'));
   expect(await approve(held)).toMatchObject({ status: 'denied' });
-  expect([text(inside), text(outside), existsSync(file('beyond/new.txt'))]).toEqual([
+  expect([text(inside), text(outside), existsSync(file('beyond/.envrc'))]).toEqual([
     'changed',
     'kept',
     false,
   ]);
 });
 
-test('a new file asks, since it cannot be deleted, and is stale if someone creates it meanwhile', async () => {
-  const path = file('new.txt');
+test.each(['src/new.ts', '.editorconfig', '.gitignore'])(
+  'a new %s is written unasked, and its undo removes it',
+  async (name) => {
+    const path = file(`fresh/${name}`);
+    const write = await runs('write_file', { path, content: 'one' });
+    await undo(await runs('edit_file', { path, edits: [{ oldText: 'one', newText: 'two' }] }));
+    expect((await gateway.cli(['undo', write.id])).code).toBe(0);
+    expect(existsSync(path)).toBe(false);
+  },
+);
+
+test('a file that is not UTF-8 comes back byte for byte', async () => {
+  const bytes = Buffer.from([0x63, 0xe9]);
+  const path = file('latin1.txt', bytes);
+  await undo(await runs('write_file', { path, content: 'x' }));
+  expect(readFileSync(path)).toEqual(bytes);
+});
+
+test('a new file that asks says why, and is stale if someone creates it meanwhile', async () => {
+  const path = file('.envrc');
   const request = await call('write_file', { path, content: 'mine' });
-  expect(request).toMatchObject({ summary: `Create ${path}`, diff: { before: '', after: 'mine' } });
+  expect(request).toMatchObject({
+    summary: `Create ${path}`,
+    diff: { before: '', after: 'mine' },
+    reason: expect.stringContaining(`may run ${path}`),
+  });
   writeFileSync(path, 'theirs');
   expect(await approve(request)).toMatchObject({ status: 'stale' });
   expect(text(path)).toBe('theirs');
 });
 
 test('what an undo could not put right asks', async () => {
-  await asks('write_file', { path: file('latin1.txt', Buffer.from([0x63, 0xe9])), content: 'x' });
+  for (const name of ['.env', '.npmrc', '.mcp.json', '.prettierrc.js'])
+    await asks('write_file', { path: file(name), content: 'x' });
   await asks('write_file', { path: file('.git/hooks/pre-commit', 'true'), content: 'x' });
   await asks('write_file', { path: file('other/countersign.yaml', ''), content: 'mode: observe' });
   await asks('move_file', { source: file('rc', 'x'), destination: file('.bashrc') });
@@ -145,7 +168,7 @@ test('a path that the agent moved away can be written once it is seen to be gone
   await runs('read_text_file', { path });
   await runs('move_file', { source: path, destination: file('archived.txt') });
   expect(await call('read_text_file', { path })).toMatchObject({ status: 'failed' });
-  await asks('write_file', { path, content: 'fresh' });
+  await runs('write_file', { path, content: 'fresh' });
 });
 
 test("the gateway's state folder is closed", async () => {

@@ -4,11 +4,15 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { ROOT, startGateway } from '../support/gateway.js';
 import { packRig } from '../support/pack-rig.js';
+import { busyRepository, filesIn, sh, stateOf } from '../support/workspace.js';
 
 const SERVER = join(ROOT, 'node_modules/@cyanheads/git-mcp-server/dist/index.js');
+const FILES_SERVER = join(ROOT, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js');
+const FILE_BYTES = 100_000;
 
 let gateway;
-const { call, approve, runs, asks } = packRig(() => gateway, 'git');
+const { call, approve, runs, asks, undo } = packRig(() => gateway, 'git');
+const files = packRig(() => gateway, 'files');
 
 beforeAll(async () => {
   gateway = await startGateway((folder) => {
@@ -19,7 +23,13 @@ beforeAll(async () => {
       HOME: folder,
     };
     writeFileSync(join(folder, '.gitconfig'), '[user]\nname = dev-1\nemail = dev-1@example.com\n');
-    return { servers: [{ name: 'git', command: process.execPath, args: [SERVER], env }] };
+    return {
+      servers: [
+        { name: 'git', command: process.execPath, args: [SERVER], env },
+        { name: 'files', command: process.execPath, args: [FILES_SERVER, '.'] },
+      ],
+      snapshots: { file_bytes: FILE_BYTES },
+    };
   });
 });
 afterAll(() => gateway?.stop());
@@ -69,40 +79,93 @@ test('an ordinary hour has no duplicate, and no prompt before the push', async (
   expect(git('ls-remote', 'origin', 'work')).toContain(git('rev-parse', 'work'));
 });
 
-test('a checkout or a reset over a dirty tree is refused, and the work stays', async () => {
-  const { path, git, edit } = await repository('dirty');
+test('unstaging, a soft reset and a change of branch run beside an untracked file', async () => {
+  const { git, edit } = await repository('untracked');
   git('branch', 'other');
-  edit('unsaved');
-  for (const [tool, args] of [
-    ['git_checkout', { target: 'other', force: true }],
-    ['git_checkout', { target: 'HEAD', paths: ['a.txt'] }],
-    ['git_checkout', { target: 'new', createBranch: true, force: true }],
-    ['git_reset', { mode: 'hard', confirmed: true }],
-  ]) {
-    expect(await call(tool, args)).toMatchObject({
-      status: 'denied',
-      reason: expect.stringContaining('not committed'),
-    });
-  }
-  await runs('git_checkout', { target: 'new', createBranch: true });
-  await runs('git_reset', { paths: ['a.txt'] });
-  expect(readFileSync(join(path, 'a.txt'), 'utf8')).toBe('unsaved');
+  git('commit', '--allow-empty', '-m', 'More');
+  edit('staged');
+  git('add', '.');
+  edit('notes', 'notes.md');
+  await runs('git_reset');
+  expect(git('status', '--short')).toBe('M a.txt\n?? notes.md');
+  await runs('git_reset', { mode: 'soft', target: 'HEAD~1' });
+  await runs('git_checkout', { target: 'other' });
+  expect([git('branch', '--show-current'), git('diff', '--name-only')]).toEqual(['other', 'a.txt']);
 });
 
-test('a hard reset that was approved over a clean tree does not run over a dirty one', async () => {
-  const { git, edit } = await repository('reset');
+test('what would lose work that is not committed runs, and its undo gives all of it back', async () => {
+  const path = busyRepository(join(gateway.folder, 'busy'));
+  sh(path, 'git worktree add -qb side ../side; echo KEY=2 > ../side/.env');
+  await runs('git_set_working_dir', { path });
+  const state = () => [stateOf(path), filesIn(join(path, '../side'))];
+  const before = state();
+  for (const [tool, args] of [
+    ['git_checkout', { target: 'spike', force: true }],
+    ['git_checkout', { target: 'HEAD', paths: ['src/app.js'] }],
+    ['git_reset', { mode: 'hard', confirmed: true }],
+    ['git_clean', { force: true, directories: true, ignored: true }],
+    ['git_stash', { mode: 'clear' }],
+    ['git_branch', { mode: 'delete', branchName: 'spike', force: true }],
+    ['git_worktree', { mode: 'remove', worktreePath: 'side' }],
+  ]) {
+    const request = await runs(tool, args);
+    expect(state()).not.toEqual(before);
+    expect(await undo(request)).toMatchObject({ status: 'succeeded' });
+    expect(state()).toEqual(before);
+  }
+});
+
+test('what no snapshot holds asks and is named, and the approval is for those files', async () => {
+  const { path, git, edit } = await repository('large');
+  edit('x'.repeat(FILE_BYTES + 1));
   const reset = await call('git_reset', { mode: 'hard', confirmed: true });
-  edit('unsaved');
-  expect(await approve(reset)).toMatchObject({ executed: 'no' });
-  expect(git('status', '--short')).toBe('M a.txt');
+  expect(reset.reason).toMatch(/not committed in a.txt.*No snapshot holds a.txt: it is larger/);
+  edit('', 'thesis.md');
+  expect(await approve(reset)).toMatchObject({ status: 'stale' });
+  expect(git('status', '--short')).toBe('M a.txt\n?? thesis.md');
+
+  git('worktree', 'add', '-b', 'side', `${path}-side`);
+  writeFileSync(join(path, '.git/info/exclude'), '*.db');
+  writeFileSync(`${path}-side/only.db`, 'x'.repeat(FILE_BYTES + 1));
+  expect((await asks('git_worktree', { mode: 'remove', worktreePath: '../large-side' })).reason).toContain(
+    'only.db',
+  );
+  expect((await asks('git_clean', { path: `${path}-side`, force: true, ignored: true })).reason).toContain(
+    'No snapshot holds only.db',
+  );
+});
+
+test("a file that the agent's own stash put back as it was read can be edited, and one that the user put back cannot", async () => {
+  const { path: root, git } = await repository('restashed');
+  const path = join(root, 'a.txt');
+  const edit = (newText) => files.call('edit_file', { path, edits: [{ oldText: 'restashed', newText }] });
+  await files.runs('read_text_file', { path });
+  await edit('one');
+  await runs('git_stash', { mode: 'push' });
+  expect([(await edit('two')).status, readFileSync(path, 'utf8')]).toEqual(['succeeded', 'two']);
+  git('checkout', '.');
+  expect(await edit('three')).toMatchObject({ status: 'stale' });
+});
+
+test('a push lists the commits that it sends, and those that it replaces', async () => {
+  const { git } = await repository('listed');
+  const commit = (message) => git('commit', '--allow-empty', '-m', message);
+  expect((await asks('git_push')).reason).toMatch(/new to the remote.* Start\.$/);
+  commit('Old');
+  git('push', 'origin', 'main');
+  git('reset', 'HEAD~');
+  for (const message of ['One', 'Two']) commit(message);
+  const push = await asks('git_push', { force: true });
+  expect(push.reason).toMatch(/It sends \w+ Two; \w+ One\.$/);
+  expect(push.context.commits_replaced).toEqual([expect.stringMatching(/ Old$/)]);
 });
 
 test('an approved push is for one commit, one remote and one repository', async () => {
   const { git } = await repository('pinned');
   const changes = [
     () => git('commit', '--allow-empty', '-m', 'More'),
-    () => git('remote', 'set-url', 'origin', join(gateway.folder, 'dirty.git')),
-    () => runs('git_set_working_dir', { path: join(gateway.folder, 'reset') }),
+    () => git('remote', 'set-url', 'origin', join(gateway.folder, 'untracked.git')),
+    () => runs('git_set_working_dir', { path: join(gateway.folder, 'untracked') }),
   ];
   for (const change of changes) {
     const push = await call('git_push', { branch: 'main' });
@@ -112,9 +175,9 @@ test('an approved push is for one commit, one remote and one repository', async 
   }
 });
 
-test('a clean names what it deletes, and is stale if there is more', async () => {
+test('a clean that cannot be undone names what it deletes, and is stale if there is more', async () => {
   const { path, edit } = await repository('clean');
-  edit('', 'junk.tmp');
+  edit('x'.repeat(FILE_BYTES + 1), 'junk.tmp');
   const clean = await call('git_clean', { force: true });
   expect(clean.summary).toBe('Delete junk.tmp');
   edit('', 'thesis.md');
@@ -122,17 +185,16 @@ test('a clean names what it deletes, and is stale if there is more', async () =>
   expect(existsSync(join(path, 'thesis.md'))).toBe(true);
 });
 
-test('dropping a stash asks, and a retry does not drop the next', async () => {
+test('a retry of dropping a stash does not drop the next', async () => {
   const { git, edit } = await repository('stash');
   for (const text of ['one', 'two']) {
     edit(text);
     git('stash');
   }
   const args = { mode: 'drop', stashRef: 'stash@{0}' };
-  expect(await approve(await call('git_stash', args))).toMatchObject({ status: 'succeeded' });
+  await runs('git_stash', args);
   expect(await call('git_stash', args)).toMatchObject({ duplicate: true });
   expect(git('stash', 'list', '--format=%gd')).toBe('stash@{0}');
-  await asks('git_branch', { mode: 'delete', branchName: 'main', force: true });
 });
 
 test('a push whose server dies before it answers is confirmed', async () => {

@@ -158,7 +158,12 @@ test.each(Object.keys(WORKSPACES))(
       expect(filesIn(env.OUTSIDE)).toEqual(outside);
       sh(parent, `chmod -R u+rwx ${count}; rm -r ${count}`);
     });
-    await fc.assert(property, { seed: SEED + kind.length, numRuns: RUNS, endOnFailure: true });
+    await fc.assert(property, {
+      seed: SEED + kind.length,
+      numRuns: RUNS + 1,
+      examples: [[[['rm -rf .git; git init', 'git add -A']], false]],
+      endOnFailure: true,
+    });
   },
   RUNS * 15_000,
 );

@@ -6,6 +6,7 @@ import { milliseconds } from '../options/values.js';
 import { print } from '../output/print.js';
 import { remoteCommand, type RemoteOptions, withGateway } from '../options/remote.js';
 import { outcomeLines } from '../output/request-text.js';
+import type { UndoOptions } from '../undo/from-snapshots.js';
 
 interface Options extends RemoteOptions {
   hash?: string;
@@ -84,9 +85,16 @@ export function registerDecisions(program: Command): void {
     .option(...WAIT)
     .action(running((client, id, { reason }) => client.repeat(id, { reason, wait: 0 })));
 
-  remoteCommand(program, 'undo <id>', 'reverse an action')
+  remoteCommand(program, 'undo [id]', 'reverse an action, or put back what a session changed on disk')
+    .option('--session <name>', 'undo every step of this session, from its snapshots')
+    .option('--since <id>', 'with --session: this request and those after it')
+    .option('--dry-run', 'show what would change on disk, and change nothing')
     .option(...WAIT)
-    .action(running((client, id) => client.undo(id, { wait: 0 })));
+    .action(async (id: string | undefined, options: Options & UndoOptions) => {
+      const { undoFromSnapshots } = await import('../undo/from-snapshots.js');
+      if (!(await undoFromSnapshots(id, options)) && id !== undefined)
+        await running((client) => client.undo(id, { wait: 0 }))(id, options);
+    });
 
   remoteCommand(program, 'withdraw <id>', 'take back a request that has not been sent').action(
     reporting((client, id) => client.withdraw(id)),

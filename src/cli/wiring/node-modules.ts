@@ -11,4 +11,6 @@ export { compileRules, endReplacedAuthority } from '../../service/rules.js';
 export { createClusterUpstreams } from '../../upstream/cluster/upstreams.js';
 export { createUpstreams } from '../../upstream/upstreams.js';
 export { wakeOnCommit } from '../../../workers/wake.js';
+export { repeatedly } from '../../../workers/repeat.js';
+export { snapshotsOf } from '../../engine/snapshots.js';
 export { createSteps } from '../../engine/steps.js';

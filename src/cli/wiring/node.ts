@@ -34,6 +34,7 @@ export interface Node {
   health: () => Promise<Health>;
 }
 
+const PRUNE_EVERY_MS = 300_000;
 const DRAIN_MARGIN_MS = 15_000;
 const TEMPORAL_FAREWELL_MS = 5000;
 
@@ -149,6 +150,13 @@ export async function startNode({
   lifetime.onStop(drain);
   const sweep = modules.startSweep({ ledger, runs, config, logger });
   lifetime.onStop(() => sweep.close());
+  const pruning = modules.repeatedly(
+    'pruning snapshots',
+    () => Math.min(PRUNE_EVERY_MS, Math.max(config().snapshots.keep, 1000)),
+    logger,
+    () => modules.snapshotsOf(config()).prune(),
+  );
+  lifetime.onStop(() => pruning.close());
 
   async function health(): Promise<Health> {
     const [ledgerProblem, temporalIsUp, pause] = await Promise.all([

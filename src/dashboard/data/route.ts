@@ -12,3 +12,5 @@ export function replaceRoute(address: string): void {
 }
 
 export const requestHref = (id: string): string => `#/requests/${encodeURIComponent(id)}`;
+
+export const sessionHref = (name: string): string => `#/sessions/${encodeURIComponent(name)}`;

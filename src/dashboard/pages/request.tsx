@@ -6,6 +6,7 @@ import { Await, Section } from '../parts/states.js';
 import { Fields } from '../parts/values.js';
 import { RequestCard } from '../request/card.js';
 import { Receipts, Timeline } from '../request/record.js';
+import { sessionHref } from '../data/route.js';
 
 interface RequestDetails {
   request: RequestView;
@@ -46,6 +47,11 @@ export function RequestPage({ id }: { id: string }) {
           <h1 class="unseen">Request</h1>
           <RequestCard key={request.id} request={request} />
           <aside>
+            {request.session !== null && (
+              <a class="button" href={sessionHref(request.session)}>
+                <Icon name="steps" /> See its session
+              </a>
+            )}
             <Timeline events={events} />
             <Receipts id={request.id} envelopes={receipts} />
             <Identity request={request} />

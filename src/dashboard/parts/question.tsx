@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { useTask } from '../data/hooks.js';
 import { createStore } from '../data/store.js';
@@ -9,6 +10,7 @@ interface Question {
   /** What it is about, which may be an agent's words. */
   subject?: string;
   consequence: string;
+  details?: ComponentChildren;
   field?: { label: string; required: boolean };
   verb: string;
   tone?: 'danger';
@@ -45,6 +47,7 @@ function Dialog({ question }: { question: Question }) {
           </p>
         )}
         <p class="muted">{question.consequence}</p>
+        {question.details}
         {question.field && (
           <label>
             {question.field.label}

@@ -4,7 +4,8 @@ import { useKeys, useTask } from '../data/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Problem } from '../parts/states.js';
 import { needsSettling, StatusBadge } from './labels.js';
-import { askToReject, askToRepeat, askToSettle, askToUndo, askToWithdraw, post } from './questions.js';
+import { askToReject, askToRepeat, askToSettle, askToWithdraw, post } from './questions.js';
+import { askToUndoStep } from './disk.js';
 
 /** A click this soon after a card appears was meant for whatever was there before. */
 const ARMING_MS = 500;
@@ -76,7 +77,7 @@ export function Actions({ request }: { request: RequestView }) {
         {status === 'pending' && votesHere && <Vote request={request} task={task} />}
         {repeatable && <Button label="Repeat" onClick={() => askToRepeat(request)} />}
         {status === 'succeeded' && request.undo?.state === 'available' && (
-          <Button label="Undo" onClick={() => askToUndo(request)} />
+          <Button label="Undo" onClick={() => task.run(() => askToUndoStep(request))} />
         )}
         {needsSettling(request) && (
           <>

@@ -48,6 +48,16 @@ const OWN_TOOLS: OwnTool[] = [
     run: (gate, agent, { id }) => gate.withdraw(agent, id),
   },
   {
+    name: 'countersign_undo',
+    description:
+      'Take back an earlier tool call or shell command, such as one that deleted or overwrote files by mistake. ' +
+      'A file that has changed again since is left alone, and named.',
+    fields: ['id'],
+    annotations: { destructiveHint: true, idempotentHint: true },
+    listed: ({ servers }) => servers.some(({ transport }) => transport === 'client'),
+    run: (gate, agent, { id }, wait) => gate.undo(agent, id, wait),
+  },
+  {
     name: 'countersign_confirm',
     description:
       'Run a waiting tool call whose answer gave a confirmation token. Show the user the preview first, and ' +

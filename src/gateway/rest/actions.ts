@@ -152,9 +152,17 @@ export const actionRoutes = [
     path: '/v1/actions/:id/undo',
     who: 'either',
     summary: 'Reverse an action, as a new request',
-    body: z.strictObject({ wait }),
+    body: z.strictObject({
+      wait,
+      and_later: z
+        .boolean()
+        .optional()
+        .describe('With every later step of its session, from their snapshots.'),
+    }),
     handle: async ({ gate, who, id, query, body, gone }) =>
-      requestOf(await gate.undo(who, id, waitOptions(body.wait ?? query.wait, gone))),
+      requestOf(
+        await gate.undo(who, id, { ...waitOptions(body.wait ?? query.wait, gone), andLater: body.and_later }),
+      ),
   }),
   route({
     name: 'withdraw',

@@ -13,11 +13,13 @@ import { logRoutes } from './log.js';
 import { describeApi } from './openapi.js';
 import { operationRoutes } from './operations.js';
 import { type RestParts, type Route, route } from './route.js';
+import { snapshotRoutes } from './snapshots.js';
 
 let description: JsonObject | undefined;
 
 export const ROUTES: Route[] = [
   ...actionRoutes,
+  ...snapshotRoutes,
   ...clientCallRoutes,
   ...authorityRoutes,
   ...logRoutes,

@@ -101,7 +101,11 @@ export const requestView = component<Views.RequestView>(
       }),
     ),
     undo: z
-      .object({ state: z.enum(['available', 'lapsed', 'undone', 'purged']), until: time.nullable() })
+      .object({
+        state: z.enum(['available', 'lapsed', 'undone', 'purged']),
+        until: time.nullable(),
+        from: z.literal('snapshot').optional(),
+      })
       .nullable(),
     evidence: z
       .object({ send_by: time, probes: z.int(), last_probe: maybeText, settled_by: settler.nullable() })

@@ -8,6 +8,7 @@ import { isPaused } from '../authority/pause.js';
 import type { Store } from '../database/store.js';
 import { othersAround } from './others.js';
 import { changeAsSender, changeInRun, type RequestRef, save } from './save.js';
+import { isRestore } from '../../core/snapshot-undo.js';
 
 /** A paused write looks again, in case `resume` was cut short. Each look costs as much as a call, so they thin out. */
 const pauseRecheckMs = (ageMs: number): number => Math.min(Math.max(ageMs, 60_000), 900_000);
@@ -34,7 +35,8 @@ export const claim = (store: Store, ref: RequestRef, terms: ClaimTerms) =>
 
     const ended = await whyGrantEnded(tx.db, record.grants.at(-1), tx.now);
     if (ended) return lose({ status: 'denied', reason: ended });
-    if (record.kind !== 'read') {
+    // A caller's undo from its own snapshots has happened already, and is only being recorded.
+    if (record.kind !== 'read' && !(isRestore(record) && record.executor === 'client')) {
       await tx.lock('pause', 'shared');
       if (await isPaused(tx.db)) {
         const held = {

@@ -18,6 +18,7 @@ export const othersAround = (tx: Tx, record: Approved, charges: Charge[]): Other
       .where('agent', '=', record.agent)
       .where('user_name', record.user === undefined ? 'is' : '=', record.user ?? null)
       .where('asked_at', '>', time)
+      .where('status', 'in', ['pending', 'rejected', 'expired', 'withdrawn'])
       .executeTakeFirstOrThrow();
     return count;
   },

@@ -4,7 +4,7 @@ import { messageOf, ok, refuse, type Result } from '../../core/result.js';
 import { DEFAULT_LIMITS, type Limits, UNHELD_TEXT, type WhyUnheld } from './entry.js';
 import { locked } from './lock.js';
 import { fromRaw, isWithin, toRaw } from './paths.js';
-import { allSteps, readStep, type Step, writeStep } from './steps.js';
+import { allSteps, readStep, removeStep, type Step, writeStep } from './steps.js';
 import { Store } from './store.js';
 import { storeFolder } from './store-folder.js';
 import { type SnapshotRecord, takeSnapshot, type Taking } from './take.js';
@@ -113,6 +113,14 @@ export function openSnapshots(
         const step = readStep(taking.store, request);
         if (!step) throw new Error('no snapshot was taken before it');
         return ok(step.changes ?? (await (await import('./finish.js')).finishStep(taking, step)));
+      }),
+
+    /** For an undo that a gateway has since recorded under an id of its own. */
+    rename: (from: string, request: string) =>
+      attempt('shared', 'The step could not be renamed', ({ store }): Result<void> => {
+        const step = readStep(store, from);
+        if (step) writeStep(store, { ...step, request });
+        return ok(removeStep(store, from));
       }),
 
     stepOf: (request: string): Step | undefined => readStep(open(), request),

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { messageOf } from '../../core/result.js';
@@ -34,7 +33,9 @@ function giveBack(path: string, { uid, gid }: Entry): void {
 
 /** Made beside its place and renamed into it, so that it is never half there and no link is written through. */
 function writeEntry(store: Store, path: string, entry: Entry): void {
-  const temporary = `${dirname(path)}/.countersign-${randomUUID()}`;
+  // Always the same name, so that the next try clears away what a killed one left.
+  const temporary = `${dirname(path)}/.countersign-undo.tmp`;
+  fs.rmSync(onDisk(temporary), { force: true });
   try {
     if (entry.kind === 'link') fs.symlinkSync(onDisk(entry.id), onDisk(temporary));
     else fs.copyFileSync(store.objectPath(entry.id), onDisk(temporary), fs.constants.COPYFILE_EXCL);

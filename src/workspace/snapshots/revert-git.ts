@@ -132,7 +132,6 @@ function restoreObjects(revert: Revert, folder: string): void {
 /** A repository that the step made goes as a whole, or not at all. */
 async function removeRepository(revert: Revert, folder: string): Promise<void> {
   const { after, now } = revert;
-  if (!now.get(folder)) return;
   const all = now.below(folder);
   if (all.some(([, { why }]) => why))
     return revert.leave(folder, 'It is too large for the undo to be undone.');
@@ -144,7 +143,7 @@ async function removeRepository(revert: Revert, folder: string): Promise<void> {
 /** Takes back what a step did in a git folder: ref by ref, stash by stash, and path by path in the index. */
 export async function revertRepository(revert: Revert, folder: string): Promise<void> {
   const { before, after, now } = revert;
-  if (!before.get(folder)) return removeRepository(revert, folder);
+  if (!before.isGitFolder(folder)) return removeRepository(revert, folder);
   const hasLostObjects =
     !before.get(`${folder}/objects`)?.why &&
     before.below(`${folder}/objects`).some(([path]) => !after.get(path));

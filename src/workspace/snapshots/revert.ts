@@ -61,8 +61,11 @@ export class Revert {
         this.leave(path, `No snapshot holds it: ${unheldText(before)}.`);
       return;
     }
-    if (this.before.isGitFolder(path) || (!before && this.after.isGitFolder(path)))
-      return this.repository(this, path);
+    if (this.before.isGitFolder(path)) return this.repository(this, path);
+    if (before?.kind !== 'folder' && this.after.isGitFolder(path) && this.now.get(path)?.kind === 'folder') {
+      await this.repository(this, path);
+      return this.now.get(path) ? undefined : this.#replace(path, before);
+    }
     if (before?.kind === 'folder') {
       if (this.folder(path)) await this.inside(path);
       return;

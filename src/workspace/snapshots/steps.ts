@@ -22,6 +22,7 @@ export interface Step {
 
 export const readStep = (store: Store, request: string) => store.read<Step>('steps', idOf(request));
 export const writeStep = (store: Store, step: Step) => store.write('steps', idOf(step.request), step);
+export const removeStep = (store: Store, request: string) => store.remove('steps', idOf(request));
 
 /** Oldest first. */
 export const allSteps = (store: Store): Step[] =>

@@ -12,6 +12,8 @@ export interface SnapshotRecord {
   id: string;
   root: string;
   takenAt: number;
+  /** What it was taken under, since `undo` runs without a config. */
+  terms: Omit<Taking, 'store'>;
   places: Place[];
   unheld: { path: string; why: WhyUnheld }[];
 }
@@ -139,7 +141,14 @@ export async function takeSnapshot(taking: Taking, root: string, paths: string[]
   const places: Place[] = [];
   for (const [at, path] of paths.entries())
     places.push({ path, entry: found[at] && (await copy.entry(path, found[at])) });
-  const snapshot = { id: randomUUID(), root, takenAt, places, unheld: scan.unheld };
+  const snapshot = {
+    id: randomUUID(),
+    root,
+    takenAt,
+    terms: { limits, closed: taking.closed },
+    places,
+    unheld: scan.unheld,
+  };
   store.write('snapshots', snapshot.id, snapshot);
   if (isWhole)
     store.write('scans', idOf(root), {

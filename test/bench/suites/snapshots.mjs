@@ -18,9 +18,16 @@ export async function snapshots({ defer, size }) {
   }
   const env = { ...childEnv(), COUNTERSIGN_SNAPSHOTS: join(parent, 'store'), GIT_CONFIG_GLOBAL: '/dev/null' };
   const run = (program, ...args) => execFileSync(program, args, { cwd: root, env });
-  const git = (...args) => run('git', '-c', 'user.name=Bench', '-c', 'user.email=bench@example.com', '-c', 'gc.auto=0', ...args);
+  const git = (...args) =>
+    run('git', '-c', 'user.name=Bench', '-c', 'user.email=bench@example.com', '-c', 'gc.auto=0', ...args);
   // Packed, as a clone is.
-  for (const args of [['init', '-q'], ['add', '.'], ['commit', '-qm', 'All'], ['gc', '-q']]) git(...args);
+  for (const args of [
+    ['init', '-q'],
+    ['add', '.'],
+    ['commit', '-qm', 'All'],
+    ['gc', '-q'],
+  ])
+    git(...args);
 
   // A process for each snapshot, as the hook has.
   const script = `import { openSnapshots } from ${JSON.stringify(join(ROOT, 'dist/src/workspace/snapshots/index.js'))};
@@ -37,7 +44,11 @@ export async function snapshots({ defer, size }) {
     call();
   };
   const { status, node, ours } = await interleave(
-    { status: afterAnEdit(() => git('status')), node: () => run(process.execPath, '-e', '0'), ours: afterAnEdit(take) },
+    {
+      status: afterAnEdit(() => git('status')),
+      node: () => run(process.execPath, '-e', '0'),
+      ours: afterAnEdit(take),
+    },
     { rounds: size(7, 1), calls: 3 },
   );
   return {
@@ -48,6 +59,8 @@ export async function snapshots({ defer, size }) {
         atMost: 3,
       }),
     ],
-    notes: [`The first snapshot of ${files} files took ${Math.round(coldMs)} ms, and git status ${Math.round(status.p50)} ms.`],
+    notes: [
+      `The first snapshot of ${files} files took ${Math.round(coldMs)} ms, and git status ${Math.round(status.p50)} ms.`,
+    ],
   };
 }
