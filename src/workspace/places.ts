@@ -1,9 +1,9 @@
 // Says how far a touch of a path reaches: into the workspace, a temporary folder, the gate's own files, or elsewhere.
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
+import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { HookRules } from '../config/hook-schema.js';
-import { among, isKnown, UNKNOWN } from './shell/globs.js';
+import { among, isKnown, temporaryFolders, UNKNOWN } from './shell/globs.js';
 import type { Touch } from './shell/state.js';
 import { isWithin } from './snapshots/paths.js';
 import { realPath } from './snapshots/workspace.js';
@@ -58,7 +58,9 @@ export function place(touch: Touch): Placed {
 export function createPlaces(rules: HookRules, root: string | undefined, guarded: Guarded) {
   const home = real(homedir());
   const fromHome = (globs: string) => globs.split(/\s+/).map((path) => path.replace(/^~/, home));
-  const temporary = [tmpdir(), '/tmp', '/var/tmp'].filter(existsSync).map((path) => realpathSync(path));
+  const temporary = temporaryFolders()
+    .filter(existsSync)
+    .map((path) => realpathSync(path));
   const [closed, settings] = [guarded.closed.map(real), guarded.settings.map(real)];
   const inWorkspace = (path: string) => root !== undefined && isWithin(path, root);
 

@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 
 // Unicode's noncharacters stand for what a word's text cannot hold.
@@ -11,6 +12,7 @@ export const ONE = '\uFDD2';
 const MATCHES_MAX = 2000;
 
 export const isKnown = (value: string): boolean => !value.includes(UNKNOWN);
+export const temporaryFolders = (): string[] => [tmpdir(), '/tmp', '/var/tmp'];
 const isPattern = (text: string) => text.includes(STAR) || text.includes(ONE);
 const escaped = (text: string) => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
 
@@ -41,6 +43,9 @@ export function expandGlob(pattern: string, cwd: string): string[] {
   const vague = [pattern.replace(/^(?=[\uFDD1\uFDD2])/, './').replace(/[\uFDD1\uFDD2]+/g, UNKNOWN)];
   if (!isKnown(pattern) || pattern.includes(STAR + STAR) || !(isKnown(cwd) || pattern.startsWith('/')))
     return vague;
+  // All that a temporary folder holds is other programs' too, and not a list of scratch files.
+  const all = resolve(cwd, pattern);
+  if (temporaryFolders().some((folder) => `${all}/`.startsWith(`${folder}/${STAR}/`))) return vague;
   let found = [''];
   for (const [at, segment] of pattern.split('/').entries()) {
     const starts = found.map((path) => (at === 0 ? path : `${path}/`));

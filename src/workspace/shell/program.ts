@@ -6,7 +6,7 @@ import { hasOption, type Invocation, invocationOf, valuesOf } from './invocation
 import { HERE, isFolder, touchFiles } from './files.js';
 import { RUNNERS } from './runners.js';
 import { judgeName, runExecutable, textOf } from './scripts.js';
-import { type Arg, cannotTell, literal, note, pathsOf, type Shell, subshell, touch } from './state.js';
+import { type Arg, cannotTell, note, pathsOf, type Shell, subshell, touch } from './state.js';
 
 const REACHES = {
   read: 'only reads',

@@ -103,7 +103,8 @@ const runShell: Runner = (call, shell, input) => {
 
 function runFile({ operands, name }: Invocation, shell: Shell, input?: string): string {
   const [file] = operands;
-  if (file?.value.startsWith('/dev/') || file?.value === UNKNOWN) return runShellText(UNKNOWN, name, shell);
+  if (/^\/dev\/(fd\/|stdin)/.test(file?.value ?? '') || file?.value === UNKNOWN)
+    return runShellText(UNKNOWN, name, shell);
   note(shell, 'workspace', `\`${name}\` runs a script`);
   return runScriptFile(operands, shell, input);
 }
