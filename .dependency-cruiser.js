@@ -6,6 +6,7 @@ const LAYERS = [
   'src/dashboard',
   'src/gateway',
   'src/service',
+  'src/identity',
   'workers',
   'activities',
   'workflows',

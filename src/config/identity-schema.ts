@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { expression, httpUrl, match, name, period, text } from './values.js';
 
+const scope = z.string().regex(/^[!#-[\]-~]+$/, 'expected one scope, with no space or quote');
 const condition = expression.optional().describe('An expression over `claims` that must hold.');
 
 export const oidcSchema = z.strictObject({
@@ -8,7 +9,7 @@ export const oidcSchema = z.strictObject({
   client_id: text.optional().describe("The gateway's own client at the provider, which signs people in."),
   client_secret: text.optional().describe("That client's secret, of 16 characters or more."),
   scopes: z
-    .array(text)
+    .array(scope)
     .default(['openid', 'profile', 'email'])
     .describe('What a sign-in asks the provider for.'),
   user: expression.default('claims.sub').describe("An expression over `claims` for a person's name."),
@@ -21,7 +22,7 @@ export const oidcSchema = z.strictObject({
         .default('claims.azp or claims.client_id')
         .describe("An expression over `claims` for the agent's name."),
       if: condition,
-      scopes: z.array(text).default([]).describe('The scopes that MCP clients are told to ask for.'),
+      scopes: z.array(scope).default([]).describe('The scopes that MCP clients are told to ask for.'),
     })
     .optional()
     .describe('Takes access tokens from agents. Absent: none is taken.'),

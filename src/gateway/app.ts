@@ -15,6 +15,8 @@ import { createMetrics } from './metrics.js';
 import { answerFaults, sendRefusal } from './problem.js';
 import { identifyRequests } from './request-id.js';
 import { createRestRouter } from './rest/router.js';
+import { protectedResource } from './sign-in/protected-resource.js';
+import { createSignIn } from './sign-in/sign-in.js';
 import { slackRouter } from './slack/router.js';
 
 export interface AppParts {
@@ -36,6 +38,7 @@ export interface App {
 /** Every way in, behind the checks that they share. */
 export function createApp(parts: AppParts): App {
   const { gate, config, logger } = parts;
+  const signIn = createSignIn(parts);
   const dashboard = createDashboard(parts);
   const mcp = createMcpRouter(parts);
   const metrics = createMetrics(parts);
@@ -48,7 +51,7 @@ export function createApp(parts: AppParts): App {
   app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
   app.use(mcp.router);
   app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
-  app.use(dashboard.router);
+  app.use(protectedResource(config), signIn.router, dashboard.router);
   app.use((_req, res) => {
     sendRefusal(res, refuse('not_found', 'There is no such route. /openapi.json lists them.'));
   });

@@ -4,6 +4,7 @@ import { Fault, refuse, type Result } from '../core/result.js';
 import type { Approver, Gate, Principal } from '../service/gate.js';
 import { isLoopback } from './hosts.js';
 import { sendRefusal } from './problem.js';
+import { challengeFor } from './sign-in/protected-resource.js';
 
 const principals = new WeakMap<Response, Principal>();
 
@@ -40,6 +41,9 @@ export const authenticate =
   async (req, res, next) => {
     const found = await identify(req, parts);
     if (!found.ok) {
+      const challenge =
+        found.code === 'unauthenticated' && sort !== 'approver' && challengeFor(req, parts.config());
+      if (challenge) res.setHeader('www-authenticate', challenge);
       sendRefusal(res, found);
     } else if (sort === 'either' || found.value.type === sort) {
       principals.set(res, found.value);

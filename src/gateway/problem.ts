@@ -34,6 +34,8 @@ export const HTTP_STATUS: Record<RefusalCode, number> = {
   unavailable: 503,
 };
 
+export const httpStatusOf = ({ code }: Refusal): number => HTTP_STATUS[code];
+
 const MCP_PATH = /^\/mcp(?:[/?]|$)/i;
 
 /** The id of this HTTP exchange, in its `X-Request-Id` header and its log lines. */
@@ -56,7 +58,8 @@ export function sendRefusal(
   { code, message }: Refusal,
   { status = HTTP_STATUS[code], rpcCode = CODES.transport } = {},
 ): void {
-  if (status === 401) res.setHeader('www-authenticate', 'Bearer realm="countersign"');
+  if (status === 401 && !res.hasHeader('www-authenticate'))
+    res.setHeader('www-authenticate', 'Bearer realm="countersign"');
   if (status === 429 || status === 503) res.setHeader('retry-after', '1');
   if (MCP_PATH.test(res.req.originalUrl)) {
     sendJson(res, status, { jsonrpc: '2.0', id: null, error: { code: rpcCode, message, data: { code } } });

@@ -7,6 +7,7 @@ import { isId } from '../core/ids.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import { whyEnded, whyUnbound } from '../ledger/authority/grants.js';
+import { createAccessTokens, isJwt } from './access-tokens.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
 
 const asApprover = (entry: ApproverConfig): Approver => ({
@@ -59,6 +60,7 @@ export function createIdentities({
   ledger,
   rules,
 }: Pick<Parts, 'ledger' | 'rules'>): Pick<Gate, 'authenticate' | 'findApprover'> {
+  const byAccessToken = createAccessTokens();
   // Looked up by hash, so the time that a look-up takes says nothing about a token.
   const directories = new WeakMap<Config, Map<string, Principal | undefined>>();
   function directoryOf(config: Config) {
@@ -88,6 +90,7 @@ export function createIdentities({
       const hash = sha256(token);
       const known = directoryOf(config).get(hash);
       if (known) return ok(known);
+      if (config.oidc?.agents && isJwt(token)) return byAccessToken(token, hash, config, config.oidc);
       const grant = await ledger.findGrant('token_sha256', hash);
       const root = grant && agentNamed(config, grant.agent);
       if (!grant || !root) {
