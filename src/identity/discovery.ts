@@ -33,7 +33,7 @@ export async function discover(oidc: OidcConfig): Promise<client.Configuration> 
   const issuer = new URL(oidc.issuer);
   return client.discovery(issuer, client_id, undefined, authenticate, {
     timeout: PROVIDER_TIMEOUT_MS / 1000,
-    [client.customFetch]: (url, init) => fetchOutside(url, init as RequestInit),
+    [client.customFetch]: (url, init) => fetchOutside(url, init),
     // The config allows plain HTTP only on loopback.
     execute: [
       client.enableNonRepudiationChecks,
