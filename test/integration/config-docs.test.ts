@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { Ajv } from 'ajv';
 import { parse } from 'yaml';
+import { hookSchema } from '../../src/config/hook-schema.js';
 import { configJsonSchema } from '../../src/config/json-schema.js';
 import { loadConfig } from '../../src/config/load.js';
 import { packFromFile } from '../../src/config/packs.js';
@@ -54,6 +55,8 @@ function save(name, text) {
 test.each(examples)('the example at %s loads', (_place, text) => {
   const file = save('example.yaml', text);
   const written = parse(text, { merge: true });
+  if (Object.values(written).every((entry) => entry?.reach))
+    return expect(hookSchema.shape.programs.safeParse(written).error).toBeUndefined();
   if (written.name && written.tools) return expect(packFromFile(file, []).pack.tools).not.toEqual([]);
   for (const [, pack] of text.matchAll(/pack: (\w[\w/-]*\.yaml|\.\/[\w/-]*\.yaml)/g))
     save(pack, 'name: p\ntools: []');
