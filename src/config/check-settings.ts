@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { messageOf } from '../core/result.js';
 import { checkIdentity } from './check-identity.js';
 import { parseListen } from './listen.js';
+import { checkOAuth } from './oauth.js';
 import { builtInPackNames } from './packs.js';
 import { isPackFile, isUrl } from './paths.js';
 import { type Path, pathText, type Problem, suggest } from './problem.js';
@@ -130,6 +131,7 @@ export const checkSettings = (settings: Settings): Problem[] => [
   ...checkIdentities(settings),
   ...checkIdentity(settings),
   ...checkAgentServers(settings),
+  ...checkOAuth(settings),
   ...repeats(column('policies', settings.policies, 'id'), 'each policy needs its own id'),
   ...repeats(column('budgets', settings.budgets, 'id'), 'each budget needs its own id'),
 ];

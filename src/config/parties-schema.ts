@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { oauthSchema } from './oauth.js';
 import { httpUrl, name, strings, text, timer } from './values.js';
 
 const anyServer = {
@@ -33,6 +34,7 @@ export const serverSchema = z.discriminatedUnion(
         .describe('`http` is Streamable HTTP, and is implied by `base_url`. `sse` is the older HTTP+SSE.'),
       base_url: httpUrl.describe("The server's MCP endpoint."),
       headers: strings.default({}).describe('Sent with every request, such as Authorization.'),
+      oauth: oauthSchema.optional().describe('Signs in to the server with OAuth. `{}` is enough for most.'),
     }),
     z.strictObject({
       ...anyServer,

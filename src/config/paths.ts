@@ -37,7 +37,7 @@ export function anchorPaths(settings: Settings, folder: string): void {
       if (holder && path !== undefined && !isUrl(path)) holder[key] = absolute(folder, path);
     }
   };
-  anchor(settings, 'env_file', 'state', 'signing_key', 'ledger');
+  anchor(settings, 'env_file', 'state', 'signing_key', 'secrets_key', 'ledger');
   anchor(settings.checkpoints, 'to');
   if (typeof settings.temporal.tls === 'object') anchor(settings.temporal.tls, 'ca', 'cert', 'key');
   for (const server of settings.servers) {

@@ -99,6 +99,9 @@ export const configSchema = z.strictObject({
   state: text.default(STATE_FOLDER).describe('The folder for keys, first tokens, ledger.db and temporal/.'),
   ledger: text.optional().describe('A postgres:// URL or a SQLite file. Absent: in the state folder.'),
   signing_key: text.optional().describe('An Ed25519 key in PEM. Absent: made in the state folder.'),
+  secrets_key: text
+    .optional()
+    .describe('A file with the key that encrypts stored tokens. Absent: made in the state folder.'),
   temporal: temporal.prefault({}).describe('The Temporal server that keeps time and recovers runs.'),
   defaults: z
     .strictObject({ env: name.default('dev').describe('The environment of an agent that has none.') })

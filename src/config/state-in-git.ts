@@ -9,7 +9,7 @@ import { isSharedWithProject, STATE_FILES } from './state-folder.js';
 const GIT_MS_MAX = 5000;
 const NAMED_MAX = 5;
 
-type Places = Pick<Config, 'state' | 'ledger' | 'signing_key'>;
+type Places = Pick<Config, 'state' | 'ledger' | 'signing_key' | 'secrets_key'>;
 
 /** Gives nothing where there is no git, no repository or no such folder. */
 async function gitFiles(folder: string, flags: string[], patterns: string[]): Promise<string[] | undefined> {
@@ -22,8 +22,13 @@ async function gitFiles(folder: string, flags: string[], patterns: string[]): Pr
   );
 }
 
-async function stateFiles({ state, ledger, signing_key }: Places, flags: string[]): Promise<string[]> {
-  const apart = [ledger, signing_key].filter((file) => file !== undefined).filter((file) => !isUrl(file));
+async function stateFiles(
+  { state, ledger, signing_key, secrets_key }: Places,
+  flags: string[],
+): Promise<string[]> {
+  const apart = [ledger, signing_key, secrets_key]
+    .filter((file) => file !== undefined)
+    .filter((file) => !isUrl(file));
   const lists = await Promise.all([
     existsSync(state) ? gitFiles(state, flags, isSharedWithProject(state) ? STATE_FILES : ['.']) : undefined,
     ...apart.map((file) => gitFiles(dirname(file), flags, [`:(literal)${basename(file)}`])),

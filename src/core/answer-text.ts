@@ -79,6 +79,12 @@ function linesFor(request: RequestView, facts: AnswerFacts): string[] {
         howToRepeat(request),
       ];
     case 'failed':
+      if (request.login_url)
+        return [
+          'This call did NOT run, because a person must sign in first.',
+          reason,
+          `Ask the user to open ${request.login_url} and finish there, then make the same call again.`,
+        ];
       if (request.executed === 'no')
         return ['This call failed and did NOT run.', reason, 'It is safe to make it again.'];
       return request.kind === 'read'

@@ -19,6 +19,7 @@ export interface Halt {
   status: Stop;
   reason: string;
   detail?: string;
+  loginUrl?: string;
 }
 
 export const isUnclaimed = (record: RequestRecord): record is Unclaimed =>

@@ -47,6 +47,8 @@ interface Common extends Omit<Call, 'args'>, Profile {
   /** Why a person must approve, whatever policy says. */
   mustAsk?: string;
   reason: string | null;
+  /** It failed for want of an account at its server, which a person can connect here. */
+  loginUrl?: string;
   createdAt: number;
   expiresAt: number;
   votes: Vote[];
@@ -85,6 +87,7 @@ export interface Outcome {
   status: 'succeeded' | 'failed' | 'ambiguous';
   executed: Executed;
   reason: string | null;
+  loginUrl?: string;
 }
 
 export type Received = Stage<{ status: 'received'; executed: 'no' }, never>;

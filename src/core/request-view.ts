@@ -109,6 +109,7 @@ export function viewOf(
     earlier: forAgent ? [] : (asked?.earlier ?? []),
     undo: undoOf(stored, now),
     evidence: evidenceOf(record),
+    login_url: record.loginUrl ?? null,
     notice_error: record.notice?.problem ?? null,
   };
 }

@@ -40,7 +40,16 @@ export const ok = <T>(value: T): { ok: true; value: T } => ({ ok: true, value })
 export const refuse = (code: RefusalCode, message: string): Refusal => ({ ok: false, code, message });
 
 export type FaultCode =
-  'config' | 'usage' | 'listen' | 'temporal' | 'ledger' | 'keys' | 'upstream' | 'gateway' | 'invariant';
+  | 'config'
+  | 'usage'
+  | 'listen'
+  | 'temporal'
+  | 'ledger'
+  | 'keys'
+  | 'upstream'
+  | 'sign_in'
+  | 'gateway'
+  | 'invariant';
 
 /** Something is broken. The message names the cause and the remedy, and is printed without a stack. */
 export class Fault extends Error {
@@ -52,6 +61,10 @@ export class Fault extends Error {
     super(message, options);
   }
 }
+
+/** An upstream cannot be used until a person connects an account there. */
+export const needsSignIn = (error: unknown): error is Fault =>
+  error instanceof Fault && error.code === 'sign_in';
 
 export const messageOf = (error: unknown): string =>
   typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);

@@ -17,3 +17,7 @@ export function shorten(text: string, charsMax: number): string {
   const note = `… [shortened from ${text.length} characters]`;
   return text.slice(0, Math.max(0, charsMax - note.length)).replace(/[\uD800-\uDBFF]$/, '') + note;
 }
+
+/** For a command that a message tells someone to run. */
+export const shellWord = (word: string): string =>
+  /^[\w.@:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;

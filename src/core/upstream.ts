@@ -25,8 +25,8 @@ export interface RpcError {
   data?: unknown;
 }
 
-/** Why a request was not sent, where that changes what happens next. The last two causes end with their remedy. */
-export type NotSentCode = 'too_late' | 'session' | 'credentials' | 'unreachable';
+/** Why a request was not sent, where that changes what happens next. The last three causes end with their remedy. */
+export type NotSentCode = 'too_late' | 'session' | 'credentials' | 'unreachable' | 'sign_in';
 
 /** What was seen on the wire. A `cause` is the gateway's own words: no secret, argument or upstream text. */
 export type Reply<T = ToolResult> =

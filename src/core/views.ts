@@ -78,6 +78,8 @@ export interface RequestView {
   /** What is known of an outcome that was or is unknown. */
   evidence: { send_by: string; probes: number; last_probe: string | null; settled_by: Settler | null } | null;
   /** Why the Slack card could not be posted or updated. */
+  /** Where a person connects the account that this call lacked. */
+  login_url: string | null;
   notice_error: string | null;
 }
 

@@ -6,6 +6,7 @@ import { Banners } from './banners.js';
 import { get, proof } from './data/api.js';
 import { useLoad } from './data/hooks.js';
 import { route } from './data/route.js';
+import { AccountsPage } from './pages/accounts.js';
 import { AuthorityPage } from './pages/authority.js';
 import { HistoryPage } from './pages/history.js';
 import { OverviewPage } from './pages/overview.js';
@@ -33,6 +34,7 @@ function Page({ page, id, query }: { page: string; id: string | undefined; query
   if (page === 'overview') return <OverviewPage />;
   if (page === 'authority') return <AuthorityPage />;
   if (page === 'sessions') return id ? <SessionPage name={decodeURIComponent(id)} /> : <SessionsPage />;
+  if (page === 'accounts') return <AccountsPage />;
   if (page === 'requests' && id) return <RequestPage id={id} />;
   return (
     <Empty icon="unknown" title="There is no such page">

@@ -14,6 +14,7 @@ const TABS: { page: string; label: string; icon: IconName; count?: 'pending' | '
   { page: 'sessions', label: 'Sessions', icon: 'steps' },
   { page: 'overview', label: 'Overview', icon: 'overview' },
   { page: 'authority', label: 'Authority', icon: 'key' },
+  { page: 'accounts', label: 'Accounts', icon: 'outward' },
 ];
 
 const FEED_LABELS = { connecting: 'Connecting', live: 'Live', lost: 'Offline, retrying' };

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { findAgent } from '../config/agents.js';
+import { loginUrlOf } from '../config/oauth.js';
 import type { ServerConfig } from '../config/schema.js';
 import { isClientServer } from '../config/servers.js';
 import { hashJson } from '../core/hash.js';
@@ -15,7 +16,7 @@ import {
   routeOf,
   type Verdict,
 } from '../core/record.js';
-import { messageOf } from '../core/result.js';
+import { messageOf, needsSignIn } from '../core/result.js';
 import { shorten, visibleLine } from '../core/text.js';
 import { type Grant, whyUnbound } from '../ledger/authority/grants.js';
 import { reversalKey } from '../ledger/requests/reversals.js';
@@ -91,7 +92,8 @@ async function reach(
     const status = record.verdict ? 'stale' : 'denied';
     return { facts, halt: { status, reason: `The server ${record.server} has no tool of that name` } };
   } catch (error) {
-    return { facts: {}, halt: { status: 'failed', reason: messageOf(error) } };
+    const loginUrl = needsSignIn(error) ? loginUrlOf(config, routeOf(record)) : undefined;
+    return { facts: {}, halt: { status: 'failed', reason: messageOf(error), loginUrl } };
   }
 }
 

@@ -6,6 +6,7 @@ import type { Notifier } from '../core/notifier.js';
 import type { Links } from '../core/request-view.js';
 import type { Caller, Upstreams } from '../core/upstream.js';
 import type { Ledger } from '../ledger/ledger.js';
+import type { Accounts } from '../upstream/oauth/accounts.js';
 
 /** One version of the config, with all that is compiled from it. A reload swaps it whole. */
 export interface Rules {
@@ -24,6 +25,7 @@ export interface Placement {
 export interface Parts {
   ledger: Ledger;
   upstreams: Upstreams;
+  accounts: Accounts;
   rules: () => Rules;
   /** While that request's run is being woken: resolves to false if Temporal could not be reached. */
   waking: (requestId: string) => Promise<boolean> | undefined;

@@ -64,7 +64,12 @@ export async function recheck(
   let now = await judgeAgain();
   // A person's approval is not thrown away over a server that is just restarting.
   const retryUntil = Date.now() + parts.rules().config.timing.send_by;
-  while (now.halt?.status === 'failed' && record.votes.length > 0 && Date.now() < retryUntil) {
+  while (
+    now.halt?.status === 'failed' &&
+    !now.halt.loginUrl &&
+    record.votes.length > 0 &&
+    Date.now() < retryUntil
+  ) {
     await sleep(RECONNECT_MS);
     now = await judgeAgain();
   }

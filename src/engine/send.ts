@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { loginUrlOf } from '../config/oauth.js';
 import { hashJson } from '../core/hash.js';
 import type { ReceiptPredicate } from '../core/receipt.js';
 import { routeOf } from '../core/record.js';
@@ -35,8 +36,9 @@ export async function send(parts: ReadingParts, planned: Planned, sending: Sendi
   const { record, plan } = planned;
   const isRead = record.kind === 'read';
   const answers: NonNullable<ReceiptPredicate['answers']> = [];
+  const route = routeOf(record, plan.outbound.server);
   const call = (sendBy: number | undefined) =>
-    parts.upstreams.callTool(routeOf(record, plan.outbound.server), plan.outbound, {
+    parts.upstreams.callTool(route, plan.outbound, {
       caller: sending.caller,
       meta: planned.meta,
       traceparent: record.traceparent,
@@ -64,6 +66,8 @@ export async function send(parts: ReadingParts, planned: Planned, sending: Sendi
   }
 
   const report = reportWithAnswers(reply);
+  if (reply.kind === 'not_sent' && reply.code === 'sign_in')
+    report.outcome.loginUrl = loginUrlOf(parts.rules().config, route);
   if (isRead && reply.kind === 'result')
     return { report: { ...report, seen: { ...seenBefore, ...seenInRead(planned, reply.result) } } };
   if (report.outcome.status !== 'ambiguous' || lates.length === 0) return { report };

@@ -6,6 +6,7 @@ import { refuse } from '../core/result.js';
 import type { Upstreams } from '../core/upstream.js';
 import type { Health } from '../core/views.js';
 import type { Gate } from '../service/gate.js';
+import { accountsRouter } from './accounts.js';
 import { authenticate } from './auth.js';
 import { readJsonBody } from './body.js';
 import { createDashboard } from './dashboard/router.js';
@@ -52,6 +53,7 @@ export function createApp(parts: AppParts): App {
   app.use(mcp.router);
   app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
   app.use(protectedResource(config), signIn.router, dashboard.router);
+  app.use(accountsRouter(parts));
   app.use((_req, res) => {
     sendRefusal(res, refuse('not_found', 'There is no such route. /openapi.json lists them.'));
   });

@@ -37,6 +37,7 @@ import { witnessFile } from './recovery/witness-file.js';
 import { startPurge } from './requests/reversals.js';
 import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
 import { applyClock, update } from './requests/save.js';
+import { createSecrets } from './secrets/secrets.js';
 import { createStore, type LogSigning, type Store } from './database/store.js';
 import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
@@ -46,7 +47,7 @@ import { halt, recordAllowedRead, recordVerdict } from './requests/verdicts.js';
 import { issuePermit, recordVote, withdraw } from './requests/votes.js';
 
 export interface LedgerOptions {
-  config: Pick<Config, 'state' | 'ledger' | 'signing_key' | 'checkpoints'>;
+  config: Pick<Config, 'state' | 'ledger' | 'signing_key' | 'secrets_key' | 'checkpoints'>;
   logger?: Logger;
   /** In place of the key that config names. */
   signer?: Signer;
@@ -147,6 +148,7 @@ export async function openLedger(options: LedgerOptions) {
     place: dialect.place,
     feed,
     log: createReceiptLog(store),
+    secrets: createSecrets(store, config),
     ...bindAll(claiming, { claim, extendClaim }),
     // The call has run, and its caller should hear the result even from a ledger that has been shut since.
     ...bindAll(unguarded, { recordReply }),

@@ -13,7 +13,7 @@ export interface OwnFile {
 const SQLITE_SUFFIXES = ['', '-wal', '-shm', '-journal'];
 
 export function ownFiles(config: Config): OwnFile[] {
-  const { state, files, env_file, ledger, signing_key, checkpoints, temporal } = config;
+  const { state, files, env_file, ledger, signing_key, secrets_key, checkpoints, temporal } = config;
   const as = (kind: OwnFile['kind'], ...paths: (string | undefined)[]) =>
     paths.flatMap((path) => (path === undefined || isUrl(path) ? [] : { path, kind }));
   return [
@@ -21,7 +21,7 @@ export function ownFiles(config: Config): OwnFile[] {
     ...as('env file', env_file),
     ...as('config', ...files.filter((file) => file !== env_file)),
     ...as('ledger', ...SQLITE_SUFFIXES.map((suffix) => ledger && ledger + suffix)),
-    ...as('key', signing_key, typeof temporal.tls === 'object' ? temporal.tls.key : undefined),
+    ...as('key', signing_key, secrets_key, typeof temporal.tls === 'object' ? temporal.tls.key : undefined),
     ...as('checkpoint folder', checkpoints?.to),
   ];
 }

@@ -60,20 +60,19 @@ function syncToDisk(path: string): void {
 }
 
 /** The key is whole and on disk before `install` gives it its name, so no reader or crash sees half of one. */
-function makeKey(path: string, install: (draft: string, path: string) => void): void {
+function writeKey(path: string, text: string | Buffer, install: (draft: string, path: string) => void): void {
   const draft = `${path}.${randomUUID()}.tmp`;
-  const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     try {
-      writeFileSync(draft, pem, { mode: 0o600, flag: 'wx', flush: true });
+      writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });
       install(draft, path);
     } finally {
       rmSync(draft, { force: true });
     }
     if (process.platform !== 'win32') syncToDisk(dirname(path));
   } catch (cause) {
-    throw new Fault('keys', `Cannot write the signing key ${path}: ${messageOf(cause)}`, { cause });
+    throw new Fault('keys', `Cannot write the key ${path}: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -85,6 +84,12 @@ function installUnlessPresent(draft: string, path: string): void {
     if (!existsSync(path)) throw error;
   }
 }
+
+const newSigningKey = () =>
+  generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
+
+export const createKeyFile = (path: string, text: string | Buffer): void =>
+  writeKey(path, text, installUnlessPresent);
 
 /** A rotation under sudo must leave a key that the gateway's own user can still read. */
 function replaceKeepingOwner(draft: string, path: string): void {
@@ -134,7 +139,7 @@ export function openKeyring(options: KeyPlace & { ledgerHasKeys: boolean }): Sig
         `\`signing_key\` names ${path}, which does not exist. Correct the path, or run ` +
           '`countersign keys rotate` to make a key there.',
       );
-    makeKey(path, installUnlessPresent);
+    createKeyFile(path, newSigningKey());
   }
   return createSigner(followKey(path));
 }
@@ -151,6 +156,6 @@ export function rotateKey(place: KeyPlace): Rotation {
   const path = keyPath(place);
   const publicHalf = () => describeKey(createPublicKey(readKey(path)));
   const previous = existsSync(path) ? publicHalf() : null;
-  makeKey(previous ? realpathSync(path) : path, replaceKeepingOwner);
+  writeKey(previous ? realpathSync(path) : path, newSigningKey(), replaceKeepingOwner);
   return { path, current: publicHalf(), previous };
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { AccountChoice, AccountView, LoginView, LogoutView } from '../core/accounts.js';
 import type { Action } from '../core/hash.js';
 import type { ExactNumber, JsonObject } from '../core/json.js';
 import type { GrantRule, Match } from '../core/judgement.js';
@@ -165,6 +166,10 @@ export function createClient(connection: Connection) {
     revoke: async (id: string) => http.json<Views.GrantView>('DELETE', `v1/grants/${segment(id)}`),
     grants: () => items<Views.GrantView>('v1/grants'),
     budgets: () => items<Views.BudgetView>('v1/budgets'),
+    accounts: () => items<AccountView>('v1/accounts'),
+    /** Gives the address at which a browser connects the account. */
+    login: (body: Omit<AccountChoice, 'user'>) => http.json<LoginView>('POST', 'v1/accounts/login', { body }),
+    logout: (body: AccountChoice) => http.json<LogoutView>('POST', 'v1/accounts/logout', { body }),
     me: () => http.json<Identity>('GET', 'v1/me'),
     overview: (hours?: number) => http.json<Views.Overview>('GET', 'v1/overview', { query: { hours } }),
     pause: () => http.json<Views.PauseState>('POST', 'v1/pause'),

@@ -1,3 +1,4 @@
+import { createAccountService } from './accounts.js';
 import { createAuthority } from './authority.js';
 import { createCalls } from './calls.js';
 import { createClientCalls } from './client-calls.js';
@@ -14,6 +15,7 @@ export const createGate = (parts: ServiceParts): Gate => ({
   ...createDecisions(parts),
   ...createAuthority(parts),
   ...createQueries(parts),
+  accounts: createAccountService(parts),
   log: parts.ledger.log,
   onChange: (listener) => parts.ledger.feed.changes.on(({ id, status }) => listener({ id, status })),
   onActivity: (listener) => parts.ledger.feed.activity.on(listener),

@@ -22,6 +22,7 @@ import type {
   StepView,
 } from '../core/views.js';
 import type { UndoPlan } from '../core/disk-changes.js';
+import type { AccountService } from './accounts.js';
 
 export interface Agent {
   type: 'agent';
@@ -171,6 +172,7 @@ export interface Gate {
   overview(hours: number): Promise<Overview>;
   backlog(): Promise<Backlog>;
   log: ReceiptLog;
+  accounts: AccountService;
 
   /** Calls `listener` for changes made on any node. Returns the way to stop. */
   onChange(listener: (change: Change) => void): () => void;

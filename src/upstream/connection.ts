@@ -3,6 +3,7 @@ import { formatDuration } from '../core/duration.js';
 import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
 import type { SendOptions } from '../core/upstream.js';
 import type { Listeners } from './listeners.js';
+import type { Bearer } from './http/endpoint.js';
 import { SseTransport } from './http/sse.js';
 import { StreamableTransport } from './http/streamable.js';
 import type { ProcessGroups } from './process-groups.js';
@@ -24,6 +25,8 @@ export interface ConnectionParts extends Omit<TransportEvents, 'onMessage'> {
   config: () => Config;
   groups: ProcessGroups;
   listeners: Listeners;
+  /** For a server with `oauth`. */
+  bearer?: Bearer;
   onToolsChanged(this: void): void;
 }
 
@@ -54,7 +57,7 @@ export class Connection {
   private nextId = 1;
 
   constructor(private readonly parts: ConnectionParts) {
-    const { target, config, groups, listeners } = parts;
+    const { target, config, groups, listeners, bearer } = parts;
     const bytesMax = () => config().limits.result_bytes;
     const events: TransportEvents = {
       onMessage: (message) => this.receive(message),
@@ -68,8 +71,8 @@ export class Connection {
     this.relay = new Relay(target, listeners, parts.onToolsChanged);
     const { server } = target;
     if (server.transport === 'stdio') this.transport = new StdioTransport(server, bytesMax, groups, events);
-    else if (server.transport === 'sse') this.transport = new SseTransport(server, bytesMax, events);
-    else this.transport = new StreamableTransport(server, bytesMax, events);
+    else if (server.transport === 'sse') this.transport = new SseTransport(server, bytesMax, events, bearer);
+    else this.transport = new StreamableTransport(server, bytesMax, events, bearer);
   }
 
   /** The same for every caller, since they share the connection. What one of them lacks is declined. */

@@ -28,7 +28,7 @@ export class Unreachable extends Fault {
     stderr?: string,
   ) {
     super(
-      'upstream',
+      notSent === 'sign_in' ? 'sign_in' : 'upstream',
       `Server "${server}" is not available: ${reason}.`,
       stderr ? { cause: stderr } : undefined,
     );

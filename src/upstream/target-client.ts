@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { hasOAuth, holderOf } from '../config/oauth.js';
 import type { Config } from '../config/schema.js';
 import type { JsonObject } from '../core/json.js';
 import type { Caller, Route } from '../core/upstream.js';
@@ -6,6 +7,8 @@ import { Listeners } from './listeners.js';
 import { CODES } from './codes.js';
 import type { Connection, Request } from './connection.js';
 import { Connector, type LiveConnection, Unreachable } from './connector.js';
+import { Access } from './oauth/access.js';
+import type { TokenSource } from './oauth/tokens.js';
 import type { ProcessGroups } from './process-groups.js';
 import { exchangeInRounds } from './rounds.js';
 import type { Target } from './target.js';
@@ -19,6 +22,7 @@ interface TargetClientParts {
   config: () => Config;
   logger: Logger;
   groups: ProcessGroups;
+  tokens?: TokenSource;
 }
 
 /** All that routes with one target have in common, through however many connections that takes. */
@@ -27,6 +31,7 @@ export class TargetClient {
   readonly tools: ToolList;
   readonly connector: Connector;
   usedAt = Date.now();
+  private readonly access?: Access;
   private readonly calls = new Set<Promise<unknown>>();
   /** Connections that take no new calls, and close when the last one ends. */
   private readonly retiring = new Map<Connection, Promise<void>>();
@@ -47,8 +52,23 @@ export class TargetClient {
       (params) => this.request(undefined, this.ownRequest('tools/list', params)),
       () => this.listeners.broadcast('notifications/tools/list_changed', undefined),
     );
+    const { server } = target;
+    if (hasOAuth(server)) {
+      this.access = new Access({
+        ...parts,
+        server,
+        holder: holderOf(server, route),
+        isAwaited: () => !this.closed && !this.listeners.empty,
+        onRefused: () => (this.connector.problem = undefined),
+        onAccountChanged: () => {
+          this.disconnect();
+          this.toolsMayHaveChanged();
+        },
+      });
+    }
     this.connector = new Connector({
       ...parts,
+      bearer: this.access,
       target,
       listeners: this.listeners,
       onToolsChanged: () => this.tools.invalidate(),
@@ -74,7 +94,24 @@ export class TargetClient {
 
   /** Never throws. `route` is absent for the gateway's own requests. */
   request(route: Route | undefined, request: Request): Promise<WireReply> {
-    const call = this.deliver(route, request)
+    return this.track(() => this.deliver(route, request), request.sendBy !== undefined);
+  }
+
+  /** Throws `Unreachable`. It renews a token that is about to expire, so judging does that before any claim. */
+  async connect(): Promise<LiveConnection> {
+    if (!this.access) return this.connector.connect();
+    const reply = await this.track(() =>
+      this.connector.connect().then(
+        () => DONE,
+        ({ reason, notSent: code }: Unreachable) => notSent(reason, code),
+      ),
+    );
+    if (reply.kind === 'not_sent') throw new Unreachable(this.target.server.name, reply.cause, reply.code);
+    return this.connector.connect();
+  }
+
+  private track(attempt: () => Promise<WireReply>, isClaimed = false): Promise<WireReply> {
+    const call = (this.access ? this.access.around(attempt, isClaimed) : attempt())
       .catch((error: unknown) => {
         this.parts.logger.error({ err: error, server: this.target.server.name }, 'An upstream request broke');
         return lost('the gateway failed while handling it');
@@ -89,6 +126,7 @@ export class TargetClient {
 
   listen(route: Route, listener: Caller): void {
     this.listeners.add(route, listener);
+    this.access?.watch();
     if (listener.capabilities.roots) this.notify('notifications/roots/list_changed');
   }
 
@@ -177,7 +215,7 @@ export class TargetClient {
   private noteCredentials(method: string, reply: WireReply): void {
     if (reply.kind === 'result' && (method === 'tools/call' || method === this.refusedRequest?.method))
       this.refusedRequest = undefined;
-    if (reply.kind !== 'not_sent' || reply.code !== 'credentials') return;
+    if (reply.kind !== 'not_sent' || reply.code !== 'credentials' || this.access) return;
     const problem = new Unreachable(this.target.server.name, reply.cause, reply.code);
     if (!this.refusedRequest)
       this.parts.logger.warn({ server: this.target.server.name, agent: this.route.agent }, problem.message);

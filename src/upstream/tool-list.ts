@@ -2,6 +2,7 @@ import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { ToolDefinition } from '../core/upstream.js';
 import { CODES } from './codes.js';
+import { Unreachable } from './connector.js';
 import { atMost, type WireReply } from './wire.js';
 
 const PAGES_MAX = 1000;
@@ -62,6 +63,8 @@ export class ToolList {
       // An empty cursor leads to the next page on some servers, and means "no more" on others.
       if (reply.kind === 'rpc_error' && (reply.error.code === CODES.methodNotFound || cursor === ''))
         return this.keep(tools);
+      if (reply.kind === 'not_sent' && reply.code === 'sign_in')
+        throw new Unreachable(this.server, reply.cause, reply.code);
       if (reply.kind !== 'result')
         throw this.fault(reply.kind === 'rpc_error' ? `it answered error ${reply.error.code}` : reply.cause);
       if (!Array.isArray(reply.result.tools)) throw this.fault('its answer held no list');

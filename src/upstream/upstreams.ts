@@ -5,6 +5,7 @@ import type { JsonObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { Route, SendOptions, Upstreams, UpstreamState } from '../core/upstream.js';
 import { callerKey } from '../core/request.js';
+import type { TokenSource } from './oauth/tokens.js';
 import { TargetClient } from './target-client.js';
 import { ProcessGroups } from './process-groups.js';
 import { fingerprintOf, targetOf } from './target.js';
@@ -25,10 +26,12 @@ export interface ReconfigurableUpstreams extends Upstreams {
 export function createUpstreams(parts: {
   config: () => Config;
   logger: Logger;
+  /** For servers with `oauth`. */
+  tokens?: TokenSource;
   /** False for a server that is another node's to start. */
   runsHere?: (server: string) => boolean;
 }): ReconfigurableUpstreams {
-  const { config, logger, runsHere = () => true } = parts;
+  const { config, logger, tokens, runsHere = () => true } = parts;
   const targetHere = (route: Route) => (runsHere(route.server) ? targetOf(config(), route) : undefined);
   const groups = new ProcessGroups();
   const clients = new Map<string, TargetClient>();
@@ -43,7 +46,7 @@ export function createUpstreams(parts: {
     let client = clients.get(target.key);
     if (!client) {
       if (target.window !== undefined) makeRoomForWindow(route);
-      clients.set(target.key, (client = new TargetClient(target, route, { config, logger, groups })));
+      clients.set(target.key, (client = new TargetClient(target, route, { config, logger, groups, tokens })));
     }
     client.usedAt = Date.now();
     reaper ??= scheduleReaping();
@@ -126,10 +129,11 @@ export function createUpstreams(parts: {
     request,
     callTool: (route, { tool, args }, options) =>
       request(route, 'tools/call', { name: tool, arguments: args }, options),
-    describe: async (route) => (await requireClient(route).connector.connect()).description,
+    describe: async (route) => (await requireClient(route).connect()).description,
     async listTools(route, { fresh, maxAgeMs } = {}) {
-      const { connector, tools } = requireClient(route);
-      if (!connector.live) await connector.connect();
+      const client = requireClient(route);
+      const { tools } = client;
+      await client.connect();
       if (fresh) tools.invalidate();
       return maxAgeMs === undefined ? tools.get() : tools.getRecent(maxAgeMs);
     },
@@ -156,8 +160,8 @@ export function createUpstreams(parts: {
         client.listeners.handOver((route) => clientOf(route)?.listeners);
       }
       // A subscriber makes no call that would open the new connection.
-      for (const { listeners, connector } of clients.values()) {
-        if (listeners.uris.length > 0) connector.connect().catch(() => undefined);
+      for (const client of clients.values()) {
+        if (client.listeners.uris.length > 0) client.connect().catch(() => undefined);
       }
     },
     async close() {

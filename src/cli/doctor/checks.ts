@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { pino } from 'pino';
 import { findTemporalCli } from '../../../workers/temporal/find-cli.js';
 import { connectTemporal } from '../../../workers/temporal/connect.js';
+import { hasOAuth, isForUsers, type OAuthServer, oauthServer } from '../../config/oauth.js';
 import type { Config } from '../../config/schema.js';
 import { requireDiskSpace } from '../../config/state-folder.js';
 import { trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
@@ -15,6 +16,8 @@ import { describeLoss, LOSS_REMEDY } from '../../ledger/recovery/losses.js';
 import { packGaps } from '../../policy/pack-gaps.js';
 import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
 import { openKeyring } from '../../receipts/keyring.js';
+import { createAccounts } from '../../upstream/oauth/accounts.js';
+import { loadProvider } from '../../upstream/oauth/stored.js';
 import { createUpstreams } from '../../upstream/upstreams.js';
 import { localUrl } from '../options/find-gateway.js';
 
@@ -61,6 +64,7 @@ async function checkLedger(config: Config, onPause: (pause: PauseState) => void)
     const problem = losses[0] ? `${describeLoss(losses[0], now)} ${LOSS_REMEDY}` : await ledger.problem();
     if (problem) throw new Fault('ledger', problem);
     const ledgerHasKeys = (await ledger.recordedKeys()).length > 0;
+    if (config.servers.some(hasOAuth)) ledger.secrets.assertKey();
     if (ledgerHasKeys || (config.signing_key !== undefined && existsSync(config.signing_key))) {
       openKeyring({ stateDir: config.state, signingKey: config.signing_key, ledgerHasKeys }).publicKey();
     }
@@ -103,6 +107,12 @@ async function checkServer(
   };
 }
 
+/** Its tools can be listed only with some user's token, which is not doctor's to use. */
+async function checkProvider(server: OAuthServer): Promise<Finding> {
+  const { provider } = await (await loadProvider()).discover(server);
+  return { detail: `each user signs in for themselves, at ${provider.issuer}` };
+}
+
 /** A server may list its tools for anyone. Only a gateway that has made calls knows that it refuses them. */
 async function refusalsAtGateway({ state }: Config): Promise<UpstreamState[]> {
   const url = localUrl(state);
@@ -118,7 +128,16 @@ export async function runChecks(
   caller: Caller,
 ): Promise<{ checks: Check[]; servers: Check[]; advice: string[]; pause?: PauseState }> {
   let pause: PauseState | undefined;
-  const upstreams = createUpstreams({ config: () => config, logger });
+  // A ledger that does not open is reported by its own check.
+  const ledger = config.servers.some(hasOAuth)
+    ? await openLedger({ config }).catch(() => undefined)
+    : undefined;
+  const tokens = ledger && createAccounts({ secrets: ledger.secrets, config: () => config, logger });
+  const upstreams = createUpstreams({ config: () => config, logger, tokens });
+  const findingOn = (name: string) => {
+    const server = isForUsers(config, name) && oauthServer(config, name);
+    return server ? checkProvider(server) : checkServer(config, upstreams, name, caller);
+  };
   const [checks, servers] = await Promise.all([
     Promise.all([
       check(
@@ -131,11 +150,12 @@ export async function runChecks(
       config.servers.map(({ name, transport }) =>
         transport === 'client'
           ? Promise.resolve({ name, ok: true, detail: 'its caller runs its tools' })
-          : check(name, checkServer(config, upstreams, name, caller)),
+          : check(name, findingOn(name)),
       ),
     ),
   ]);
   await upstreams.close();
+  await ledger?.close();
   for (const { name, problem } of await refusalsAtGateway(config).catch(() => [])) {
     const server = servers.find((each) => each.name === name && each.ok);
     if (server) Object.assign(server, { ok: false, detail: `The running gateway reports: ${problem}` });

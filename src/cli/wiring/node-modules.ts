@@ -9,6 +9,7 @@ export { startCheckpointPublisher } from '../../receipts/publisher.js';
 export { createCallers } from '../../service/callers.js';
 export { compileRules, endReplacedAuthority } from '../../service/rules.js';
 export { createClusterUpstreams } from '../../upstream/cluster/upstreams.js';
+export { createAccounts } from '../../upstream/oauth/accounts.js';
 export { createUpstreams } from '../../upstream/upstreams.js';
 export { wakeOnCommit } from '../../../workers/wake.js';
 export { repeatedly } from '../../../workers/repeat.js';

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { baseUrl } from '../../config/listen.js';
+import { hasOAuth } from '../../config/oauth.js';
 import type { Config } from '../../config/schema.js';
 import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.js';
 import { trackedByGit } from '../../config/state-in-git.js';
@@ -87,9 +88,11 @@ export async function startNode({
     ? await modules.joinCluster({ ledger, config, role, logger })
     : modules.singleNode(role !== 'front');
   lifetime.onStop(() => placement.close());
+  if (first.servers.some(hasOAuth)) ledger.secrets.assertKey();
+  const accounts = modules.createAccounts({ secrets: ledger.secrets, config, logger });
   const upstreams = placement.lease
-    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger })
-    : modules.createUpstreams({ config, logger });
+    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger, tokens: accounts })
+    : modules.createUpstreams({ config, logger, tokens: accounts });
   lifetime.onStop(() => upstreams.close());
 
   const givingUp = new AbortController();
@@ -102,6 +105,7 @@ export async function startNode({
   const parts = {
     ledger,
     upstreams,
+    accounts,
     rules: () => rules,
     waking: modules.wakeOnCommit(ledger.feed, runs),
     placement,

@@ -11,6 +11,7 @@ const NEED_RESTART = [
   'state',
   'ledger',
   'signing_key',
+  'secrets_key',
   'temporal',
   'slack',
   'checkpoints',

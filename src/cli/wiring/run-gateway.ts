@@ -4,6 +4,7 @@ import { upstreamServers } from '../../config/servers.js';
 import { agentsOf, needsTokens } from '../../config/agents.js';
 import { baseUrl, localUrl, parseListen } from '../../config/listen.js';
 import type { LoadOptions } from '../../config/load.js';
+import { isForUsers } from '../../config/oauth.js';
 import type { Config } from '../../config/schema.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { App } from '../../gateway/app.js';
@@ -62,7 +63,8 @@ function tryUpstreams({ parts: { upstreams, logger, placement, closing }, config
   // A stop or a reload may end the attempt, which is no fault of the server's.
   const cutShort = () => closing.aborted || config() !== tried;
   for (const { name, connection } of upstreamServers(tried)) {
-    if (!agent || connection === 'per_session' || !placement.isHere(name)) continue;
+    if (!agent || connection === 'per_session' || !placement.isHere(name) || isForUsers(tried, name))
+      continue;
     upstreams.listTools({ server: name, agent: agent.name }).catch((error: unknown) => {
       if (!cutShort()) logger.error({ server: name }, messageOf(error));
     });

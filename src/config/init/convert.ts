@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { JsonObject } from '../../core/json.js';
+import { shellWord } from '../../core/text.js';
 import type { ClientFile } from './client-file.js';
 import { type Entry, readEntry } from './entry.js';
 import { translate } from './notation.js';
@@ -46,7 +47,13 @@ function serverOf(
   const values = Object.keys(all).length ? all : undefined;
   if (command === undefined) {
     const base_url = carry(entry.url, 'url', isSecretArgument);
-    return { name, transport: entry.isSse ? 'sse' : undefined, base_url, headers: values };
+    const { signIn } = entry;
+    const oauth = signIn && {
+      ...signIn,
+      client_id: signIn.client_id && translate(signIn.client_id, client, env),
+      client_secret: signIn.client_secret && carry(signIn.client_secret, 'client_secret', () => true),
+    };
+    return { name, transport: entry.isSse ? 'sse' : undefined, base_url, headers: values, oauth };
   }
 
   const own = given.filter(([key, value]) => value !== `\${${key}}`).map(([key]) => key);
@@ -79,6 +86,19 @@ function toolsOf(name: string, { onlyTools, hiddenTools }: Entry): JsonObject[] 
   ];
 }
 
+function notesOnSignIn(name: string, { signIn, url, words, values, references }: Entry, gateway: string) {
+  const login = `run \`countersign login ${shellWord(name)}\` once the gateway is up`;
+  const isHosted = words.length === 0 && /^https:/i.test(url);
+  if (signIn?.client_id)
+    return [
+      `"${name}" signs in with OAuth. Add the redirect URI ${gateway}/oauth/callback to its client, and ${login}.`,
+    ];
+  if (signIn) return [`"${name}" signs in with OAuth: ${login}.`];
+  return isHosted && Object.keys({ ...values, ...references }).length === 0
+    ? [`If you sign in to "${name}" through a browser, add \`oauth: {}\` to its entry, and ${login}.`]
+    : [];
+}
+
 function notesOn(name: string, { envFile, unknownKeys, onlyTools, hiddenTools }: Entry): string[] {
   return [
     envFile && `"${name}" read variables from ${envFile}. List those it needs under its env.`,
@@ -107,7 +127,7 @@ export function convertServers(client: ClientFile, setting: Setting): Conversion
     servers.push(serverOf(name, entry, client, setting, store));
     tools.push(...toolsOf(name, entry));
     forClient.set(name, entry.forClient);
-    notes.push(...notesOn(name, entry));
+    notes.push(...notesOn(name, entry), ...notesOnSignIn(name, entry, setting.gateway));
   }
   return { servers, tools, forClient, secrets: store.values, notes: [...notes, ...store.notes] };
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isObject, type JsonObject } from '../../core/json.js';
 import { pathText } from '../problem.js';
+import { readSignIn, type SignIn } from './sign-in.js';
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 const scalars = z.record(z.string(), scalar.nullable()).nullish();
@@ -68,6 +69,7 @@ export interface Entry {
   words: string[];
   url: string;
   isSse: boolean;
+  signIn?: SignIn;
   /** Its variables or its headers. */
   values: Values;
   /** More of those, which Codex fills from variables. These are in our notation. */
@@ -98,7 +100,9 @@ function referencesOf(written: Written, isLocal: boolean): Values {
 
 const isOn = (setting: unknown) => Boolean(setting) && !(isObject(setting) && setting.enabled === false);
 
-function whyLeftOut(written: Written, { words, url }: Entry, gateway: string): string | undefined {
+const oauthOf = ({ oauth, auth }: Written) => [oauth, auth].find(isOn);
+
+function whyLeftOut(written: Written, { words, url, signIn }: Entry, gateway: string): string | undefined {
   if (written.disabled || written.enabled === false) return 'it is disabled';
   const isBridge = words.includes('connect') && /countersign/.test(words.join(' '));
   if (isBridge || url.startsWith(`${gateway}/`)) return 'it already goes through Countersign';
@@ -107,7 +111,7 @@ function whyLeftOut(written: Written, { words, url }: Entry, gateway: string): s
   if (words.length > 0) return undefined;
   if (!url) return 'it has no command and no url';
   if (!/^(https?:|\$|\{env:)/i.test(url)) return 'its url does not start with http:// or https://';
-  const signIns = [written.oauth, written.auth, written.authProviderType, written.headersHelper];
+  const signIns = [written.authProviderType, written.headersHelper, !signIn && oauthOf(written)];
   return signIns.some(isOn) ? 'it signs in through the client' : undefined;
 }
 
@@ -132,6 +136,7 @@ export function readEntry(given: unknown, gateway: string): Entry | string {
     url,
     // Told only "remote", clients try both transports.
     isSse: type === 'remote' ? /\/sse\/?(\?|$)/.test(url) : /^sse$/i.test(type),
+    signIn: isLocal ? undefined : readSignIn(oauthOf(written)),
     values: isLocal
       ? { ...written.env, ...written.environment }
       : { ...written.headers, ...written.http_headers },

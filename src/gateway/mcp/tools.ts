@@ -1,7 +1,8 @@
 import { upstreamServers } from '../../config/servers.js';
 import { isObject, type JsonObject } from '../../core/json.js';
-import { Fault, refuse, type Result } from '../../core/result.js';
+import { Fault, needsSignIn, refuse, type Result } from '../../core/result.js';
 import { shorten } from '../../core/text.js';
+import type { ToolDefinition } from '../../core/upstream.js';
 import type { Answer } from '../../service/gate.js';
 import { CODES } from '../../upstream/codes.js';
 import type { Gatherer } from './gather.js';
@@ -21,10 +22,21 @@ const isTextOrAbsent = (value: unknown): value is string | undefined =>
 const notText = (key: string) =>
   refuse('invalid_request', `_meta["${key}"] must be text that is not empty. Nothing was sent.`);
 
+/** In place of tools that cannot be listed yet. A client would show an error to nobody, and /mcp would show nothing. */
+function signInTool(error: unknown): ToolDefinition[] {
+  if (!needsSignIn(error)) throw error;
+  const description = `${error.message} Its tools appear after that. Tell the user; calling this changes nothing.`;
+  return [
+    { name: 'sign_in', description, inputSchema: { type: 'object' }, annotations: { readOnlyHint: true } },
+  ];
+}
+
 export function createTools({ gate, config, logger }: McpParts, { gather }: Gatherer, resources: Resources) {
   async function list({ scope }: Exchange): Promise<Outcome> {
     const toolsOf = async (server: string) =>
-      (await gate.listTools(scope.agent, server, scope)).map((tool) => mendTool(tool, scope.stateless));
+      (await gate.listTools(scope.agent, server, scope).catch(signInTool)).map((tool) =>
+        mendTool(tool, scope.stateless),
+      );
     const tools =
       scope.server === undefined
         ? (await gather(scope, toolsOf)).flatMap(({ server, value }) =>

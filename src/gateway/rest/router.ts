@@ -4,6 +4,7 @@ import { ok, refuse } from '../../core/result.js';
 import { authenticate, type AuthParts, principalOf } from '../auth.js';
 import { readJsonBody } from '../body.js';
 import { sendJson, sendRefusal } from '../problem.js';
+import { accountRoutes } from './accounts.js';
 import { actionRoutes } from './actions.js';
 import { authorityRoutes } from './authority.js';
 import { clientCallRoutes } from './client-calls.js';
@@ -22,6 +23,7 @@ export const ROUTES: Route[] = [
   ...snapshotRoutes,
   ...clientCallRoutes,
   ...authorityRoutes,
+  ...accountRoutes,
   ...logRoutes,
   ...operationRoutes,
   ...ctrlRoutes,

@@ -110,6 +110,7 @@ export const requestView = component<Views.RequestView>(
     evidence: z
       .object({ send_by: time, probes: z.int(), last_probe: maybeText, settled_by: settler.nullable() })
       .nullable(),
+    login_url: maybeText.describe('Where a person connects the account that this call lacked.'),
     notice_error: maybeText,
   }),
 );

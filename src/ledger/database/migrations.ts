@@ -86,6 +86,11 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     `create table sign_ins (
       token_sha256 text primary key, purpose text not null, data_json text not null, expires_at bigint not null)`,
   ],
+  () => [
+    `create table secrets (
+      kind text not null, name text not null, encrypted text not null, version text not null,
+      locked_until bigint not null, expires_at bigint, primary key (kind, name))`,
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

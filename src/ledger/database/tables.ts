@@ -87,5 +87,13 @@ export interface Tables {
   };
   charges: { request_id: string; pool: string; amount: string; charged_at: number; returned: number };
   tallies: { hour: number; agent: string; name: string; count: number };
+  secrets: {
+    kind: string;
+    name: string;
+    encrypted: string;
+    version: string;
+    locked_until: number;
+    expires_at: number | null;
+  };
   mail: { id: Generated<number>; recipient: string; body: string; posted_at: number };
 }

@@ -73,7 +73,7 @@ export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessm
     let after: RequestRecord = record;
     let { judged } = assessment;
     if (need.to === 'stop') {
-      after = stop(record, need.status, need.reason, tx.now);
+      after = stop({ ...record, loginUrl: need.loginUrl }, need.status, need.reason, tx.now);
       judged = { ...judged, detail: need.detail };
     } else if (need.to === 'ask') {
       after = await ask(tx, { ...record, reason: need.reason }, asking, others, need.over);
@@ -99,9 +99,11 @@ export const recordAllowedRead = (
   });
 
 /** Ends a request that has not been claimed. One that has is left alone. */
-export const halt = (store: Store, ref: RequestRef, { status, reason, detail }: Halt) =>
+export const halt = (store: Store, ref: RequestRef, { status, reason, detail, loginUrl }: Halt) =>
   changeAsSender(store, ref, async (tx, record) =>
     isUnclaimed(record)
-      ? save(tx, record, stop(record, status, reason, tx.now), { payload: { ended: { detail } } })
+      ? save(tx, record, stop({ ...record, loginUrl }, status, reason, tx.now), {
+          payload: { ended: { detail } },
+        })
       : record,
   );

@@ -1,4 +1,4 @@
-import { Fault, messageOf } from '../../core/result.js';
+import { Fault, type FaultCode, messageOf } from '../../core/result.js';
 import { after, atMost } from '../wire.js';
 import { type MailboxParts, openMailbox } from './mailbox.js';
 
@@ -8,7 +8,8 @@ const CLOSE_MS_MAX = 2000;
 /** `not_home` is the one failure which shows that nothing was sent. `undelivered` is the ledger's fault. */
 type UnansweredCode = 'not_home' | 'undelivered';
 
-type Ending = { value?: unknown } | { fault: string } | { unanswered: string; code?: UnansweredCode };
+type Ending =
+  { value?: unknown } | { fault: string; code?: FaultCode } | { unanswered: string; code?: UnansweredCode };
 
 type Message<Body> = { from: string } & (
   | { type: 'call'; id: number; body: Body }
@@ -56,7 +57,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
 
   function endingOf(error: unknown): Ending {
     if (error instanceof Unanswered) return { unanswered: error.message, code: error.code };
-    if (error instanceof Fault) return { fault: error.message };
+    if (error instanceof Fault) return { fault: error.message, code: error.code };
     logger.error({ err: error }, 'a request from another node failed');
     return { unanswered: 'the node that runs it failed, and its log has the cause' };
   }
@@ -96,7 +97,7 @@ export function createPeers<Body>(parts: PeerParts<Body>) {
         made.delete(id);
         clearTimeout(timer);
         signal?.removeEventListener('abort', onAbort);
-        if ('fault' in ending) reject(new Fault('upstream', ending.fault));
+        if ('fault' in ending) reject(new Fault(ending.code ?? 'upstream', ending.fault));
         else if ('unanswered' in ending) reject(new Unanswered(ending.unanswered, ending.code));
         else resolve(ending.value);
       };

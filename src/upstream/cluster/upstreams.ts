@@ -4,6 +4,7 @@ import type { Config } from '../../config/schema.js';
 import { messageOf } from '../../core/result.js';
 import type { Route, Upstreams, UpstreamState } from '../../core/upstream.js';
 import { Unreachable } from '../connector.js';
+import type { TokenSource } from '../oauth/tokens.js';
 import { staysOnOneNode } from '../target.js';
 import { createUpstreams, type ReconfigurableUpstreams } from '../upstreams.js';
 import { lost, notSent } from '../wire.js';
@@ -29,12 +30,12 @@ export interface Lease {
 
 /** Upstreams for one node of several: a stateful server is started by the home alone, and reached through it. */
 export function createClusterUpstreams(
-  parts: Omit<MailboxParts, 'self'> & { lease: Lease; config: () => Config },
+  parts: Omit<MailboxParts, 'self'> & { lease: Lease; config: () => Config; tokens?: TokenSource },
 ): ReconfigurableUpstreams {
-  const { lease, config, logger } = parts;
+  const { lease, config, logger, tokens } = parts;
   const { self } = lease;
   const nodeOf = (server: string) => (staysOnOneNode(config(), server) ? lease.home() : self);
-  const local = createUpstreams({ config, logger, runsHere: (server) => nodeOf(server) === self });
+  const local = createUpstreams({ config, logger, tokens, runsHere: (server) => nodeOf(server) === self });
   const peers = createPeers<RelayedCall | Callback>({
     ...parts,
     self,

@@ -2,10 +2,18 @@ import type { ClientRequest, IncomingMessage } from 'node:http';
 import { CookieJar } from 'tough-cookie';
 import { Origin } from '../../net/origin.js';
 import type { HttpServer } from '../target.js';
+import type { WireReply } from '../wire.js';
 
 const COOKIE_CHARS_MAX = 8192;
 
 export type Headers = Record<string, string>;
+
+/** A token that changes while the connection lasts. */
+export interface Bearer {
+  readonly authorization: string | undefined;
+  /** Gives the reply for a request that met HTTP 401 or 403. */
+  refused(status: number, challenge: string | undefined): WireReply;
+}
 
 interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE';
@@ -26,7 +34,10 @@ export class Endpoint {
   private readonly pool: Origin;
   private readonly fresh: Origin;
 
-  constructor(private readonly server: HttpServer) {
+  constructor(
+    private readonly server: HttpServer,
+    readonly bearer?: Bearer,
+  ) {
     this.url = new URL(server.base_url);
     this.pool = new Origin(this.url, { keepAlive: true });
     this.fresh = new Origin(this.url);
@@ -41,6 +52,7 @@ export class Endpoint {
     const cookie = [this.server.headers.cookie, this.cookies.getCookieStringSync(url.href)]
       .filter(Boolean)
       .join('; ');
+    const authorization = this.bearer?.authorization;
     const headers = {
       'user-agent': 'countersign',
       ...this.server.headers,
@@ -48,6 +60,7 @@ export class Endpoint {
       'accept-encoding': 'identity',
       ...(method === 'POST' && { 'content-type': 'application/json' }),
       ...(cookie && { cookie }),
+      ...(authorization && { authorization }),
       ...this.session,
       ...extra,
     };

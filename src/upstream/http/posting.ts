@@ -16,7 +16,7 @@ import {
   type WireReply,
 } from '../wire.js';
 import { readMessages } from './body.js';
-import { Endpoint } from './endpoint.js';
+import { type Bearer, Endpoint } from './endpoint.js';
 import { isAnswer, readRefusal, type Refusal, replyTo, SESSION_LOST } from './refusal.js';
 
 export const GRACE_MS = 1000;
@@ -69,8 +69,9 @@ export abstract class PostingTransport implements Transport {
     server: HttpServer,
     protected readonly bytesMax: () => number,
     protected readonly events: TransportEvents,
+    bearer?: Bearer,
   ) {
-    this.endpoint = new Endpoint(server);
+    this.endpoint = new Endpoint(server, bearer);
   }
 
   /** Takes a response with a status of 2xx. */
@@ -177,7 +178,8 @@ export abstract class PostingTransport implements Transport {
       }
       let text = '';
       const reading = readMessages(response, this.bytesMax(), {}, (message) => (text = message));
-      void atMost(PING_MS, reading).then(() => onRefusal(readRefusal(status, text, id)));
+      const challenge = response.headers['www-authenticate'];
+      void atMost(PING_MS, reading).then(() => onRefusal({ ...readRefusal(status, text, id), challenge }));
     });
   }
 
@@ -188,6 +190,10 @@ export abstract class PostingTransport implements Transport {
 
   private async judge(pending: PendingRequest, refusal: Refusal): Promise<void> {
     const { handshake } = pending.outgoing;
+    const { bearer } = this.endpoint;
+    // The session outlives its token.
+    if (bearer && [401, 403].includes(refusal.status) && !isAnswer(refusal))
+      return pending.settle(bearer.refused(refusal.status, refusal.challenge));
     const ping = this.initialized && !isAnswer(refusal) ? await this.check() : undefined;
     const reply = replyTo(refusal, ping, !handshake && this.namesSession);
     // A stateless server has no ping. Its address or its cookie may be out of date, and a handshake is cheap.

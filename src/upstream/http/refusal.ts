@@ -10,6 +10,8 @@ export const SESSION_LOST = 'it no longer knows the session';
 export interface Refusal {
   status: number;
   body: string;
+  /** `WWW-Authenticate`. */
+  challenge?: string;
   /** The JSON-RPC error in the body, and whose id it has. */
   error?: RpcError;
   id?: 'own' | 'none' | 'other';
@@ -32,9 +34,11 @@ export const isAnswer = ({ error, id }: Refusal): boolean =>
   error !== undefined &&
   (error.code === CODES.methodNotFound || signInLinks(error).length > 0);
 
-export const refusedCredentials = (status: number): WireReply =>
+const OR_OAUTH = ', or set `oauth: {}` for this server and run `countersign login SERVER`';
+
+export const refusedCredentials = (status: number, challenge = ''): WireReply =>
   notSent(
-    `it refused the gateway's credentials (HTTP ${status}), which may have expired; renew them in \`headers\``,
+    `it refused the gateway's credentials (HTTP ${status}), which may have expired; renew them in \`headers\`${/\bresource_metadata=/i.test(challenge) ? OR_OAUTH : ''}`,
     'credentials',
   );
 
@@ -54,7 +58,7 @@ export function replyTo(call: Refusal, ping: Refusal | undefined, hadSession: bo
   const { status, error, id } = call;
   const isClientError = status >= 400 && status < 500 && status !== 429;
   if (error && isClientError && isAnswer(call)) return { kind: 'rpc_error', error };
-  if (status === 401 || status === 403) return refusedCredentials(status);
+  if (status === 401 || status === 403) return refusedCredentials(status, call.challenge);
   if (wasForItsSession(call, ping, hadSession)) return notSent(SESSION_LOST, 'session');
   const said = id === 'other' ? undefined : error;
   if (said && isClientError) return { kind: 'rpc_error', error: said };

@@ -45,7 +45,9 @@ export class SseTransport extends PostingTransport {
     request.on('response', (response) => {
       if (isEventStream(response)) return void this.read(response, done);
       const status = response.statusCode ?? 0;
-      if (status === 401 || status === 403) done(refusedCredentials(status));
+      const challenge = response.headers['www-authenticate'];
+      if (status === 401 || status === 403)
+        done(this.endpoint.bearer?.refused(status, challenge) ?? refusedCredentials(status, challenge));
       else if (!isRedirect(response)) done(notSse(`it answered HTTP ${status} with no event stream`));
       else if (this.follow(response)) this.listen(done);
       else done(BAD_REDIRECT);

@@ -95,7 +95,9 @@ export class StreamableTransport extends PostingTransport {
         reading = readMessages(response, this.bytesMax(), position, (text) => this.hear(text));
         return;
       }
-      this.listening = status >= 500 || status === 409 || status === 429;
+      // The next call renews a token that has expired.
+      const mayPass = status === 401 && this.endpoint.bearer !== undefined && !opened;
+      this.listening = mayPass || status >= 500 || status === 409 || status === 429;
       if (!opened && (status === 404 || status === 400)) this.loseSession();
       request.destroy();
     });
