@@ -17,6 +17,7 @@ import { registerConnect } from './commands/connect.js';
 import { registerServe } from './commands/serve.js';
 import { registerValidateConfig } from './commands/validate-config.js';
 import { registerDoctor } from './commands/doctor.js';
+import { registerTools } from './commands/tools.js';
 import { registerVersion } from './commands/version.js';
 
 // Commands inherit these settings when they are added, so the settings come first.
@@ -36,6 +37,7 @@ registerRequests(program);
 registerDecisions(program);
 registerAuthority(program);
 registerAccounts(program);
+registerTools(program);
 registerPolicy(program);
 registerReceipts(program);
 registerKeys(program);

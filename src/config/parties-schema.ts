@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { oauthSchema } from './oauth.js';
+import { DEFINITION_MODES } from '../core/definitions.js';
 import { httpUrl, name, strings, text, timer } from './values.js';
 
 const anyServer = {
@@ -18,6 +19,7 @@ const anyServer = {
     .enum(['workflow', 'direct'])
     .default('workflow')
     .describe('`direct`: allowed reads skip Temporal, and are still recorded.'),
+  definitions: z.enum(DEFINITION_MODES).default('watch').describe('When its tools change: `watch` reports it and believes no loosening, `pinned` hides and denies them until accepted, `trust` believes all.'),
   roots: z
     .boolean()
     .default(false)

@@ -9,6 +9,10 @@ export interface UpstreamFacts {
   /** `serverInfo.name`, which chooses the pack. */
   serverName?: string;
   definition?: ToolDefinition;
+  /** What was accepted, where `definition` differs from it. */
+  earlier?: ToolDefinition;
+  /** The server has the tool, but its definition waits to be accepted. */
+  withheld?: boolean;
   /** For a tool that the caller runs, the context that it sent. */
   given?: JsonObject;
 }

@@ -169,6 +169,8 @@ export interface Overview extends Backlog {
   mode: 'enforce' | 'observe';
   /** The servers that refuse this node's credentials, as after a token has expired. */
   credentials_refused: string[];
+  /** Servers whose tools differ from those that were accepted. */
+  tools_changed: string[];
   /** Every hour of the period, oldest first. */
   hours: { start: string; outcomes: Partial<Record<EndedStatus, number>>; duplicates: number }[];
   /** From asking to a person's decision. The last bucket has no upper bound. */
@@ -218,4 +220,28 @@ export interface StepView {
   undone: boolean;
   count: number;
   changes: DiskChanges | null;
+}
+
+export interface ToolChangeView {
+  /** Null for the server's own name. */
+  tool: string | null;
+  /** Set for a list that an agent gets with its own credentials. */
+  agent: string | null;
+  change: 'added' | 'changed' | 'removed' | 'renamed';
+  /** It newly calls itself read-only or idempotent. */
+  loosens: boolean;
+  before: JsonObject | null;
+  after: JsonObject | null;
+  /** Stands for this tool's changes. */
+  hash: string;
+}
+
+export interface ToolsView {
+  server: string;
+  definitions: 'watch' | 'pinned' | 'trust';
+  /** Why the server could not be asked just now. */
+  problem: string | null;
+  /** Stands for all these changes. */
+  hash: string;
+  changes: ToolChangeView[];
 }

@@ -13,6 +13,7 @@ import { OverviewPage } from './pages/overview.js';
 import { InboxPage, UnknownPage } from './pages/queue.js';
 import { RequestPage } from './pages/request.js';
 import { SignInPage } from './pages/sign-in.js';
+import { ToolsPage } from './pages/tools.js';
 import { QuestionHost } from './parts/question.js';
 import { Empty } from './parts/states.js';
 import { Line } from './parts/text.js';
@@ -35,6 +36,7 @@ function Page({ page, id, query }: { page: string; id: string | undefined; query
   if (page === 'authority') return <AuthorityPage />;
   if (page === 'sessions') return id ? <SessionPage name={decodeURIComponent(id)} /> : <SessionsPage />;
   if (page === 'accounts') return <AccountsPage />;
+  if (page === 'tools') return <ToolsPage />;
   if (page === 'requests' && id) return <RequestPage id={id} />;
   return (
     <Empty icon="unknown" title="There is no such page">

@@ -27,6 +27,17 @@ export function Banners({ overview }: { overview: Overview | undefined }) {
           </span>
         </p>
       )}
+      {overview && overview.tools_changed.length > 0 && (
+        <p>
+          <Icon name="warning" />
+          <span>
+            <strong>
+              The tools of <Line text={overview.tools_changed.join(', ')} /> have changed.
+            </strong>{' '}
+            <a href="#/tools">Review the changes</a>
+          </span>
+        </p>
+      )}
       {overview?.paused && (
         <p>
           <Icon name="pause" />

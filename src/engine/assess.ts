@@ -90,7 +90,10 @@ async function reach(
       facts = await ask(true);
     if (facts.definition || record.observed) return { facts };
     const status = record.verdict ? 'stale' : 'denied';
-    return { facts, halt: { status, reason: `The server ${record.server} has no tool of that name` } };
+    const reason = facts.withheld
+      ? `This tool is new or has changed, and an approver must accept it first, with \`countersign tools ${record.server}\``
+      : `The server ${record.server} has no tool of that name`;
+    return { facts, halt: { status, reason } };
   } catch (error) {
     const loginUrl = needsSignIn(error) ? loginUrlOf(config, routeOf(record)) : undefined;
     return { facts: {}, halt: { status: 'failed', reason: messageOf(error), loginUrl } };

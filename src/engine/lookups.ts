@@ -1,4 +1,5 @@
 import { isClientServer } from '../config/servers.js';
+import { factsOfTool } from '../core/definitions.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
@@ -15,16 +16,14 @@ export const UNREAD = 'unread';
 
 /** Throws an `upstream` Fault when the server cannot be reached. Of a client server, the caller says all there is. */
 export async function askUpstream(
-  { upstreams, rules }: ReadingParts,
+  { definitions, rules }: ReadingParts,
   route: Route,
   tool: string,
   { fresh = false, given = {} }: { fresh?: boolean; given?: JsonObject } = {},
 ): Promise<UpstreamFacts> {
   if (isClientServer(rules().config, route.server))
     return { serverName: route.server, definition: { name: tool }, given };
-  const { serverInfo } = await upstreams.describe(route);
-  const tools = await upstreams.listTools(route, { fresh });
-  return { serverName: serverInfo.name, definition: tools.find(({ name }) => name === tool) };
+  return factsOfTool(await definitions.of(route, { fresh }), tool);
 }
 
 /** Reads on the request's own connection. */

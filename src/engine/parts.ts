@@ -7,6 +7,7 @@ import type { Links } from '../core/request-view.js';
 import type { Caller, Upstreams } from '../core/upstream.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Accounts } from '../upstream/oauth/accounts.js';
+import type { Definitions } from './definitions.js';
 
 /** One version of the config, with all that is compiled from it. A reload swaps it whole. */
 export interface Rules {
@@ -26,6 +27,8 @@ export interface Parts {
   ledger: Ledger;
   upstreams: Upstreams;
   accounts: Accounts;
+  /** The upstreams' tools, as far as they are believed. */
+  definitions: Definitions;
   rules: () => Rules;
   /** While that request's run is being woken: resolves to false if Temporal could not be reached. */
   waking: (requestId: string) => Promise<boolean> | undefined;
@@ -42,7 +45,7 @@ export interface Parts {
 }
 
 /** Enough to read from an upstream. */
-export type ReadingParts = Pick<Parts, 'upstreams' | 'rules'>;
+export type ReadingParts = Pick<Parts, 'upstreams' | 'definitions' | 'rules'>;
 
 /** Enough to judge a call: the rules, what the upstream shows and what the ledger remembers. */
 export type JudgingParts = ReadingParts & Pick<Parts, 'ledger'>;

@@ -8,6 +8,7 @@ import { Fault, messageOf } from '../core/result.js';
 import { openKeyring } from '../receipts/keyring.js';
 import { admit, isRemembered, lastRunOf, latestUnder, unsettledUnder } from './requests/admit.js';
 import { budgetViews } from './authority/budgets.js';
+import { acceptedListing, acceptToolChanges, changedToolLists, recordListing, toolChangesOf, toolListOf } from './authority/definitions.js';
 import { holderOf } from './authority/effect-keys.js';
 import { endReplacedAuthority } from './authority/replaced-tokens.js';
 import { claim, extendClaim } from './requests/claims.js';
@@ -170,6 +171,8 @@ export async function openLedger(options: LedgerOptions) {
       update,
       applyClock,
       setPaused,
+      recordListing,
+      acceptToolChanges,
       mintGrant,
       revokeGrant,
       endReplacedAuthority,
@@ -195,6 +198,10 @@ export async function openLedger(options: LedgerOptions) {
       budgetViews,
       backlogOf,
       pauseOf,
+      toolListOf,
+      acceptedListing,
+      toolChangesOf,
+      changedToolLists,
       trends,
       dueRequests,
       unsettledRequests,

@@ -12,6 +12,7 @@ import { tokensIn } from './redact.js';
 import { callScope } from './scope.js';
 
 const DEFAULT_WINDOW_MS = 86_400_000;
+const STRICTNESS: Record<Kind, number> = { read: 0, idempotent: 1, once: 2 };
 
 /** All the `tools` entries that match one call, merged. */
 export type ToolRules = Omit<ToolConfig, 'match'>;
@@ -97,7 +98,15 @@ export class ToolCatalog {
     return targets.ok ? ok(targets.value.map((target) => this.files.target(call.server, target))) : targets;
   }
 
+  /** An `if` may read any part of a definition, so a change that waits counts only where it makes the kind stricter. */
   describe(call: Call, upstream: UpstreamFacts): ToolFacts {
+    const offered = this.describeAs(call, upstream);
+    if (!upstream.earlier) return offered;
+    const accepted = this.describeAs(call, { ...upstream, definition: upstream.earlier });
+    return STRICTNESS[offered.profile.kind] > STRICTNESS[accepted.profile.kind] ? offered : accepted;
+  }
+
+  private describeAs(call: Call, upstream: UpstreamFacts): ToolFacts {
     const candidates = this.candidates(call, upstream);
     const fileRules = candidates.flatMap(({ files }) => files ?? []);
     const onDisk = this.files.onDisk(fileRules, call);

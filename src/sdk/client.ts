@@ -170,6 +170,11 @@ export function createClient(connection: Connection) {
     /** Gives the address at which a browser connects the account. */
     login: (body: Omit<AccountChoice, 'user'>) => http.json<LoginView>('POST', 'v1/accounts/login', { body }),
     logout: (body: AccountChoice) => http.json<LogoutView>('POST', 'v1/accounts/logout', { body }),
+    /** How the tools of each server, or of one, differ from those that were accepted. */
+    tools: (server?: string) => items<Views.ToolsView>('v1/tools', { server }),
+    /** With the `hash` that `tools` gave, it accepts exactly those changes or throws. */
+    acceptTools: async (body: { server: string; tool?: string; hash?: string }) =>
+      (await http.json<{ items: Views.ToolChangeView[] }>('POST', 'v1/tools/accept', { body })).items,
     me: () => http.json<Identity>('GET', 'v1/me'),
     overview: (hours?: number) => http.json<Views.Overview>('GET', 'v1/overview', { query: { hours } }),
     pause: () => http.json<Views.PauseState>('POST', 'v1/pause'),

@@ -7,6 +7,7 @@ import type { Gate } from './gate.js';
 import { createIdentities } from './identities.js';
 import type { ServiceParts } from './intake.js';
 import { createQueries } from './queries.js';
+import { createToolChanges } from './tool-changes.js';
 
 export const createGate = (parts: ServiceParts): Gate => ({
   ...createIdentities(parts),
@@ -16,6 +17,7 @@ export const createGate = (parts: ServiceParts): Gate => ({
   ...createAuthority(parts),
   ...createQueries(parts),
   accounts: createAccountService(parts),
+  ...createToolChanges(parts),
   log: parts.ledger.log,
   onChange: (listener) => parts.ledger.feed.changes.on(({ id, status }) => listener({ id, status })),
   onActivity: (listener) => parts.ledger.feed.activity.on(listener),

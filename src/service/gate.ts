@@ -20,6 +20,8 @@ import type {
   RequestFilter,
   RequestView,
   StepView,
+  ToolChangeView,
+  ToolsView,
 } from '../core/views.js';
 import type { UndoPlan } from '../core/disk-changes.js';
 import type { AccountService } from './accounts.js';
@@ -157,6 +159,12 @@ export interface Gate {
     },
   ): Promise<Result<PermitView>>;
   setPaused(who: Approver, paused: boolean): Promise<PauseState>;
+
+  /** Asks the servers, and gives how their tools differ from those that were accepted. */
+  toolChanges(who: Approver, server?: string): Promise<Result<ToolsView[]>>;
+  acceptTools(who: Approver, input: { server: string; tool?: string; hash?: string }): Promise<Result<ToolChangeView[]>>;
+  /** Hears of acceptances on any node. Returns the way to stop. */
+  onToolsAccepted(listener: (server: string) => void): () => void;
 
   /** A grant ends no later than the one that made it. */
   grant(agent: Agent, input: GrantInput): Promise<Result<GrantView & { token: string }>>;

@@ -1,3 +1,4 @@
+import { isCurrentList } from '../config/servers.js';
 import { viewingOf } from '../engine/viewing.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
@@ -15,7 +16,7 @@ const TOOL_LIST_AGE_MS_MAX = 5000;
 
 type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog'>;
 
-export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules' | 'links'>): Queries {
+export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'definitions' | 'rules' | 'links'>): Queries {
   const { ledger, upstreams } = parts;
 
   async function about<T>(
@@ -27,13 +28,18 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
     return found.ok ? ok(await read(found.value)) : found;
   }
 
+  async function serversWithChanges(): Promise<string[]> {
+    const lists = (await ledger.changedToolLists()).filter((key) => isCurrentList(parts.rules().config, key));
+    return [...new Set(lists.map(({ server }) => server))].sort();
+  }
+
   return {
     async listTools(agent, server, { session, sessionName } = {}) {
       const route = { server, agent: agent.name, user: agent.user, session, sessionName };
-      const serverName = (await upstreams.describe(route)).serverInfo.name;
-      const tools = await upstreams.listTools(route, { maxAgeMs: TOOL_LIST_AGE_MS_MAX });
+      const believed = await parts.definitions.of(route, { maxAgeMs: TOOL_LIST_AGE_MS_MAX });
+      const { name: serverName, tools, withheld } = believed;
       const { rulebook, config } = parts.rules();
-      if (config.mode === 'observe') return tools;
+      if (config.mode === 'observe') return [...tools, ...withheld.values()];
       return tools.filter((definition) =>
         rulebook.lists(
           { agent: agent.name, user: agent.user, env: agent.env, server, tool: definition.name },
@@ -79,6 +85,7 @@ export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'rules
     overview: async (hours) => ({
       ...(await ledger.backlogOf()),
       mode: parts.rules().config.mode,
+      tools_changed: await serversWithChanges(),
       credentials_refused: upstreams.states().flatMap(({ name, credentials }) => (credentials ? [name] : [])),
       ...(await ledger.trends(hours, Date.now())),
     }),

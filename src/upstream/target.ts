@@ -53,7 +53,7 @@ export const staysOnOneNode = (config: Config, wanted: string | undefined): bool
 
 /** Changes when a connection to this server has to be made anew. */
 export const fingerprintOf = (server: ServerConfig): string =>
-  JSON.stringify({ ...server, timeout: null, pack: null, reads: null });
+  JSON.stringify({ ...server, timeout: null, pack: null, reads: null, definitions: null });
 
 const SECRET_CHARS_MIN = 4;
 const PATH_PACKAGE_OR_FLAG = /^[@./~][\w@./~-]*$|^[\w./-]+\.(?:[cm]?js|ts|py|sh)$|^--?[a-z-]+$/;

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { pino } from 'pino';
 import { isOpen } from '../../src/core/request.js';
+import { createDefinitions } from '../../src/engine/definitions.js';
 import { createSteps } from '../../src/engine/steps.js';
 import { createCallers } from '../../src/service/callers.js';
 import { createGate } from '../../src/service/create-gate.js';
@@ -136,7 +137,8 @@ async function createWorld(seen) {
       givingUp: signal,
       logger: pino({ level: 'silent' }),
     };
-    [gate, steps] = [createGate(parts), createSteps(parts)];
+    const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules.config }) };
+    [gate, steps] = [createGate(whole), createSteps(whole)];
     await rig.ledger.keepWitness();
     await reload();
     await mintHelper();

@@ -6,12 +6,13 @@ import { hasOAuth, isForUsers, type OAuthServer, oauthServer } from '../../confi
 import type { Config } from '../../config/schema.js';
 import { requireDiskSpace } from '../../config/state-folder.js';
 import { trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
+import type { Listing } from '../../core/definitions.js';
 import type { Decision } from '../../core/judgement.js';
 import type { Kind } from '../../core/request.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { Upstreams, UpstreamState } from '../../core/upstream.js';
 import type { PauseState } from '../../core/views.js';
-import { openLedger } from '../../ledger/ledger.js';
+import { type Ledger, openLedger } from '../../ledger/ledger.js';
 import { describeLoss, LOSS_REMEDY } from '../../ledger/recovery/losses.js';
 import { packGaps } from '../../policy/pack-gaps.js';
 import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
@@ -20,6 +21,7 @@ import { createAccounts } from '../../upstream/oauth/accounts.js';
 import { loadProvider } from '../../upstream/oauth/stored.js';
 import { createUpstreams } from '../../upstream/upstreams.js';
 import { localUrl } from '../options/find-gateway.js';
+import { compareListing, readAccepted } from './definitions.js';
 
 interface ToolReport extends Omit<PossibleDecisions, 'dependsOn'> {
   name: string;
@@ -33,6 +35,8 @@ export interface Check {
   ok: boolean;
   detail: string;
   tools?: ToolReport[];
+  /** What differs from the accepted definitions. */
+  changed?: string[];
   /** What the server's pack does not know of it. */
   pack_gaps?: string[];
 }
@@ -42,7 +46,7 @@ interface Caller {
   env: string;
 }
 
-type Finding = Pick<Check, 'detail' | 'tools' | 'pack_gaps'>;
+type Finding = Pick<Check, 'detail' | 'tools' | 'changed' | 'pack_gaps'>;
 
 const GATEWAY_MS_MAX = 3000;
 
@@ -54,12 +58,12 @@ const check = (name: string, finding: Promise<Finding>): Promise<Check> =>
     (error: unknown) => ({ name, ok: false, detail: messageOf(error) }),
   );
 
-async function checkLedger(config: Config, onPause: (pause: PauseState) => void): Promise<Finding> {
+async function checkLedger(config: Config, read: (ledger: Ledger) => Promise<void>): Promise<Finding> {
   requireDiskSpace(config.state);
   const ledger = await openLedger({ config });
   try {
     ledger.assertSound();
-    onPause(await ledger.pauseOf());
+    await read(ledger);
     const { now, losses } = await ledger.planRecovery();
     const problem = losses[0] ? `${describeLoss(losses[0], now)} ${LOSS_REMEDY}` : await ledger.problem();
     if (problem) throw new Fault('ledger', problem);
@@ -86,11 +90,15 @@ async function checkServer(
   upstreams: Upstreams,
   server: string,
   caller: Caller,
+  accepted: Promise<Listing | undefined>,
 ): Promise<Finding> {
   const route = { server, agent: caller.agent };
-  const { name: serverName, version } = (await upstreams.describe(route)).serverInfo;
+  const { name: offeredName, version } = (await upstreams.describe(route)).serverInfo;
+  const offered = { name: offeredName, tools: await upstreams.listTools(route) };
+  const { believed, changed } = compareListing(config, server, offered, await accepted);
+  const serverName = believed.name;
   const { possibleDecisions, packOf } = createDecisionFinder(config);
-  const tools = (await upstreams.listTools(route)).map((definition): ToolReport => {
+  const tools = believed.tools.map((definition): ToolReport => {
     const { dependsOn, ...found } = possibleDecisions(
       { ...caller, server, tool: definition.name },
       { serverName, definition },
@@ -103,6 +111,7 @@ async function checkServer(
   return {
     detail: `${serverName}, ${tools.length} tools, ${pack ? `pack ${pack.name}` : 'no pack'}`,
     tools,
+    changed,
     pack_gaps: pack ? packGaps(pack, version, names) : [],
   };
 }
@@ -136,14 +145,17 @@ export async function runChecks(
   const upstreams = createUpstreams({ config: () => config, logger, tokens });
   const findingOn = (name: string) => {
     const server = isForUsers(config, name) && oauthServer(config, name);
-    return server ? checkProvider(server) : checkServer(config, upstreams, name, caller);
+    return server ? checkProvider(server) : checkServer(config, upstreams, name, caller, acceptedOf(name));
   };
+  let accepted = new Map<string, Listing>();
+  const ledgerCheck = check('ledger', checkLedger(config, async (ledger) => {
+    pause = await ledger.pauseOf();
+    accepted = await readAccepted(ledger, config, caller.agent);
+  }));
+  const acceptedOf = (server: string) => ledgerCheck.then(() => accepted.get(server));
   const [checks, servers] = await Promise.all([
     Promise.all([
-      check(
-        'ledger',
-        checkLedger(config, (found) => (pause = found)),
-      ),
+      ledgerCheck,
       check('temporal', checkTemporal(config)),
     ]),
     Promise.all(

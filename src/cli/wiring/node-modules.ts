@@ -14,4 +14,5 @@ export { createUpstreams } from '../../upstream/upstreams.js';
 export { wakeOnCommit } from '../../../workers/wake.js';
 export { repeatedly } from '../../../workers/repeat.js';
 export { snapshotsOf } from '../../engine/snapshots.js';
+export { createDefinitions } from '../../engine/definitions.js';
 export { createSteps } from '../../engine/steps.js';

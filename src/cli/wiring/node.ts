@@ -106,6 +106,7 @@ export async function startNode({
     ledger,
     upstreams,
     accounts,
+    definitions: modules.createDefinitions({ ledger, upstreams, config, closing: lifetime.stopping, logger }),
     rules: () => rules,
     waking: modules.wakeOnCommit(ledger.feed, runs),
     placement,

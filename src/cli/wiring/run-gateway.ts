@@ -57,7 +57,7 @@ function welcome(config: Config, temporalUi: string | null, { link, tokenFile }:
 }
 
 /** So that a server which will not start is reported now, not at the first call. */
-function tryUpstreams({ parts: { upstreams, logger, placement, closing }, config }: Node): void {
+function tryUpstreams({ parts: { definitions, logger, placement, closing }, config }: Node): void {
   const tried = config();
   const [agent] = agentsOf(tried);
   // A stop or a reload may end the attempt, which is no fault of the server's.
@@ -65,7 +65,7 @@ function tryUpstreams({ parts: { upstreams, logger, placement, closing }, config
   for (const { name, connection } of upstreamServers(tried)) {
     if (!agent || connection === 'per_session' || !placement.isHere(name) || isForUsers(tried, name))
       continue;
-    upstreams.listTools({ server: name, agent: agent.name }).catch((error: unknown) => {
+    definitions.of({ server: name, agent: agent.name }).catch((error: unknown) => {
       if (!cutShort()) logger.error({ server: name }, messageOf(error));
     });
   }

@@ -124,7 +124,7 @@ export function convertServers(client: ClientFile, setting: Setting): Conversion
       notes.push(`"${name}" is left out, because ${entry}. Keep its entry as it is.`);
       continue;
     }
-    servers.push(serverOf(name, entry, client, setting, store));
+    servers.push({ ...serverOf(name, entry, client, setting, store), definitions: 'pinned' });
     tools.push(...toolsOf(name, entry));
     forClient.set(name, entry.forClient);
     notes.push(...notesOn(name, entry), ...notesOnSignIn(name, entry, setting.gateway));

@@ -151,8 +151,12 @@ export function createSubscribers(parts: McpParts, gatherer: Gatherer, relay: Re
       if (scope.server === undefined && agent === callerKeyIn(scope) && servers.includes(server)) announce();
     };
     gatherer.events.on('late', onLate);
+    const stopHearing = parts.gate.onToolsAccepted((server) => {
+      if (servers.includes(server)) client.notify('notifications/tools/list_changed', undefined);
+    });
     client.gone.addEventListener('abort', () => {
       clearInterval(watching);
+      stopHearing();
       gatherer.events.off('late', onLate);
     });
   }

@@ -15,6 +15,7 @@ import { describeApi } from './openapi.js';
 import { operationRoutes } from './operations.js';
 import { type RestParts, type Route, route } from './route.js';
 import { snapshotRoutes } from './snapshots.js';
+import { toolRoutes } from './tools.js';
 
 let description: JsonObject | undefined;
 
@@ -24,6 +25,7 @@ export const ROUTES: Route[] = [
   ...clientCallRoutes,
   ...authorityRoutes,
   ...accountRoutes,
+  ...toolRoutes,
   ...logRoutes,
   ...operationRoutes,
   ...ctrlRoutes,

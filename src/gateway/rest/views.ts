@@ -200,6 +200,7 @@ export const overview = component<Views.Overview>(
     oldest_pending_at: time.nullable(),
     ...pause,
     mode,
+    tools_changed: texts.describe('Servers whose tools differ from those that were accepted.'),
     credentials_refused: z.array(z.string()).describe("The servers that refuse this node's credentials."),
     hours: z.array(
       z.object({

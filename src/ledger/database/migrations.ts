@@ -91,6 +91,12 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
       kind text not null, name text not null, encrypted text not null, version text not null,
       locked_until bigint not null, expires_at bigint, primary key (kind, name))`,
   ],
+  () => [
+    'create table definitions (sha256 text primary key, json text not null)',
+    `create table tool_lists (
+      server text not null, agent text not null, accepted_json text not null, offered_json text not null,
+      reported_json text not null, primary key (server, agent))`,
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {
