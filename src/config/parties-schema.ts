@@ -19,7 +19,12 @@ const anyServer = {
     .enum(['workflow', 'direct'])
     .default('workflow')
     .describe('`direct`: allowed reads skip Temporal, and are still recorded.'),
-  definitions: z.enum(DEFINITION_MODES).default('watch').describe('When its tools change: `watch` reports it and believes no loosening, `pinned` hides and denies them until accepted, `trust` believes all.'),
+  definitions: z
+    .enum(DEFINITION_MODES)
+    .default('watch')
+    .describe(
+      'When its tools change: `watch` reports it and believes no loosening, `pinned` hides and denies them until accepted, `trust` believes all.',
+    ),
   roots: z
     .boolean()
     .default(false)

@@ -8,7 +8,14 @@ import { Fault, messageOf } from '../core/result.js';
 import { openKeyring } from '../receipts/keyring.js';
 import { admit, isRemembered, lastRunOf, latestUnder, unsettledUnder } from './requests/admit.js';
 import { budgetViews } from './authority/budgets.js';
-import { acceptedListing, acceptToolChanges, changedToolLists, recordListing, toolChangesOf, toolListOf } from './authority/definitions.js';
+import {
+  acceptedListing,
+  acceptToolChanges,
+  changedToolLists,
+  recordListing,
+  toolChangesOf,
+  toolListOf,
+} from './authority/definitions.js';
 import { holderOf } from './authority/effect-keys.js';
 import { endReplacedAuthority } from './authority/replaced-tokens.js';
 import { claim, extendClaim } from './requests/claims.js';

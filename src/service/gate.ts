@@ -162,7 +162,10 @@ export interface Gate {
 
   /** Asks the servers, and gives how their tools differ from those that were accepted. */
   toolChanges(who: Approver, server?: string): Promise<Result<ToolsView[]>>;
-  acceptTools(who: Approver, input: { server: string; tool?: string; hash?: string }): Promise<Result<ToolChangeView[]>>;
+  acceptTools(
+    who: Approver,
+    input: { server: string; tool?: string; hash?: string },
+  ): Promise<Result<ToolChangeView[]>>;
   /** Hears of acceptances on any node. Returns the way to stop. */
   onToolsAccepted(listener: (server: string) => void): () => void;
 

@@ -16,7 +16,9 @@ const TOOL_LIST_AGE_MS_MAX = 5000;
 
 type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog'>;
 
-export function createQueries(parts: Pick<Parts, 'ledger' | 'upstreams' | 'definitions' | 'rules' | 'links'>): Queries {
+export function createQueries(
+  parts: Pick<Parts, 'ledger' | 'upstreams' | 'definitions' | 'rules' | 'links'>,
+): Queries {
   const { ledger, upstreams } = parts;
 
   async function about<T>(

@@ -14,7 +14,11 @@ test.each([
 ])('%s', (_name, grants, heard, roots) => {
   let listener;
   const config = { servers: [{ name: 'files' }] };
-  const parts = { gate: { onToolsAccepted: () => () => undefined }, config: () => config, upstreams: { listen: (_route, given) => (listener = given) } };
+  const parts = {
+    gate: { onToolsAccepted: () => () => undefined },
+    config: () => config,
+    upstreams: { listen: (_route, given) => (listener = given) },
+  };
   const subscribers = createSubscribers(parts, createGatherer(parts));
   const scope = { agent: { name: 'ci-bot', grants } };
   const client = fakeCaller({ roots: {}, elicitation: {} });

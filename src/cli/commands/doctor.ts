@@ -22,7 +22,10 @@ const statusRow = ({ ok, name, detail }: Check) => [ok ? 'ok' : 'FAILED', name, 
 
 function serverLines(server: Check): string[] {
   const { tools = [], pack_gaps: gaps = [], changed = [] } = server;
-  const changes = changed.length > 0 ? [`Changed, and not accepted: ${changed.join(', ')}. See: countersign tools ${server.name}`] : [];
+  const changes =
+    changed.length > 0
+      ? [`Changed, and not accepted: ${changed.join(', ')}. See: countersign tools ${server.name}`]
+      : [];
   const rows = tools.map(({ name, kinds, decisions, depends_on }) => [
     name,
     kinds.join(' or '),
@@ -33,7 +36,11 @@ function serverLines(server: Check): string[] {
     return `May refuse ${guarded.length === tools.length ? 'any tool' : guarded.join(', ')}: ${reason}`;
   });
   const table = rows.length ? columns([['TOOL', 'KIND', 'DECISION'], ...rows]) : [];
-  return ['', statusRow(server).join('  '), ...[...table, ...changes, ...refusals, ...gaps].map((line) => `    ${line}`)];
+  return [
+    '',
+    statusRow(server).join('  '),
+    ...[...table, ...changes, ...refusals, ...gaps].map((line) => `    ${line}`),
+  ];
 }
 
 async function doctor(options: DoctorOptions): Promise<void> {

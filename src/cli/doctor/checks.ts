@@ -148,16 +148,16 @@ export async function runChecks(
     return server ? checkProvider(server) : checkServer(config, upstreams, name, caller, acceptedOf(name));
   };
   let accepted = new Map<string, Listing>();
-  const ledgerCheck = check('ledger', checkLedger(config, async (ledger) => {
-    pause = await ledger.pauseOf();
-    accepted = await readAccepted(ledger, config, caller.agent);
-  }));
+  const ledgerCheck = check(
+    'ledger',
+    checkLedger(config, async (ledger) => {
+      pause = await ledger.pauseOf();
+      accepted = await readAccepted(ledger, config, caller.agent);
+    }),
+  );
   const acceptedOf = (server: string) => ledgerCheck.then(() => accepted.get(server));
   const [checks, servers] = await Promise.all([
-    Promise.all([
-      ledgerCheck,
-      check('temporal', checkTemporal(config)),
-    ]),
+    Promise.all([ledgerCheck, check('temporal', checkTemporal(config))]),
     Promise.all(
       config.servers.map(({ name, transport }) =>
         transport === 'client'

@@ -26,7 +26,7 @@ function ServerChanges({ view, onDone }: { view: ToolsView; onDone: () => void }
     <section class="tool-changes">
       <header>
         <h2>
-          <Line text={server} /> <small>{definitions}</small>
+          <Line text={server} /> <small>(definitions: {definitions})</small>
         </h2>
         {changes.length > 0 && (
           <button type="button" class="button" onClick={() => accept()}>

@@ -52,7 +52,13 @@ export interface Tables {
   signing_keys: { keyid: string; pem: string; created_at: string };
   targets: { target: string; request_id: string; status: string; wrote_at: number | null };
   definitions: { sha256: string; json: string };
-  tool_lists: { server: string; agent: string; accepted_json: string; offered_json: string; reported_json: string };
+  tool_lists: {
+    server: string;
+    agent: string;
+    accepted_json: string;
+    offered_json: string;
+    reported_json: string;
+  };
   seen: { watch: string; value_sha256: string };
   permits: {
     id: string;
