@@ -51,7 +51,7 @@ export function createClientCalls(
     if (record.claim)
       return refuse('already_claimed', `Request ${record.id} has been claimed already. Do not run it.`);
     if (record.heldUntil)
-      return refuse('paused', `Writes are paused. Claim request ${record.id} once they are resumed.`);
+      return refuse('paused', `${record.reason}. Claim request ${record.id} once they are resumed.`);
     const { reason } = await viewFor(record);
     const why = reason ? ` ${reason.replace(/\.$/, '')}.` : '';
     return refuse('not_claimable', `Request ${record.id} may not be run: ${whatBecameOf(record)}.${why}`);

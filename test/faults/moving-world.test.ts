@@ -229,6 +229,14 @@ test('a receipt names who asked for a repeat, an undo or a withdrawal', async ()
   expect(receipts.map(([receipt]) => receipt.asked_by)).toEqual([undefined, 'dev-2', 'dev-1', 'ci-bot']);
 });
 
+test('a held write tells its agent who paused', async () => {
+  await rig.gateway.approver('dev-2').post('/v1/pause');
+  const { id, text } = await asModel('charge', { amount: 1, note: 'held' });
+  await rig.gateway.approver().post('/v1/resume');
+  expect(text).toContain('dev-2 has paused all writes');
+  expect(await rig.gateway.waitForStatus(id, 'succeeded')).toMatchObject({ reason: null });
+});
+
 test('a replaced token ends its grants and permits, for good, and nobody else’s', async () => {
   const { agents, approvers } = rig.gateway.config;
   const terms = { name: 'sub', allow: [{ server: '*', tool: '*' }], expires: '1h' };

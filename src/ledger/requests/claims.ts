@@ -4,7 +4,7 @@ import type { RequestRecord } from '../../core/record.js';
 import { obstacleToClaim } from '../../core/verdicts.js';
 import { chargeAll, lockPools } from '../authority/budgets.js';
 import { whyGrantEnded } from '../authority/grants.js';
-import { isPaused } from '../authority/pause.js';
+import { isPaused, pauseOf } from '../authority/pause.js';
 import type { Store } from '../database/store.js';
 import { othersAround } from './others.js';
 import { changeAsSender, changeInRun, type RequestRef, save } from './save.js';
@@ -38,12 +38,13 @@ export const claim = (store: Store, ref: RequestRef, terms: ClaimTerms) =>
     // A caller's undo from its own snapshots has happened already, and is only being recorded.
     if (record.kind !== 'read' && !(isRestore(record) && record.executor === 'client')) {
       await tx.lock('pause', 'shared');
-      if (await isPaused(tx.db)) {
+      const { paused, paused_by } = await pauseOf(tx.db);
+      if (paused) {
         const held = {
           ...record,
           heldUntil: tx.now + pauseRecheckMs(tx.now - record.createdAt),
           uncollected: true,
-          reason: 'Writes are paused',
+          reason: `${paused_by ?? 'An approver'} has paused all writes`,
         };
         return { won: false, record: await save(tx, record, held) };
       }
