@@ -41,6 +41,13 @@ export async function isWithin(
   return now < (earlier.ending?.at ?? now) + window;
 }
 
+/**
+ * Whether a success stops answering for its action once its pinned context changes. That is safe for an unheard
+ * `idempotent` write, which may run again. Any other kind must ask for it, as its pins may change by themselves.
+ */
+export const lastsUntilChanged = ({ window, kind, uncollected }: RequestRecord): boolean =>
+  window === 'until_changed' || (kind === 'idempotent' && uncollected);
+
 const endedWithin = ({ ending }: RequestRecord, ms: number | undefined, now: number): boolean =>
   ending !== undefined && ms !== undefined && now < ending.at + ms;
 

@@ -1,4 +1,5 @@
-// What a write left behind: the agent knows it, an undo must still find it, and `until_changed` lasts while it does.
+// What a write left behind: the agent knows it, an undo must still find it, and its result stands only while it does.
+import { lastsUntilChanged } from '../core/duplicates.js';
 import type { Lookup } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Look, Report } from '../ledger/requests/outcomes.js';
@@ -9,7 +10,7 @@ import { RESTORE_TOOL } from '../core/snapshot-undo.js';
 
 function pinsToRead({ record, plan, watches }: Planned, { ended }: Report): Lookup[] {
   const all =
-    (ended?.undo !== undefined && ended.undo.tool !== RESTORE_TOOL) || record.window === 'until_changed';
+    (ended?.undo !== undefined && ended.undo.tool !== RESTORE_TOOL) || lastsUntilChanged(record);
   return pinnedIn(plan).filter(({ name }) => all || watches.some(({ lookup }) => lookup.name === name));
 }
 
@@ -30,7 +31,7 @@ export async function lookAfterWrite(parts: JudgingParts, planned: Planned, repo
 }
 
 /**
- * Ends the window of an earlier success whose pinned context is no longer what it left. It looks on the new call's
+ * Marks an earlier success whose pinned context is no longer what it left. It looks on the new call's
  * connection, which is where that call would act. What cannot be read counts as unchanged, so nothing is sent twice.
  */
 export async function noticeChange(
@@ -38,9 +39,9 @@ export async function noticeChange(
   call: RequestRecord,
   findEarlier: () => Promise<RequestRecord | undefined>,
 ): Promise<void> {
-  if (call.window !== 'until_changed' || call.observed) return;
+  if ((call.window !== 'until_changed' && call.kind !== 'idempotent') || call.observed) return;
   const earlier = await findEarlier();
-  if (!earlier?.left || earlier.left.changed) return;
+  if (!earlier?.left || earlier.left.changed || !lastsUntilChanged(earlier)) return;
   const { sent, judged } = await parts.ledger.loadPayload(earlier.id);
   const { pins } = earlier.left;
   if (!sent || !judged) {
@@ -55,7 +56,7 @@ export async function noticeChange(
     session: call.session,
     sessionName: call.sessionName,
   };
-  const now = await readPins(parts, asCaller, sent.args, judged.context, pinnedIn(judged.plan));
+  const now = await readPins(parts, asCaller, sent.args, judged.context, pinnedIn(judged.plan).filter(({ name }) => name in pins));
   if (Object.entries(now).every(([name, hash]) => hash === UNREAD || hash === pins[name])) return;
   await parts.ledger.update(earlier, (record) =>
     record.left ? { ...record, left: { pins, changed: true } } : record,

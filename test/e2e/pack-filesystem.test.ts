@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { ROOT, startGateway } from '../support/gateway.js';
 import { packRig } from '../support/pack-rig.js';
@@ -221,4 +221,34 @@ test.each([
     'stale',
     'from two',
   ]);
+});
+
+describe('an approved write whose result the agent has not heard', () => {
+  async function writeUnheard(name) {
+    const args = { path: file(name, 'old'), content: 'new' };
+    const { id } = await call('write_file', args);
+    await gateway.approver().approve(id);
+    await gateway.approver().get(`/v1/actions/${id}?wait=60`);
+    expect(text(args.path)).toBe('new');
+    return { id, args };
+  }
+
+  test('is collected while the file is as it left it', async () => {
+    const { id, args } = await writeUnheard('.kept');
+    expect(await call('write_file', args)).toMatchObject({ id, status: 'succeeded', duplicate: false });
+  });
+
+  test('does not pass for fresh once the user has reverted it', async () => {
+    const { args } = await writeUnheard('.reverted');
+    writeFileSync(args.path, 'old');
+    await runs('read_text_file', { path: args.path });
+    await approve(await call('write_file', args));
+    expect(text(args.path)).toBe('new');
+  });
+
+  test('nor once the agent has moved the folder above it', async () => {
+    const { args } = await writeUnheard('above/.moved');
+    await runs('move_file', { source: dirname(args.path), destination: file('elsewhere') });
+    expect(await call('write_file', args)).toMatchObject({ status: 'stale' });
+  });
 });

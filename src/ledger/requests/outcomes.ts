@@ -1,3 +1,4 @@
+import { lastsUntilChanged } from '../../core/duplicates.js';
 import { conclude, findingOn, isUnknown } from '../../core/lifecycle.js';
 import type { Concluded, Ending, Executing, Outcome, Payload, RequestRecord } from '../../core/record.js';
 import type { Settler } from '../../core/request.js';
@@ -91,7 +92,7 @@ export const recordLook = (store: Store, ref: RequestRef, { pins, whole, seen }:
     return save(tx, record, {
       ...done,
       reversal: record.reversal && { ...record.reversal, pins },
-      left: record.window === 'until_changed' && whole ? { pins } : undefined,
+      left: lastsUntilChanged(record) && whole ? { pins } : undefined,
     });
   });
 
