@@ -22,7 +22,7 @@ import { type Grant, whyUnbound } from '../ledger/authority/grants.js';
 import { reversalKey } from '../ledger/requests/reversals.js';
 import type { Halt } from '../core/lifecycle.js';
 import type { Assessment } from '../core/verdicts.js';
-import { createRedactor } from '../policy/redact.js';
+import { createRedactor, hideReplaced } from '../policy/redact.js';
 import { askUpstream, pinnedIn, readerFor } from './lookups.js';
 import type { JudgingParts, ReadingParts } from './parts.js';
 import { whyStale } from './staleness.js';
@@ -157,8 +157,11 @@ export async function assess(
 
   const halt = haltOf(reached, judgement, record) ?? (await whyStale(parts, record, profile, watches, pins));
 
+  const mask = createRedactor(args, profile.redact);
+  const replaced = hideReplaced(judgement, mask);
+
   return {
-    profile,
+    profile: { ...profile, redact: [...new Set([...profile.redact, ...replaced.names])] },
     verdict: {
       decision: judgement.decision,
       policyId: judgement.policyId,
@@ -188,8 +191,8 @@ export async function assess(
     summary:
       judgement.summary === undefined
         ? undefined
-        : shorten(visibleLine(createRedactor(args, profile.redact)(judgement.summary)), SUMMARY_CHARS_MAX),
-    judged: { context, detail: judgement.detail, diff: judgement.diff, plan, watches },
+        : shorten(visibleLine(mask(judgement.summary)), SUMMARY_CHARS_MAX),
+    judged: { context, detail: judgement.detail, diff: replaced.diff, plan, watches },
     halt,
   };
 }

@@ -37,12 +37,13 @@ function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessm
   if (pins.length > 0) {
     // Masked before it is cut, or half of a secret would no longer be recognised.
     const mask = createRedactor(args, record.redact);
-    const show = (value: unknown) => shorten(stringifyJson(mask(value ?? null)), VALUE_CHARS_MAX);
+    const [was, is] = [mask(context), mask(now.judged.context)];
+    const show = (value: unknown) => shorten(stringifyJson(value ?? null), VALUE_CHARS_MAX);
     return {
       status: 'stale',
       reason: `State changed, read it again: ${pins.join(', ')} changed after this call was judged`,
       detail: pins
-        .map((name) => `${name} was ${show(context[name])}, and is now ${show(now.judged.context[name])}.`)
+        .map((name) => `${name} was ${show(was[name])}, and is now ${show(is[name])}.`)
         .join('\n'),
     };
   }

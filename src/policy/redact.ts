@@ -1,4 +1,5 @@
 import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
+import type { Judgement } from '../core/judgement.js';
 import type { Scope } from '../expr/index.js';
 import { secretFinder, type Span, SUBSTRING_CHARS_MIN } from './find-secrets.js';
 import { findTokens } from './find-tokens.js';
@@ -82,3 +83,14 @@ export const redactedScope = (scope: Scope, redact: Redactor): Scope => ({
   args: redact(scope.args),
   ...('context' in scope && { context: redact(scope.context) }),
 });
+
+/** A redacted value takes the place of an earlier one, which is as secret. Names the context that holds that one. */
+export function hideReplaced(
+  { diff, context }: Pick<Judgement, 'diff' | 'context'>,
+  mask: Redactor,
+): { diff: Judgement['diff']; names: string[] } {
+  if (!diff?.before || mask(diff.after) !== MASK) return { diff, names: [] };
+  const before = mask(diff.before);
+  const names = Object.keys(context).filter((name) => mask(context[name]) === before);
+  return { diff: { before: MASK, after: MASK }, names };
+}

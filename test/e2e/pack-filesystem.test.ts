@@ -18,6 +18,7 @@ beforeAll(async () => {
     servers: [{ name: 'files', command: process.execPath, args: [SERVER, '.'] }],
     tools: [
       ...parse(exampleRule).tools,
+      { match: { if: "'/private/' in str(args.path)" }, redact: ['content'] },
       { match: { if: "'/confined/' in str(args.path)" }, paths: { args: ['path'], allow: ['confined'] } },
     ],
   });
@@ -251,4 +252,18 @@ describe('an approved write whose result the agent has not heard', () => {
     await runs('move_file', { source: dirname(args.path), destination: file('elsewhere') });
     expect(await call('write_file', args)).toMatchObject({ status: 'stale' });
   });
+});
+
+test('what a redacted write replaces is redacted too: in the next write, its undo and a stale one', async () => {
+  const write = (name, n) => call('write_file', { path: file(`private/${name}`), content: `password-${n}` });
+  const requests = [await write('db', 1), await write('db', 2)];
+  requests.push(await undo(requests[1]));
+  expect(text(file('private/db'))).toBe('password-1');
+
+  file('private/.env', 'password-3');
+  const held = await write('.env', 4);
+  file('private/.env', 'password-5');
+  requests.push(held, await approve(held));
+  expect(requests.at(-1).status).toBe('stale');
+  expect(JSON.stringify(requests)).not.toContain('password-');
 });
