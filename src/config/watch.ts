@@ -3,6 +3,7 @@ import { messageOf } from '../core/result.js';
 import { loadConfig, type LoadOptions } from './load.js';
 import { suspectedLoosening, type Version } from './loosening.js';
 import type { Config } from './schema.js';
+import { readText } from './yaml-file.js';
 
 const POLL_MS = 250;
 
@@ -20,11 +21,19 @@ function bytesOf(file: string): string | null {
   }
 }
 
+function textOf(file: string): string | null {
+  try {
+    return readText(file);
+  } catch {
+    return null;
+  }
+}
+
 const snapshot = ({ config }: Version): string => JSON.stringify(config.files.map(bytesOf));
 
 const versionOf = (config: Config): Version => ({
   config,
-  texts: new Map(config.files.map((file) => [file, bytesOf(file)])),
+  texts: new Map(config.files.map((file) => [file, textOf(file)])),
 });
 
 /**

@@ -16,6 +16,7 @@ const SECTIONS = {
   policies:
     'policies:\n  - id: small\n    match: {}\n    effect: allow\n    deny: args.amount > 5 or args.all\n',
   tools: 'tools:\n  - match: { tool: refund }\n    kind: once\n    window: forever\n',
+  budgets: 'budgets:\n  - id: daily\n    match: { tool: refund }\n    per: 1d\n    limit: 5\n',
 };
 const WHOLE = Object.values(SECTIONS).join('');
 
@@ -32,13 +33,13 @@ function versionIfValid(text: string) {
   }
 }
 
-test.each(Object.keys(SECTIONS))(
-  'a file that ends with %s is not applied, wherever its save stops',
-  (last) => {
+test.each(Object.keys(SECTIONS).flatMap((last) => [[last, ''], [last, 'mode: enforce\n']]))(
+  'a file that ends with %s is not applied, wherever its save stops, with %j added above',
+  (last, edit) => {
     const { [last]: end, ...others } = SECTIONS as Record<string, string>;
     const text = Object.values(others).join('') + end;
     const whole = version(text);
-    const cuts = Array.from(text.trimEnd(), (_, at) => versionIfValid(text.slice(0, at)));
+    const cuts = Array.from(text.trimEnd(), (_, at) => versionIfValid(edit + text.slice(0, at)));
     // The watcher has its own refusal for a config with no server.
     const valid = cuts.filter((cut) => cut?.config.servers.length);
     expect(valid.length).toBeGreaterThan(0);
@@ -48,9 +49,9 @@ test.each(Object.keys(SECTIONS))(
   },
 );
 
-test('a section that is dropped from the middle is named', () => {
-  const after = version(WHOLE.replace(SECTIONS.agents, ''));
-  expect(suspectedLoosening(version(WHOLE), after)).toBe('The config has lost its agents');
+test.each(['agents', 'tools', 'budgets'])('a config that drops its %s is told so', (key) => {
+  const after = version(WHOLE.replace(SECTIONS[key], ''));
+  expect(suspectedLoosening(version(WHOLE), after)).toBe(`The config has lost its ${key}`);
 });
 
 const AGENTS_LAST = SECTIONS.servers + SECTIONS.agents;
@@ -63,6 +64,8 @@ test.each([
     `${AGENTS_LAST}  - { name: b, token: token-b-0123456789abcdef }\n`,
     AGENTS_LAST,
   ],
+  ['emptying budgets on purpose', WHOLE, WHOLE.replace(SECTIONS.budgets, 'budgets: []\n')],
+  ['a changed rule in the last section', WHOLE, WHOLE.replace('limit: 5', 'limit: 6')],
   ['shutting every agent out', WHOLE, WHOLE.replace(SECTIONS.agents, 'agents: []\n')],
 ])('%s applies at once', (_name, before, after) => {
   expect(suspectedLoosening(version(before), version(after))).toBeUndefined();
