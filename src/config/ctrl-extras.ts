@@ -31,9 +31,9 @@ function keysThatCtrlIgnores(data: unknown): Path[] {
 }
 
 /** An error at or inside the key, or word that we have no such key either. */
-const rulesOut = ({ path, level, message }: Problem, key: Path): boolean =>
+const rulesOut = ({ path, level, namesKey }: Problem, key: Path): boolean =>
   key.every((step, at) => path[at] === step) &&
-  (level === undefined || (path.length === key.length && message.startsWith('unknown key')));
+  (level === undefined || (path.length === key.length && namesKey === true));
 
 /**
  * A key that ctrl ignores never stops a load, even where we have one of that name. One that we cannot use is taken
