@@ -74,7 +74,8 @@ export function suspectedLoosening(before: Version, after: Version): string | un
       : [...RESTRICTING, 'packs'].includes(key) && !isSame(before, after, key);
   for (const [file, text] of after.texts) {
     const earlier = before.texts.get(file);
-    const changed = text !== null && typeof earlier === 'string' ? cutFrom(earlier, text).filter(loosens) : [];
+    const changed =
+      text !== null && typeof earlier === 'string' ? cutFrom(earlier, text).filter(loosens) : [];
     if (changed.length > 0) return `${file} has lost its end, which changes ${changed.join(', ')}`;
   }
   return undefined;

@@ -9,8 +9,7 @@ import type { JudgingParts } from './parts.js';
 import { RESTORE_TOOL } from '../core/snapshot-undo.js';
 
 function pinsToRead({ record, plan, watches }: Planned, { ended }: Report): Lookup[] {
-  const all =
-    (ended?.undo !== undefined && ended.undo.tool !== RESTORE_TOOL) || lastsUntilChanged(record);
+  const all = (ended?.undo !== undefined && ended.undo.tool !== RESTORE_TOOL) || lastsUntilChanged(record);
   return pinnedIn(plan).filter(({ name }) => all || watches.some(({ lookup }) => lookup.name === name));
 }
 
@@ -56,7 +55,13 @@ export async function noticeChange(
     session: call.session,
     sessionName: call.sessionName,
   };
-  const now = await readPins(parts, asCaller, sent.args, judged.context, pinnedIn(judged.plan).filter(({ name }) => name in pins));
+  const now = await readPins(
+    parts,
+    asCaller,
+    sent.args,
+    judged.context,
+    pinnedIn(judged.plan).filter(({ name }) => name in pins),
+  );
   if (Object.entries(now).every(([name, hash]) => hash === UNREAD || hash === pins[name])) return;
   await parts.ledger.update(earlier, (record) =>
     record.left ? { ...record, left: { pins, changed: true } } : record,

@@ -42,9 +42,7 @@ function differenceFrom({ record, verdict, args, context }: Frozen, now: Assessm
     return {
       status: 'stale',
       reason: `State changed, read it again: ${pins.join(', ')} changed after this call was judged`,
-      detail: pins
-        .map((name) => `${name} was ${show(was[name])}, and is now ${show(is[name])}.`)
-        .join('\n'),
+      detail: pins.map((name) => `${name} was ${show(was[name])}, and is now ${show(is[name])}.`).join('\n'),
     };
   }
   if (!record.observed && !isDeepStrictEqual(record.targets, now.profile.targets))

@@ -65,7 +65,10 @@ describe('claim and report', () => {
     expect((await act('claim', held)).status).toBe(409);
     await rig.gateway.approver().approve(held.id);
     await rig.gateway.approver().post('/v1/pause');
-    expect((await act('claim', held)).body).toMatchObject({ code: 'paused', detail: expect.stringMatching(/^dev-1 has paused all writes\. Claim/) });
+    expect((await act('claim', held)).body).toMatchObject({
+      code: 'paused',
+      detail: expect.stringMatching(/^dev-1 has paused all writes\. Claim/),
+    });
     await rig.gateway.approver().post('/v1/resume');
     expect((await act('claim', held, { context: { head: 'b' } })).body.detail).toMatch(/stale.*head was "a"/);
     expect((await act('claim', held, { context: { head: 'a' } })).status).toBe(409);

@@ -137,7 +137,8 @@ withPostgres(
         .submit('pay', 'put', { key: 'paused', value: 'v' }, { wait: 0 });
       await eventually(
         async () =>
-          (await nodes[1].approver().get(`/v1/actions/${body.id}`)).body.reason === 'dev-1 has paused all writes',
+          (await nodes[1].approver().get(`/v1/actions/${body.id}`)).body.reason ===
+          'dev-1 has paused all writes',
       );
       expect(pay.effects('put')).toEqual([]);
       await nodes[0].approver().post('/v1/resume');

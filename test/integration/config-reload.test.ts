@@ -33,21 +33,23 @@ function versionIfValid(text: string) {
   }
 }
 
-test.each(Object.keys(SECTIONS).flatMap((last) => [[last, ''], [last, 'mode: enforce\n']]))(
-  'a file that ends with %s is not applied, wherever its save stops, with %j added above',
-  (last, edit) => {
-    const { [last]: end, ...others } = SECTIONS as Record<string, string>;
-    const text = Object.values(others).join('') + end;
-    const whole = version(text);
-    const cuts = Array.from(text.trimEnd(), (_, at) => versionIfValid(edit + text.slice(0, at)));
-    // The watcher has its own refusal for a config with no server.
-    const valid = cuts.filter((cut) => cut?.config.servers.length);
-    expect(valid.length).toBeGreaterThan(0);
-    expect(
-      valid.filter((cut) => !suspectedLoosening(whole, cut)).map(({ texts }) => texts.get(file)),
-    ).toEqual([]);
-  },
-);
+test.each(
+  Object.keys(SECTIONS).flatMap((last) => [
+    [last, ''],
+    [last, 'mode: enforce\n'],
+  ]),
+)('a file that ends with %s is not applied, wherever its save stops, with %j added above', (last, edit) => {
+  const { [last]: end, ...others } = SECTIONS as Record<string, string>;
+  const text = Object.values(others).join('') + end;
+  const whole = version(text);
+  const cuts = Array.from(text.trimEnd(), (_, at) => versionIfValid(edit + text.slice(0, at)));
+  // The watcher has its own refusal for a config with no server.
+  const valid = cuts.filter((cut) => cut?.config.servers.length);
+  expect(valid.length).toBeGreaterThan(0);
+  expect(valid.filter((cut) => !suspectedLoosening(whole, cut)).map(({ texts }) => texts.get(file))).toEqual(
+    [],
+  );
+});
 
 test.each(['agents', 'tools', 'budgets'])('a config that drops its %s is told so', (key) => {
   const after = version(WHOLE.replace(SECTIONS[key], ''));
