@@ -99,6 +99,16 @@ describe('a server that keeps its session', () => {
     expect([server.writes(), server.effects.length, server.count('initialize')]).toEqual([1, 1, 1]);
   });
 
+  test.each([
+    ["404 with the call's id", (x) => x.fail(404, x.id, -32603, 'No such row')],
+    ['400 with no id', (x) => x.fail(400, null, -32000, 'Bad Request')],
+  ])('has no ping, and answers a write with %s, is not sent it again', async (_name, refuse) => {
+    const { server, write } = await rigFor((x) =>
+      x.method === 'ping' ? x.fail(404, x.id, -32601, 'Method not found') : x.isWrite && x.run() && refuse(x),
+    );
+    expect([await write(), server.effects.length]).toEqual([UNKNOWN, 1]);
+  });
+
   test('may answer an unknown method with 404', async () => {
     const { server, upstreams, write } = await rigFor(
       (x) => x.method === 'resources/list' && x.fail(404, x.id, -32601, 'Method not found'),

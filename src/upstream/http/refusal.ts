@@ -59,7 +59,9 @@ export function replyTo(call: Refusal, ping: Refusal | undefined, hadSession: bo
   const isClientError = status >= 400 && status < 500 && status !== 429;
   if (error && isClientError && isAnswer(call)) return { kind: 'rpc_error', error };
   if (status === 401 || status === 403) return refusedCredentials(status, call.challenge);
-  if (wasForItsSession(call, ping, hadSession)) return notSent(SESSION_LOST, 'session');
+  // A server that has no ping may say so with 404, and its session is alive.
+  const refusedPing = ping && !isAnswer(ping) ? ping : undefined;
+  if (wasForItsSession(call, refusedPing, hadSession)) return notSent(SESSION_LOST, 'session');
   const said = id === 'other' ? undefined : error;
   if (said && isClientError) return { kind: 'rpc_error', error: said };
   return lost(`it answered HTTP ${status}`, said);
