@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Config } from '../config/schema.js';
-import { definitionsOf, listKeyOf } from '../config/servers.js';
+import { definitionsOf, listKeyOf } from '../config/tool-lists.js';
 import { believe, type Believed, type DefinitionMode, type Listing } from '../core/definitions.js';
 import { messageOf } from '../core/result.js';
 import type { ListOptions, Route, ToolDefinition, Upstreams } from '../core/upstream.js';

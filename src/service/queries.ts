@@ -1,4 +1,4 @@
-import { isCurrentList } from '../config/servers.js';
+import { isCurrentList } from '../config/tool-lists.js';
 import { viewingOf } from '../engine/viewing.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';

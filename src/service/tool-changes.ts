@@ -1,6 +1,8 @@
 import { agentsOf } from '../config/agents.js';
+import { isForUsers } from '../config/oauth.js';
 import type { Config } from '../config/schema.js';
-import { definitionsOf, isCurrentList, listKeyOf, upstreamServers } from '../config/servers.js';
+import { upstreamServers } from '../config/servers.js';
+import { definitionsOf, isCurrentList, listKeyOf } from '../config/tool-lists.js';
 import { loosenedHints } from '../core/definitions.js';
 import { hashJson } from '../core/hash.js';
 import { messageOf, ok, type Refusal, refuse } from '../core/result.js';
@@ -49,6 +51,8 @@ export function createToolChanges(
 
   /** Asks once for each set of credentials. Gives what went wrong, if anything did. */
   async function askAgain(server: string): Promise<string | null> {
+    // A user's list is recorded when that user's agent asks for it.
+    if (isForUsers(config(), server)) return null;
     const routes = agentsOf(config()).map(({ name }) => ({ server, agent: name }));
     const distinct = new Map(routes.reverse().map((route) => [listKeyOf(config(), route).agent, route]));
     let problem: string | null = 'The server did not list its tools in time.';

@@ -1,5 +1,6 @@
 import { ToolListChangedNotificationSchema } from '@modelcontextprotocol/sdk/types.js';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { listKeyOf } from '../../src/config/tool-lists.js';
 import { createClient } from '../../src/sdk/index.js';
 import { chromiumPath, launchChromium, signedInPage } from '../support/browser.mjs';
 import { eventually, startGateway } from '../support/gateway.js';
@@ -155,6 +156,14 @@ test('an agent with credentials of its own has a list of its own', async () => {
   ]);
   const { changes } = await offer('own', [...TOOLS, toolNamed('extra')].slice(1));
   expect(changes).toContainEqual(expect.objectContaining({ tool: 'extra', agent: null, change: 'added' }));
+});
+
+test('so has each account that is signed in', () => {
+  const keyOf = (per, user?) => {
+    const config: any = { servers: [{ name: 's', transport: 'http', oauth: { per } }] };
+    return listKeyOf(config, { server: 's', agent: 'a', user }).agent;
+  };
+  expect([keyOf('user', 'u'), keyOf('agent', 'u'), keyOf('gateway', 'u')]).toEqual(['user:u', 'a', '']);
 });
 
 test('a server cannot pick a pack by taking another name', async () => {

@@ -1,5 +1,6 @@
 import type { Config } from '../../config/schema.js';
-import { definitionsOf, listKeyOf, upstreamServers } from '../../config/servers.js';
+import { upstreamServers } from '../../config/servers.js';
+import { definitionsOf, listKeyOf } from '../../config/tool-lists.js';
 import { believe, differences, type Listing } from '../../core/definitions.js';
 import type { Ledger } from '../../ledger/ledger.js';
 

@@ -10,7 +10,10 @@ const toolChange = component<ToolChangeView>(
   'ToolChange',
   z.object({
     tool: z.string().nullable().describe("Null for the server's own name."),
-    agent: z.string().nullable().describe('Set for a list that an agent gets with its own credentials.'),
+    agent: z
+      .string()
+      .nullable()
+      .describe('Set for a list that an agent gets with its own credentials; `user:<id>` for a user.'),
     change: z.enum(['added', 'changed', 'removed', 'renamed']),
     loosens: z.boolean().describe('It newly calls itself read-only or idempotent.'),
     before: jsonObject.nullable(),

@@ -11,7 +11,7 @@ const BATCH = 500;
 /** Two processes of one server may keep offering different lists. Each is reported once. */
 const REPORTS_KEPT = 20;
 
-/** Whose list it is: that of an agent with credentials of its own, or with `agent` empty, everyone else's. */
+/** Whose list it is: that of an agent or a user with credentials of their own, or with `agent` empty, everyone else's. */
 export interface ListKey {
   server: string;
   agent: string;
