@@ -107,12 +107,12 @@ export function openSnapshots(
         );
       }),
 
-    /** Takes the snapshot after the command. A second call gives the same answer. */
-    finish: (request: string): Promise<Result<DiskChanges>> =>
+    /** Takes the snapshot after the command. A second call gives the same answer. `unreported`: nobody saw it end. */
+    finish: (request: string, { unreported = false } = {}): Promise<Result<DiskChanges>> =>
       attempt('shared', `What request ${request} changed is not known`, async (taking) => {
         const step = readStep(taking.store, request);
         if (!step) throw new Error('no snapshot was taken before it');
-        return ok(step.changes ?? (await (await import('./finish.js')).finishStep(taking, step)));
+        return ok(step.changes ?? (await (await import('./finish.js')).finishStep(taking, { ...step, unreported })));
       }),
 
     /** For an undo that a gateway has since recorded under an id of its own. */

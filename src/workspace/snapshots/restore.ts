@@ -50,15 +50,20 @@ function writeEntry(store: Store, path: string, entry: Entry): void {
   }
 }
 
+interface Work {
+  tree: Tree;
+  movedAside: ReadonlyMap<string, string>;
+  /** What is missing from folders that the tree does not look into. */
+  refills: ReadonlyMap<string, Entry>;
+}
+
 /** Writes a tree's edits to the disk. Gives, by raw path, what could not be written and why. */
-export async function restore(
-  tree: Tree,
-  movedAside: ReadonlyMap<string, string>,
-): Promise<Map<string, string>> {
+export async function restore({ tree, movedAside, refills }: Work): Promise<Map<string, string>> {
   const pause = pauser();
   const edits = tree
     .editedPaths()
     .map((path) => ({ path, from: tree.original(path), to: tree.get(path) }))
+    .concat([...refills].flatMap(([path, to]) => (to.kind === 'unheld' ? [] : { path, from: undefined, to })))
     .filter(({ from, to }) => !alike(from, to));
   // Nothing is removed before all that replaces it is known to be whole.
   for (const { to } of edits) if (to?.kind === 'file') await tree.store.verify(to.id).then(pause);

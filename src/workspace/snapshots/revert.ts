@@ -20,6 +20,8 @@ export class Revert {
   readonly missed = new Set<string>();
   /** Files that no snapshot can hold, and that are renamed to make room. */
   readonly movedAside = new Map<string, string>();
+  /** Folders that no snapshot holds any more, with what they had when one did. */
+  readonly refilled = new Map<string, [string, Entry][]>();
 
   constructor(
     readonly before: Tree,
@@ -86,6 +88,11 @@ export class Revert {
   /** Puts back a folder itself, and says whether what was in it can follow. */
   folder(path: string): boolean {
     const [before, after, now] = [this.before.get(path), this.after.get(path), this.now.get(path)];
+    if (after?.why === 'large_folder' && now?.why === 'large_folder') {
+      this.leave(path, 'It has grown too large for a snapshot, so only files that are missing from it are put back.');
+      this.refilled.set(path, this.before.below(path));
+      return false;
+    }
     if (after?.kind === 'unheld' && now) {
       this.single(path);
       return this.movedAside.has(path);

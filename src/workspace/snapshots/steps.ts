@@ -15,6 +15,8 @@ export interface Step {
   background?: boolean;
   /** For an undo, the requests that it took back. */
   undoes?: string[];
+  /** Its `after` was taken some time after it ended, if it ran at all. */
+  unreported?: boolean;
   after?: string;
   finishedAt?: number;
   changes?: DiskChanges;

@@ -6,6 +6,7 @@ import { isMissing } from './paths.js';
 
 const CHUNK_BYTES = 4 * 2 ** 20;
 const SHELVES = ['objects', 'snapshots', 'steps', 'scans', 'locks', 'tmp'] as const;
+const OWN_NAME = /^([0-9a-f]{62,64}|((shared|alone)\.\d+\.)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.(pack|idx|rev))?)$/;
 type Shelf = (typeof SHELVES)[number];
 
 export const idOf = (bytes: Buffer | string): string => createHash('sha256').update(bytes).digest('hex');
@@ -38,8 +39,11 @@ export class Store {
   objectPath = (id: string): string => this.path('objects', `${id.slice(0, 2)}/${id.slice(2)}`);
   temporaryPath = (): string => this.path('tmp', randomUUID());
 
+  /** Only names that the store gives, so that pruning spares whatever else its folder has. */
   names(shelf: Shelf, below = ''): string[] {
-    return fs.existsSync(this.path(shelf, below)) ? fs.readdirSync(this.path(shelf, below)) : [];
+    const folder = this.path(shelf, below);
+    const own = shelf === 'objects' && !below ? /^[0-9a-f]{2}$/ : OWN_NAME;
+    return fs.existsSync(folder) ? fs.readdirSync(folder).filter((name) => own.test(name)) : [];
   }
 
   put(bytes: Buffer): string {

@@ -43,7 +43,7 @@ export async function undo(given: Taking, target: UndoTarget, request?: string):
     closed: [...new Set([...given.closed, ...(terms?.closed ?? [])])],
   };
   const current = await takeSnapshot(taking, root, places);
-  const { plan, tree, movedAside } = await planUndo(store, steps.value, all, current);
+  const { plan, ...work } = await planUndo(store, steps.value, all, current);
   if (request === undefined) return ok(plan);
 
   const step = {
@@ -56,10 +56,11 @@ export async function undo(given: Taking, target: UndoTarget, request?: string):
     undoes: plan.requests,
   };
   writeStep(store, step);
-  const failed = await restore(tree, movedAside).catch((error: unknown) => {
+  const failed = await restore(work).catch((error: unknown) => {
     removeStep(store, request);
     throw error;
   });
-  const changes = await finishStep(taking, step).catch(() => plan.changes);
+  const found = await finishStep(taking, step).catch(() => plan.changes);
+  const changes = failed.size === 0 ? plan.changes : found;
   return ok({ ...plan, changes, left: [...plan.left, ...leftList(failed, root)] });
 }
