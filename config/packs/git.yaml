@@ -85,6 +85,11 @@ tools:
     reversible: true
     summary: Reset ({{ args.mode or 'mixed' }}) to {{ args.target or 'HEAD' }}
 
+  # For policies that want a clean tree.
+  - match: { tool: [git_checkout, git_reset] }
+    context:
+      clean: { call: *status, value: result.structured.isClean, optional: true }
+
   # Work that is not committed exists nowhere else, so these run only if the snapshot holds all of it.
   - match:
       tool: [git_checkout, git_reset, git_merge, git_cherry_pick, git_rebase]

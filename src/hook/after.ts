@@ -53,7 +53,8 @@ export async function afterTool(event: HookEvent, gateway: Gateway): Promise<str
 export async function endTurn(event: HookEvent, gateway: Gateway): Promise<void> {
   for (const call of callsOfSession(event)) {
     if (call.stage === 'ran') await tellGateway(call, gateway);
-    if (call.stage === 'snapshot') await (await snapshotsFor(gateway)).finish(call.request, { unreported: true });
+    if (call.stage === 'snapshot')
+      await (await snapshotsFor(gateway)).finish(call.request, { unreported: true });
   }
   if (tidy()) await (await snapshotsFor(gateway)).prune();
 }

@@ -133,7 +133,7 @@ export interface Gate {
   planUndo(who: Principal, id: string, andLater: boolean): Promise<Result<UndoPlan>>;
   /** For an undo that the caller has made from its own snapshots, and knows as `step`. */
   recordUndo(who: Principal, id: string, step: string, done: UndoPlan): Promise<Result<Answer>>;
-  steps(who: Principal, session: string): Promise<StepView[]>;
+  steps(who: Principal, session?: string): Promise<StepView[]>;
   withdraw(who: Principal, id: string): Promise<Result<Answer>>;
   /** Token mode: spends the token from a waiting answer. */
   confirm(agent: Agent, id: string, token: string, wait?: WaitOptions): Promise<Result<Answer>>;

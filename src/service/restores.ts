@@ -116,7 +116,7 @@ export function createRestores(parts: ServiceParts, { place }: ReturnType<typeof
   }
 
   /** What each of a session's requests changed, as far as this machine knows. */
-  async function steps(who: Principal, session: string): Promise<StepView[]> {
+  async function steps(who: Principal, session?: string): Promise<StepView[]> {
     const all = snapshots()
       .steps()
       .filter((step) => step.session === session);

@@ -244,6 +244,13 @@ test('past max_prompts an agent is denied, and no other agent is', async () => {
   const denied = judged.filter(({ status }) => status === 'denied');
   expect(denied.map(({ reason }) => reason)).toEqual(Array(3).fill(expect.stringContaining('max_prompts')));
   await ask('anyone', 'quiet');
+
+  // An approved prompt makes room for another, and a rejected one does not.
+  const [approved, rejected] = judged.filter(({ status }) => status === 'pending');
+  await as('dev-1').reject(rejected.id);
+  await ends((await submit('anyone', 'after a no', 'noisy-bot', { wait: 0 })).id, 'denied');
+  await as('dev-1').approve(approved.id);
+  await ask('anyone', 'after a yes', 'noisy-bot');
 });
 
 test('a held call and a rejection, with its reason, outlive a crash', async () => {

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { openSnapshots } from '../../src/workspace/snapshots/index.js';
@@ -129,6 +130,9 @@ test.each(Object.keys(WORKSPACES))(
         }
       };
 
+      // Files that were written a moment ago are always read again, so a pause is what tries the quick way.
+      const settle = () => sleep(steps.length % 2 === 1 ? 60 : 0);
+      await settle();
       const states = [state()];
       expect(states[0].git).not.toContain('broken');
       for (const [at, operations] of steps.entries()) {
@@ -140,6 +144,7 @@ test.each(Object.keys(WORKSPACES))(
           }),
         );
         sh(root, operations.map((each, n) => `(N=${at}${n}; ${each}) || true`).join('\n'), env);
+        await settle();
         value(await snapshots.finish(`r${at}`));
         states.push(state());
       }

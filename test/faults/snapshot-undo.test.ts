@@ -24,7 +24,14 @@ function workspace(limits = {}, prepare = '') {
   let requests = 0;
   async function start(options = {}) {
     const request = `r${++requests}`;
-    value(await snapshots.begin({ request, session: 's', before: value(await snapshots.take(root)).id, ...options }));
+    value(
+      await snapshots.begin({
+        request,
+        session: 's',
+        before: value(await snapshots.take(root)).id,
+        ...options,
+      }),
+    );
     return request;
   }
   async function agent(script: string, options = {}) {
@@ -35,7 +42,16 @@ function workspace(limits = {}, prepare = '') {
   }
   const undo = async (target) =>
     value(await snapshots.undo(typeof target === 'string' ? { request: target } : target, `r${++requests}`));
-  return { root, folder, snapshots, user, start, agent, undo, text: (name) => readFileSync(join(root, name), 'utf8') };
+  return {
+    root,
+    folder,
+    snapshots,
+    user,
+    start,
+    agent,
+    undo,
+    text: (name) => readFileSync(join(root, name), 'utf8'),
+  };
 }
 const leftBy = ({ left }) => left.map(({ path }) => path);
 
@@ -51,36 +67,109 @@ test('a snapshot runs none of the repository’s programs, converts nothing, cha
   await snapshots.take(root);
   expect(filesIn(root, { withGit: true })).toEqual(before);
   await undo(await agent('rm mixed.txt .git/index'));
-  expect([text('mixed.txt'), existsSync(join(root, '../ran')), statSync(folder).mode & 0o777]).toEqual(['a\r\nb\n', false, 0o700]);
+  expect([text('mixed.txt'), existsSync(join(root, '../ran')), statSync(folder).mode & 0o777]).toEqual([
+    'a\r\nb\n',
+    false,
+    0o700,
+  ]);
 });
 
 test('a change that keeps the size and the time of a file is seen', async () => {
   const { agent, snapshots } = workspace({}, 'sleep 0.1');
-  const request = await agent('cp -p notes.md ../old; echo NOTES > notes.md; touch -r ../old notes.md; sleep 0.1');
-  expect(snapshots.changesOf(request)).toMatchObject({ changed: ['notes.md'] });
+  const request = await agent(
+    'cp -p dist/out.js ../old; echo BUILT > dist/out.js; touch -r ../old dist/out.js',
+  );
+  expect(snapshots.changesOf(request)).toMatchObject({ changed: ['dist/out.js'] });
 });
 
 test('what was staged, stashed, committed or packed since stays', async () => {
   const { agent, user, undo } = workspace();
   const request = await agent('git reset -q; git stash drop -q; git branch -qD spike; git branch made');
-  user('git add notes.md; echo three >> README.md; git stash push -q -m newer README.md; git branch mine; git gc -q --prune=now');
-  expect(leftBy(await undo(request))).toEqual([]);
-  expect(user("git diff --cached --name-only; git branch --format='%(refname:short)'; git show spike:idea.md")).toBe(
-    'notes.md\nsrc/lib.js\nmain\nmine\nspike\nidea\n',
+  user(
+    'git add notes.md; echo three >> README.md; git stash push -q -m newer README.md; git branch mine; git gc -q --prune=now',
   );
-  expect(user('for n in 0 1 2; do git show stash@{$n}:README.md | tail -1; done; git fsck --no-dangling')).toBe('three\ntwo\none\n');
+  expect(leftBy(await undo(request))).toEqual([]);
+  expect(
+    user("git diff --cached --name-only; git branch --format='%(refname:short)'; git show spike:idea.md"),
+  ).toBe('notes.md\nsrc/lib.js\nmain\nmine\nspike\nidea\n');
+  expect(
+    user('for n in 0 1 2; do git show stash@{$n}:README.md | tail -1; done; git fsck --no-dangling'),
+  ).toBe('three\ntwo\none\n');
 });
 
 test.each([
-  ['a branch with a newer commit', 'git commit -qm agent', 'git commit -qam mine', ['.git/refs/heads/main'], 'git log -1 --format=%s', 'mine'],
-  ['a file that was staged again', 'git add src', 'echo mine > src/app.js; git add src', ['.git/index: src/app.js'], 'git show :src/app.js', 'mine'],
-  ['a branch that was checked out', 'git branch made', 'git switch -q made', ['.git/refs/heads/made'], 'git log -1 --format=%s', 'first'],
-  ['a stash whose file cannot go back', 'git stash -q', 'echo mine > src/app.js', ['src/app.js', '.git/refs/stash'], 'git show stash:src/app.js | tail -1', 'unstaged'],
-  ['a moved file whose place is taken', 'mv notes.md old.md', 'echo mine > notes.md', ['notes.md', 'old.md'], 'cat old.md', 'notes'],
-  ['a new repository with a commit of the user’s', 'git init -q inner', 'git -C inner commit -q --allow-empty -m mine', ['inner/.git'], 'git -C inner log --format=%s', 'mine'],
-  ['a new folder with a file of the user’s', 'mkdir new; touch new/a', 'touch new/mine', [], 'ls new', 'mine'],
-  ['a folder that became a link to the outside', 'rm src/app.js', 'mkdir ../out; rm -r src; ln -s ../out src', ['src'], 'ls ../out; echo empty', 'empty'],
-  ['a repository that git has locked', 'git branch -qD spike', 'touch .git/index.lock', ['.git'], 'git branch --list spike; echo none', 'none'],
+  [
+    'a branch with a newer commit',
+    'git commit -qm agent',
+    'git commit -qam mine',
+    ['.git/refs/heads/main'],
+    'git log -1 --format=%s',
+    'mine',
+  ],
+  [
+    'a file that was staged again',
+    'git add src',
+    'echo mine > src/app.js; git add src',
+    ['.git/index: src/app.js'],
+    'git show :src/app.js',
+    'mine',
+  ],
+  [
+    'a branch that was checked out',
+    'git branch made',
+    'git switch -q made',
+    ['.git/refs/heads/made'],
+    'git log -1 --format=%s',
+    'first',
+  ],
+  [
+    'a stash whose file cannot go back',
+    'git stash -q',
+    'echo mine > src/app.js',
+    ['src/app.js', '.git/refs/stash'],
+    'git show stash:src/app.js | tail -1',
+    'unstaged',
+  ],
+  [
+    'a moved file whose place is taken',
+    'mv notes.md old.md',
+    'echo mine > notes.md',
+    ['notes.md', 'old.md'],
+    'cat old.md',
+    'notes',
+  ],
+  [
+    'a new repository with a commit of the user’s',
+    'git init -q inner',
+    'git -C inner commit -q --allow-empty -m mine',
+    ['inner/.git'],
+    'git -C inner log --format=%s',
+    'mine',
+  ],
+  [
+    'a new folder with a file of the user’s',
+    'mkdir new; touch new/a',
+    'touch new/mine',
+    [],
+    'ls new',
+    'mine',
+  ],
+  [
+    'a folder that became a link to the outside',
+    'rm src/app.js',
+    'mkdir ../out; rm -r src; ln -s ../out src',
+    ['src'],
+    'ls ../out; echo empty',
+    'empty',
+  ],
+  [
+    'a repository that git has locked',
+    'git branch -qD spike',
+    'touch .git/index.lock',
+    ['.git'],
+    'git branch --list spike; echo none',
+    'none',
+  ],
 ])('undo leaves %s', async (_, command, since, left, look, seen) => {
   const { agent, user, undo } = workspace();
   const request = await agent(command);
@@ -90,7 +179,10 @@ test.each([
 });
 
 test('nothing is written through a link that has taken the place of a folder above the workspace', async () => {
-  const { root, agent, user, snapshots } = workspace({}, 'mkdir -p ../above/inner ../out/inner; echo 1 > ../above/inner/file');
+  const { root, agent, user, snapshots } = workspace(
+    {},
+    'mkdir -p ../above/inner ../out/inner; echo 1 > ../above/inner/file',
+  );
   const before = value(await snapshots.take(join(root, '../above/inner'))).id;
   await agent('rm ../above/inner/file', { before });
   user('rm -r ../above; ln -s out ../above');
@@ -114,7 +206,9 @@ test('an interrupted, an overlapping and a background command each bring a warni
   user('echo slow > README.md');
   const quick = await agent('echo quick > README.md');
   await snapshots.finish(slow);
-  expect([await warnings(slow), await warnings(quick)]).toEqual([quick, slow].map((id) => expect.stringContaining(`${id} ran at the same time`)));
+  expect([await warnings(slow), await warnings(quick)]).toEqual(
+    [quick, slow].map((id) => expect.stringContaining(`${id} ran at the same time`)),
+  );
 
   const background = await agent('true', { background: true });
   user('rm run.sh');
@@ -134,7 +228,11 @@ test('what is too large is named, never removed, and set aside where it stands i
   expect(held.filter((path) => holds(snapshot, join(root, path)))).toEqual(held.slice(0, 4));
   const done = await undo(await agent('mv big.bin moved.bin; cp moved.bin notes.md; rm -r node_modules'));
   expect(leftBy(done)).toEqual(['big.bin', 'moved.bin', 'node_modules']);
-  expect([text('notes.md'), text('notes.md.before-undo').length, text('moved.bin').length]).toEqual(['notes\n', 1001, 1001]);
+  expect([text('notes.md'), text('notes.md.before-undo').length, text('moved.bin').length]).toEqual([
+    'notes\n',
+    1001,
+    1001,
+  ]);
 });
 
 test('an ignored folder that has grown large gets back the files that it lost', async () => {
@@ -149,15 +247,24 @@ test('of a large history, what no remote has is kept', async () => {
     'git switch -qc data; head -c 600000 /dev/urandom > data; git add data; git commit -qm data data; git push -q origin data; git switch -q main',
   );
   const before = stateOf(root);
-  await undo(await agent('git stash clear; git branch -qD spike; git reflog expire --expire=now --all; git gc -q --prune=now'));
+  await undo(
+    await agent(
+      'git stash clear; git branch -qD spike; git reflog expire --expire=now --all; git gc -q --prune=now',
+    ),
+  );
   expect(stateOf(root)).toEqual(before);
-  expect((await undo(await agent('rm -rf .git'))).left).toEqual([{ path: '.git/objects', why: expect.stringContaining('git fetch --refetch') }]);
+  expect((await undo(await agent('rm -rf .git'))).left).toEqual([
+    { path: '.git/objects', why: expect.stringContaining('git fetch --refetch') },
+  ]);
   user('git fetch -q --refetch');
   expect(stateOf(root)).toEqual(before);
 });
 
 test("the gateway's state is neither copied nor taken back", async () => {
-  const { root, agent, undo, text } = workspace({}, 'mkdir .countersign keys; echo 1 | tee .countersign/ledger.db ledger.db');
+  const { root, agent, undo, text } = workspace(
+    {},
+    'mkdir .countersign keys; echo 1 | tee .countersign/ledger.db ledger.db',
+  );
   await undo(await agent('echo 2 | tee .countersign/ledger.db ledger.db notes.md'));
   expect(['.countersign/ledger.db', 'ledger.db', 'notes.md'].map(text)).toEqual(['2\n', '2\n', 'notes\n']);
   expect(value(workspaceOf(join(root, 'src/none')))).toBe(root);
@@ -166,7 +273,10 @@ test("the gateway's state is neither copied nor taken back", async () => {
 test('the home folder, the top and a folder past the limits are no workspace', async () => {
   for (const path of [homedir(), '/']) expect(workspaceOf(path).ok).toBe(false);
   const { root, folder, snapshots } = workspace({ total_bytes: 100_000 }, 'head -c 50001 /dev/zero > big');
-  expect(await snapshots.take(root)).toMatchObject({ ok: false, message: expect.stringContaining('snapshots.total_bytes') });
+  expect(await snapshots.take(root)).toMatchObject({
+    ok: false,
+    message: expect.stringContaining('snapshots.total_bytes'),
+  });
   expect(readdirSync(join(folder, 'objects'))).toEqual([]);
 });
 
@@ -175,7 +285,10 @@ test('a damaged snapshot changes nothing', async () => {
   const request = await agent('mv notes.md moved.md; echo more >> moved.md');
   sh(folder, 'echo wrong > "$(grep -rlx notes objects | xargs ls -Sr | head -1)"');
   const before = stateOf(root);
-  expect(await snapshots.undo({ request }, 'undo')).toMatchObject({ ok: false, message: expect.stringContaining('damaged') });
+  expect(await snapshots.undo({ request }, 'undo')).toMatchObject({
+    ok: false,
+    message: expect.stringContaining('damaged'),
+  });
   expect(stateOf(root)).toEqual(before);
 });
 
@@ -189,8 +302,13 @@ test('pruning drops the oldest until the rest fit, even beside a snapshot, and s
   const before = stateOf(root);
   const last = await agent('rm -r data src');
   await snapshots.prune();
-  expect(Number(sh(folder, "find objects -type f -printf '%s\\n' | awk '{n += $1} END {print n}'"))).toBeLessThan(1_500_000);
-  expect([(await snapshots.planUndo({ request: first })).ok, existsSync(join(folder, 'tmp/mine.txt'))]).toEqual([false, true]);
+  expect(
+    Number(sh(folder, "find objects -type f -printf '%s\\n' | awk '{n += $1} END {print n}'")),
+  ).toBeLessThan(1_500_000);
+  expect([
+    (await snapshots.planUndo({ request: first })).ok,
+    existsSync(join(folder, 'tmp/mine.txt')),
+  ]).toEqual([false, true]);
   await undo(last);
   expect(stateOf(root)).toEqual(before);
 });

@@ -1,7 +1,7 @@
 import { countChanges, type DiskChanges, type UndoPlan } from '../../core/disk-changes.js';
 import { gitChangeText } from '../../core/snapshot-undo.js';
 import type { RequestView } from '../../core/views.js';
-import { actionPath, get } from '../data/api.js';
+import { actionPath, send } from '../data/api.js';
 import { requestHref } from '../data/route.js';
 import { ask } from '../parts/question.js';
 import { count, Line } from '../parts/text.js';
@@ -80,7 +80,7 @@ export async function askToRestore(
   andLater: boolean,
   then?: (undo: RequestView) => void,
 ) {
-  const plan = await get<UndoPlan>(`${actionPath(request.id)}/undo?and_later=${andLater}`);
+  const plan = await send<UndoPlan>('POST', `${actionPath(request.id)}/plan-undo`, { and_later: andLater });
   const later = plan.requests.length - 1;
   ask({
     title: later > 0 ? `Undo this and ${count(later, 'later step')}` : 'Undo this',

@@ -34,15 +34,15 @@ const step = z.object({
 export const snapshotRoutes = [
   route({
     name: 'planUndo',
-    method: 'get',
-    path: '/v1/actions/:id/undo',
+    method: 'post',
+    path: '/v1/actions/:id/plan-undo',
     who: 'either',
     summary: "What an undo from a snapshot on the gateway's machine would change",
-    query: z.strictObject({
-      and_later: z.enum(['true', 'false']).optional().describe('With every later step of its session.'),
+    body: z.strictObject({
+      and_later: z.boolean().optional().describe('With every later step of its session.'),
     }),
     answer: component('UndoPlan', z.object(planFields)),
-    handle: ({ gate, who, id, query }) => gate.planUndo(who, id, query.and_later === 'true'),
+    handle: ({ gate, who, id, body }) => gate.planUndo(who, id, body.and_later ?? false),
   }),
   route({
     name: 'recordUndo',
@@ -64,7 +64,9 @@ export const snapshotRoutes = [
     path: '/v1/steps',
     who: 'either',
     summary: "What each request of a session changed on the gateway's machine, oldest first",
-    query: z.strictObject({ session: label.describe("The session's name.") }),
+    query: z.strictObject({
+      session: label.optional().describe("The session's name. Absent: the requests that have none."),
+    }),
     answer: component('StepList', z.object({ items: z.array(step) })),
     handle: async ({ gate, who, query }) => ok({ items: await gate.steps(who, query.session) }),
   }),

@@ -112,7 +112,9 @@ export function openSnapshots(
       attempt('shared', `What request ${request} changed is not known`, async (taking) => {
         const step = readStep(taking.store, request);
         if (!step) throw new Error('no snapshot was taken before it');
-        return ok(step.changes ?? (await (await import('./finish.js')).finishStep(taking, { ...step, unreported })));
+        return ok(
+          step.changes ?? (await (await import('./finish.js')).finishStep(taking, { ...step, unreported })),
+        );
       }),
 
     /** For an undo that a gateway has since recorded under an id of its own. */

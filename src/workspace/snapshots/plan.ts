@@ -29,7 +29,8 @@ function spanOf(step: Step, all: Step[]): Span {
   const own = { ...span, after: step.after, endsAt: step.finishedAt ?? Infinity };
   if (hasReported(step) && !step.background) return own;
   // Nobody saw it end, so it answers for what happened until the next step looked at the same files.
-  const seesAll = (other: Step) => step.places.every((path) => other.places.some((place) => isWithin(path, place)));
+  const seesAll = (other: Step) =>
+    step.places.every((path) => other.places.some((place) => isWithin(path, place)));
   const since = hasReported(step) ? own.endsAt : step.startedAt;
   const next = all.find((other) => other.startedAt > since && seesAll(other));
   const untilNext = { ...span, after: next?.before, endsAt: next?.startedAt ?? Infinity };
@@ -50,8 +51,10 @@ function spansOf(steps: Step[], all: Step[]): Span[] {
 
 /** Why another request may be the one that made a step's changes. */
 function doubtFrom(other: Step, step: Step, all: Step[]): string | undefined {
-  if (other.background) return other.startedAt + BACKGROUND_MS > step.startedAt ? 'went on in the background' : undefined;
-  if (hasReported(other)) return spanOf(other, all).endsAt > step.startedAt ? 'ran at the same time' : undefined;
+  if (other.background)
+    return other.startedAt + BACKGROUND_MS > step.startedAt ? 'went on in the background' : undefined;
+  if (hasReported(other))
+    return spanOf(other, all).endsAt > step.startedAt ? 'ran at the same time' : undefined;
   const mayEndAt = Math.min(other.finishedAt ?? Infinity, other.startedAt + UNFINISHED_MS);
   return mayEndAt > step.startedAt ? 'may still have been running' : undefined;
 }
@@ -64,7 +67,8 @@ function warningsOf(steps: Step[], all: Step[]): string[] {
     const { endsAt } = spanOf(step, all);
     const until = endsAt === Infinity ? 'now' : isoTime(endsAt);
     const guess = `so all that changed until ${until} counts as its work, whoever did it.`;
-    if (step.background) warnings.add(`Request ${step.request} went on in the background, ${guess} It may still be running.`);
+    if (step.background)
+      warnings.add(`Request ${step.request} went on in the background, ${guess} It may still be running.`);
     else if (!hasReported(step)) warnings.add(`Request ${step.request} never reported its end, ${guess}`);
     for (const other of others) {
       const doubt = other.startedAt < endsAt && doubtFrom(other, step, all);
@@ -95,7 +99,8 @@ export async function planUndo(store: Store, steps: Step[], all: Step[], current
     let revert = await pass({ ids: new Set(), stashes: false });
     if ([...revert.left.values()].some(Boolean)) revert = await pass({ ids: revert.missed, stashes: true });
     tree = revert.now;
-    for (const [path, entry] of [...revert.refilled.values()].flat()) if (!statOf(path)) refills.set(path, entry);
+    for (const [path, entry] of [...revert.refilled.values()].flat())
+      if (!statOf(path)) refills.set(path, entry);
     for (const [path, why] of revert.left) left.set(path, why);
     for (const [path, aside] of revert.movedAside) movedAside.set(path, aside);
   }
@@ -113,6 +118,8 @@ export async function planUndo(store: Store, steps: Step[], all: Step[], current
       ),
     ],
   };
-  plan.changes.added.push(...[...refills].filter(([, { kind }]) => kind !== 'folder').map(([path]) => shown(path)));
+  plan.changes.added.push(
+    ...[...refills].filter(([, { kind }]) => kind !== 'folder').map(([path]) => shown(path)),
+  );
   return { plan, tree, movedAside, refills };
 }

@@ -89,7 +89,10 @@ export class Revert {
   folder(path: string): boolean {
     const [before, after, now] = [this.before.get(path), this.after.get(path), this.now.get(path)];
     if (after?.why === 'large_folder' && now?.why === 'large_folder') {
-      this.leave(path, 'It has grown too large for a snapshot, so only files that are missing from it are put back.');
+      this.leave(
+        path,
+        'It has grown too large for a snapshot, so only files that are missing from it are put back.',
+      );
       this.refilled.set(path, this.before.below(path));
       return false;
     }

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { basename } from 'node:path';
 import { type Entry, isGitFolder, type Limits, type WhyUnheld } from './entry.js';
 import { git } from './git.js';
 import { codeOf, fromRaw, isMissing, onDisk, statOf } from './paths.js';
+import { type Remembered, type Size, unchangedFinder } from './remembered.js';
 
 export const ENTRIES_MAX = 200_000;
 export const IGNORED_ENTRIES_MAX = 2000;
@@ -26,21 +26,10 @@ const REBUILT = new Set([
 const STATE_FILE =
   /^(admin\.token|keys|welcomed|temporal(\.lock|\.json.*)?|(gateway\.json|gateway\.log|ledger\.db|secrets\.|witness).*)$/;
 
-/** What the last scan found in a folder. */
-export interface Remembered {
-  stamp: string;
-  id: string;
-  ignored: boolean;
-}
-
 /** An entry whose bytes have not been read yet. */
 export interface Found extends Entry {
-  folder?: {
-    inside: Found[];
-    /** Stands for every name, size and time below. Empty if one of them cannot be trusted. */
-    stamp: string;
-    ignored: boolean;
-  };
+  /** With no `inside`, all below it is as the last snapshot found it. */
+  folder?: { inside?: Found[]; ignored: boolean };
 }
 
 interface Position {
@@ -72,35 +61,23 @@ export const unheld = ({ folder: _, ...entry }: Found, why: WhyUnheld): Entry =>
     ...(why === 'gateway_state' && { size: 0, mtime: 0, ctime: 1 }),
   });
 
-function stampOf(inside: Found[]): string {
-  const numbers = new Float64Array(inside.length * 5);
-  let [at, names] = [0, ''];
-  for (const { name, why, folder, mode, size, mtime, ctime, ino } of inside) {
-    if (folder ? !folder.stamp : ctime === 0) return '';
-    names += `${name}/${folder?.stamp ?? why ?? ''}/`;
-    numbers[at++] = mode;
-    numbers[at++] = size;
-    numbers[at++] = mtime;
-    numbers[at++] = ctime;
-    numbers[at++] = ino;
-  }
-  return createHash('sha256').update(names).update(numbers).digest('base64').slice(0, 22);
-}
-
 /** Lists what is on disk and reads no file, so that a folder past the limits is refused before anything is copied. */
 export class Scan {
   readonly #startedAt = Date.now();
   readonly #pause = pauser();
+  readonly #unchanged: ReturnType<typeof unchangedFinder>;
   readonly #ignoredIn = new Map<string, Set<string> | undefined>();
   readonly unheld: { path: string; why: WhyUnheld }[] = [];
   #used = { entries: 0, bytes: 0 };
-  #ignoredMax: { entries: number; bytes: number } | undefined;
+  #ignoredMax: Size | undefined;
 
   constructor(
     private readonly limits: Limits,
     private readonly remembered: ReadonlyMap<string, Remembered>,
     private readonly closed: ReadonlySet<string>,
-  ) {}
+  ) {
+    this.#unchanged = unchangedFinder(remembered, this.#pause);
+  }
 
   async place(path: string): Promise<Found | undefined> {
     const stat = statOf(path);
@@ -143,6 +120,12 @@ export class Scan {
 
   async #folder(path: string, found: Found, above: Position, ignored: boolean): Promise<Found> {
     await this.#pause();
+    const size = await this.#unchanged(path);
+    if (size) {
+      this.#used = { entries: this.#used.entries + size.entries, bytes: this.#used.bytes + size.bytes };
+      this.#checkLimits(0);
+      return { ...found, folder: { ignored } };
+    }
     const inside: Found[] = [];
     let [position, isGit] = [above, false];
     try {
@@ -169,7 +152,7 @@ export class Scan {
         inside[at] = await this.#below(`${path}/${entry.name}`, entry, position, isGit);
     }
     this.#checkLimits(0);
-    found.folder = { inside, stamp: stampOf(inside), ignored };
+    found.folder = { inside, ignored };
     return found;
   }
 
@@ -203,19 +186,13 @@ export class Scan {
   }
 
   /** Holds a folder if it stays within `most`, and otherwise none of it. */
-  async #bounded(
-    path: string,
-    found: Found,
-    position: Position,
-    most: { entries: number; bytes: number },
-    why: WhyUnheld,
-  ): Promise<Found> {
+  async #bounded(path: string, found: Found, position: Position, most: Size, why: WhyUnheld): Promise<Found> {
     const [used, listed] = [{ ...this.#used }, this.unheld.length];
     this.#ignoredMax = { entries: used.entries + most.entries, bytes: used.bytes + most.bytes };
     try {
+      const last = this.remembered.get(path);
       // Counting it again for each command would cost more than all the rest.
-      if (this.remembered.get(path)?.stamp === largeStamp(found) && why === 'large_folder')
-        throw new IgnoredPastLimit();
+      if (last?.id === '' && last.mtime === found.mtime) throw new IgnoredPastLimit();
       return await this.#folder(path, found, { ...position, inIgnored: true }, true);
     } catch (error) {
       if (!(error instanceof IgnoredPastLimit)) throw error;
@@ -235,5 +212,3 @@ export class Scan {
     return this.#ignoredIn.get(repository ?? '')?.has(`${path}/`) ?? REBUILT.has(basename(path));
   }
 }
-
-export const largeStamp = ({ mtime, ino }: Entry): string => `large ${mtime} ${ino}`;

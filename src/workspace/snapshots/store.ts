@@ -6,7 +6,8 @@ import { isMissing } from './paths.js';
 
 const CHUNK_BYTES = 4 * 2 ** 20;
 const SHELVES = ['objects', 'snapshots', 'steps', 'scans', 'locks', 'tmp'] as const;
-const OWN_NAME = /^([0-9a-f]{62,64}|((shared|alone)\.\d+\.)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.(pack|idx|rev))?)$/;
+const OWN_NAME =
+  /^([0-9a-f]{62,64}|((shared|alone)\.\d+\.)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.(pack|idx|rev))?)$/;
 type Shelf = (typeof SHELVES)[number];
 
 export const idOf = (bytes: Buffer | string): string => createHash('sha256').update(bytes).digest('hex');

@@ -3,9 +3,10 @@ import { closeSync, constants, openSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type Entry, type Limits, type Place, sameStamp, type WhyUnheld } from './entry.js';
 import { codeOf, isMissing, onDisk, statOf, toRaw } from './paths.js';
-import { type Found, largeStamp, PastLimit, pauser, type Remembered, Scan, unheld } from './scan.js';
+import { type Found, PastLimit, pauser, Scan, unheld } from './scan.js';
 import { idOf, type Store } from './store.js';
 import { realPath } from './workspace.js';
+import { namesIn, outlineOf, type Remembered } from './remembered.js';
 
 /** As it is stored. Every path but `root` is raw. */
 export interface SnapshotRecord {
@@ -49,7 +50,7 @@ class Copy {
 
   async entry(path: string, found: Found, earlier?: Entry): Promise<Entry | undefined> {
     if (found.folder) return this.#folder(path, found, found.folder);
-    if (found.why === 'large_folder') this.#keep(path, found);
+    if (found.why === 'large_folder') this.folders.set(path, { id: '', ignored: true, mtime: found.mtime });
     if (found.kind !== 'file') return found;
     if (earlier?.kind === 'file' && sameStamp(earlier, found)) return { ...found, id: earlier.id };
     await this.#pause();
@@ -72,13 +73,12 @@ class Copy {
   ): Promise<Entry> {
     const { store, limits } = this.taking;
     const last = this.remembered.get(path);
-    if (folder.stamp && last?.stamp === folder.stamp) {
-      this.#keep(path, { ...entry, folder });
-      return { ...entry, id: last.id };
+    if (!folder.inside) {
+      this.#keep(path);
+      return { ...entry, id: last?.id ?? '' };
     }
     const earlier = store.inside(last && { ...entry, id: last.id });
     const entries: Entry[] = [];
-    let { stamp } = folder;
     for (const found of folder.inside) {
       const at = `${path}/${found.name}`;
       const held = await this.entry(at, found, earlier.get(found.name));
@@ -90,22 +90,21 @@ class Copy {
           id: await unpushedObjects(store, at, held, limits.total_bytes / 4),
         });
       } else if (held) entries.push(held);
-      // What only reading shows has to be found again next time.
-      if (held?.kind !== found.kind || this.folders.get(at)?.stamp === '') stamp = '';
     }
     const id = store.putEntries(entries);
-    this.folders.set(path, { stamp, id, ignored: folder.ignored });
+    this.folders.set(path, {
+      id,
+      ignored: folder.ignored,
+      mtime: entry.mtime,
+      outline: outlineOf(entry, entries),
+    });
     return { ...entry, id };
   }
 
-  #keep(path: string, found: Found): void {
-    if (found.why === 'large_folder')
-      this.folders.set(path, { stamp: largeStamp(found), id: '', ignored: true });
+  #keep(path: string): void {
     const last = this.remembered.get(path);
-    if (!found.folder || !last) return;
-    this.folders.set(path, { ...last, ignored: found.folder.ignored });
-    for (const each of found.folder.inside)
-      if (each.kind !== 'file') this.#keep(`${path}/${each.name}`, each);
+    if (last) this.folders.set(path, last);
+    for (const name of namesIn(last?.outline?.folders)) this.#keep(`${path}/${name}`);
   }
 }
 
@@ -115,7 +114,7 @@ export async function takeSnapshot(taking: Taking, root: string, paths: string[]
   const rawRoot = toRaw(root);
   const isWhole = paths.includes(rawRoot);
   const last = isWhole ? store.read<LastScan>('scans', idOf(root)) : undefined;
-  const rules = `${statOf(`${rawRoot}/.gitignore`)?.ctimeMs} ${limits.file_bytes}`;
+  const rules = `${statOf(`${rawRoot}/.gitignore`)?.ctimeMs} ${limits.file_bytes} ${taking.closed.toSorted().join()}`;
   const isUsable = last && statOf(toRaw(store.path('snapshots', last.snapshot)));
   const remembered = new Map(isUsable ? last.folders : []);
   const closedPaths = [store.folder, ...taking.closed].map((path) => toRaw(realPath(path)));
