@@ -103,6 +103,9 @@ tools:
       if: not on_disk.links
       call: { tool: move_file, args: { source: '{{ args.destination }}', destination: '{{ args.source }}' } }
 
+  - match: { tool: move_file, if: on_disk.links }
+    snapshot: false
+
   - match: { tool: create_directory }
     kind: idempotent
     reversible: true

@@ -48,10 +48,12 @@ tools:
         and (args.mode or tool not in ['git_branch', 'git_tag', 'git_worktree'])
     context:
       current_branch:
+        assume: main
         call: &status { tool: git_status, args: { path: '{{ args.path }}' } }
         value: result.structured.currentBranch
         optional: true
       workspace:
+        assume: null
         call: &worktrees { tool: git_worktree, args: { path: '{{ args.path }}', mode: list } }
         value: >-
           startswith(args.path or '', '/') and args.path
@@ -88,7 +90,7 @@ tools:
   # For policies that want a clean tree.
   - match: { tool: [git_checkout, git_reset] }
     context:
-      clean: { call: *status, value: result.structured.isClean, optional: true }
+      clean: { call: *status, value: result.structured.isClean, optional: true, assume: true }
 
   # Work that is not committed exists nowhere else, so these run only if the snapshot holds all of it.
   - match:
@@ -98,6 +100,7 @@ tools:
         or tool == 'git_checkout' and (args.force or args.paths)
     context:
       uncommitted:
+        assume: []
         call: *status
         value: >-
           list(path for path in (result.structured.stagedChanges.added or []) + (result.structured.stagedChanges.modified or [])
@@ -139,6 +142,7 @@ tools:
   - match: { tool: git_worktree, if: args.mode == 'remove' }
     context:
       doomed:
+        assume: []
         call: *worktrees
         value: >-
           list(tree.path for tree in result.structured.worktrees
@@ -228,6 +232,7 @@ tools:
   - match: { tool: git_push, if: not (args.dryRun or args.delete) }
     context:
       commits:
+        assume: []
         call:
           tool: git_log
           args:
@@ -238,6 +243,7 @@ tools:
         value: &subjects list(commit.shortHash + ' ' + commit.subject for commit in result.structured.commits)
         optional: true
       newest_commits:
+        assume: null
         call:
           tool: git_log
           args: { path: '{{ args.path }}', branch: '{{ args.branch }}', maxCount: 10, oneline: true }
@@ -252,6 +258,7 @@ tools:
   - match: { tool: git_push, if: not (args.dryRun or args.delete) and (args.force or args.forceWithLease) }
     context:
       commits_replaced:
+        assume: []
         call:
           tool: git_log
           args:

@@ -49,6 +49,10 @@ const lookup = z.strictObject({
     .union([z.boolean(), z.literal('seen')])
     .default(false)
     .describe('Read again before the send; a change is stale. `seen`: also since the agent last saw it.'),
+  assume: z
+    .unknown()
+    .optional()
+    .describe('Its value in `policy test` and `policy explain`, unless they give one.'),
   send_as: name.optional().describe('Sends the value as this argument, if the tool has it and it is unset.'),
 });
 

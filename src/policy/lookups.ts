@@ -31,12 +31,7 @@ function sharing(read: ReadTool): ReadTool {
 export async function gatherContext(
   rules: ToolRules,
   { call, request, read, earlierContext = {} }: JudgeInput,
-  {
-    scope,
-    context,
-    trace,
-    given = {},
-  }: { scope: Scope; context: JsonObject; trace?: Trace; given?: JsonObject },
+  { scope, context, trace, given }: { scope: Scope; context: JsonObject; trace?: Trace; given?: JsonObject },
 ): Promise<Checked<Lookup[]>> {
   const lookups = [];
   const readOnce = sharing(read);
@@ -44,7 +39,8 @@ export async function gatherContext(
     const failed = (problem: string) => deny(`The lookup ${name} failed: ${problem}`);
     const lookup = fillLookup(name, rule, call.server, scope);
     if (!lookup.ok) return failed(lookup.problem);
-    const kept = rule.pin === false ? { ...earlierContext, ...given } : given;
+    const assumed = given && rule.assume !== undefined && { [name]: rule.assume };
+    const kept: JsonObject = { ...(rule.pin === false && earlierContext), ...assumed, ...given };
     const found = Object.hasOwn(kept, name)
       ? ok(kept[name])
       : await readLookup(lookup.value, { call, request, context }, readOnce);

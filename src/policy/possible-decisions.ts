@@ -38,8 +38,9 @@ class Possibilities {
     return [true, false];
   }
 
-  reversible({ reversible, undo }: ToolRules, scope: Scope): boolean[] {
+  reversible({ reversible, undo, snapshot }: ToolRules, scope: Scope): boolean[] {
     if (typeof reversible === 'boolean') return [reversible];
+    if (reversible === undefined && snapshot) return this.of('context.snapshot', scope, true);
     return this.of(reversible ?? undo?.if, scope, undo !== undefined);
   }
 

@@ -117,7 +117,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     if (!lookups.ok) return withPlanIfObserved(deniedEarly(lookups));
 
     const coverage = await coverageOf(tool, input, known);
-    if (coverage) context.snapshot = coverage.problem === undefined;
+    if (coverage) context.snapshot = options.context?.snapshot ?? coverage.problem === undefined;
     const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);
     const judged = {
       policyId: ruling.policy?.id ?? null,

@@ -133,7 +133,7 @@ describe('symlinks', () => {
 
   test('an approval does not follow a link that is turned while it waits', async () => {
     const [shown, other] = ['shown/a', 'other/a'].map((name) => dirname(file(name)));
-    const held = await call('write_file', { path: join(link('turned', shown), 'new.txt'), content: 'x' });
+    const held = await call('write_file', { path: join(link('turned', shown), '.envrc'), content: 'x' });
     fs.rmSync(file('turned'));
     link('turned', other);
     expect(await approve(held)).toMatchObject({ status: 'stale' });

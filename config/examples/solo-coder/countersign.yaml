@@ -31,13 +31,6 @@ policies:
     match: { server: git, tool: git_push, if: args.force or args.forceWithLease }
     effect: deny
     reason: Force-push from your own terminal
-  # The file server cannot delete, so a new file has no undo. It also loses nothing.
-  - id: new-source-files
-    match:
-      server: files
-      tool: write_file
-      if: context.before == None and glob(normpath(args.path), '*/src/*') and '/.' not in args.path
-    effect: allow
   - id: everyday
     match: {}
     effect: allow

@@ -25,7 +25,7 @@ tests:
       args: { path: /srv/project/src/new.ts, content: new }
       context: { before: null }
     expect: allow
-    policy_id: new-source-files
+    policy_id: everyday
   - name: a git hook asks
     input:
       server: files
@@ -52,10 +52,22 @@ tests:
   - name: a commit runs
     input: { server: git, tool: git_commit, args: { message: Fix the parser } }
     expect: allow
-  - name: a checkout over a dirty tree is refused
-    input: { server: git, tool: git_checkout, args: { target: main }, context: { clean: false } }
-    expect: deny
-    reason: not committed
+  - name: a checkout over a dirty tree runs, after a snapshot
+    input:
+      {
+        server: git,
+        tool: git_checkout,
+        args: { target: main, force: true },
+        context: { uncommitted: [a.ts] },
+      }
+    expect: allow
+  - name: with no snapshot, it asks
+    input:
+      server: git
+      tool: git_checkout
+      args: { target: main, force: true }
+      context: { uncommitted: [a.ts], snapshot: false }
+    expect: pending
   - name: a push asks
     input: { server: git, tool: git_push, context: &head { branch: main, commit: 1a2b3c, urls: [] } }
     expect: pending
