@@ -4,14 +4,12 @@ import { callsOfSession, forget, type OpenCall, takeCall, tidy } from './calls.j
 import type { HookEvent } from './clients.js';
 import { type Gateway, Unreachable } from './gateway.js';
 
-const REPORT_MS_MAX = 5000;
-
 const snapshotsFor = async (gateway: Gateway) => (await import('./context.js')).snapshotsFor(gateway);
 
 /** The tool's output is not sent: it is large, and may hold anything. */
 async function tellGateway(call: OpenCall, gateway: Gateway): Promise<void> {
   try {
-    await gateway.post(`/${call.request}/report`, { executed: 'yes' }, REPORT_MS_MAX);
+    await gateway.post(`/${call.request}/report`, { executed: 'yes' });
   } catch (error) {
     // It is tried again at the end of the turn.
     if (error instanceof Unreachable) return;

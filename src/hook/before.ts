@@ -6,11 +6,9 @@ import { callOf, type ClientName, type HookEvent } from './clients.js';
 import { examine, type Examined, snapshotsFor } from './context.js';
 import { type Gateway, Refused, Unreachable } from './gateway.js';
 
-/** Long enough for a call to be judged. A gateway that is silent for much longer counts as none. */
-const FIRST_WAIT_SECONDS = 3;
-const SILENCE_MS = 8000;
 /** Kept back from the wait, for a new snapshot and the claim. */
 const AFTER_WAIT_MS = 10_000;
+const FRESH_MS = 2000;
 const ATTEMPTS_MAX = 8;
 
 export interface Asking {
@@ -59,20 +57,6 @@ export async function beforeTool({
   const session = event.session_id;
   const look = () => examine(call, cwd, server, gateway);
 
-  async function decision({ context }: Examined): Promise<{ request: RequestView; waited: boolean }> {
-    const submission = { server, ...call, session, context };
-    const first = await gateway.post('', { ...submission, wait: FIRST_WAIT_SECONDS }, SILENCE_MS);
-    const leftMs = deadline - AFTER_WAIT_MS - Date.now();
-    const isUndecided = first.status === 'pending' || first.status === 'received';
-    if (!isUndecided || leftMs <= 0) return { request: first, waited: first.approvals.length > 0 };
-    // The same call attaches to the open request, and is held for as long as the config says.
-    const request = await gateway.post('', submission, leftMs).catch((error: unknown) => {
-      if (error instanceof Unreachable) return first;
-      throw error;
-    });
-    return { request, waited: true };
-  }
-
   async function letThrough(
     { id }: RequestView,
     { snapshot, background, reach }: Examined,
@@ -86,7 +70,7 @@ export async function beforeTool({
         await snapshotsFor(gateway)
       ).begin({ request: id, session, before: snapshot.id, background: goesOn });
       if (!begun.ok) {
-        await gateway.post(`/${id}/report`, { executed: 'no' }, SILENCE_MS);
+        await gateway.post(`/${id}/report`, { executed: 'no' });
         return `This call did NOT run. ${begun.message}`;
       }
     }
@@ -103,14 +87,19 @@ export async function beforeTool({
   let refusal = '';
   for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
     try {
-      const { request, waited } = await decision(examined);
+      const began = Date.now();
+      const request = await gateway.submit(
+        { server, ...call, session, context: examined.context },
+        deadline - AFTER_WAIT_MS,
+      );
       if (request.status !== 'approved') return explain(request);
       // The user may have edited files or made commits meanwhile.
-      if (waited) examined = await look();
-      await gateway.post(`/${request.id}/claim`, { context: examined.context }, SILENCE_MS);
+      if (request.approvals.length > 0 || Date.now() - began > FRESH_MS) examined = await look();
+      await gateway.post(`/${request.id}/claim`, { context: examined.context });
       return await letThrough(request, examined);
     } catch (error) {
-      if (error instanceof Unreachable) return examined.reach === 'read' ? undefined : explainAbsence(error);
+      if (error instanceof Unreachable)
+        return examined.reach === 'read' && !error.wasHeld ? undefined : explainAbsence(error);
       if (!(error instanceof Refused)) throw error;
       refusal = error.message;
       if (error.code === 'paused')

@@ -170,7 +170,12 @@ describe('the hook', () => {
     const agent = caller();
     const running = await agent.shell('touch c');
     process.kill(gateway.pid, 'SIGSTOP');
-    expect((await agent.shell('touch d', ['--timeout', '2'])).code).toBe(2);
+    const frozen = await Promise.all([
+      agent.shell('touch d', ['--timeout', '2']),
+      agent.shell('touch d'),
+      agent.shell('ls'),
+    ]);
+    expect(frozen.map(({ code }) => code)).toEqual([2, 2, 0]);
     await gateway.kill();
     expect((await agent.shell('cat README.md')).code).toBe(0);
     expect((await agent.shell(`cat ${gateway.state}/admin.token`)).code).toBe(2);
