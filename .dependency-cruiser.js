@@ -11,6 +11,7 @@ const LAYERS = [
   'activities',
   'workflows',
   'src/engine',
+  'src/workspace',
   'src/notify',
   'src/upstream',
   'src/ledger',
@@ -19,7 +20,6 @@ const LAYERS = [
   'src/config',
   'src/expr',
   'src/net',
-  'src/workspace',
   'src/core',
 ];
 
