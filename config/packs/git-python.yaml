@@ -6,6 +6,9 @@ tools:
   - match: { tool: [git_status, git_diff, git_diff_staged, git_diff_unstaged, git_log, git_show, git_branch] }
     kind: read
 
+  - match: { tool: git_add }
+    files: { args: [repo_path, files] }
+
   # Older versions hand these to git unchecked, and `--output=FILE` makes a diff overwrite a file.
   - match: { tool: [git_diff, git_checkout, git_show, git_branch, git_create_branch] }
     refuse:

@@ -12,6 +12,9 @@ tools:
       startswith(result.text, ['MCP error -32602: Input validation error', 'Error: No session working directory'])
       or 'without explicit confirmation' in result.text
 
+  - match: { tool: [git_add, git_commit, git_checkout, git_diff, git_show, git_log, git_blame] }
+    files: { args: [path, paths, filePath, filesToStage] }
+
   - match:
       tool:
         - git_status

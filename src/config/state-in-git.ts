@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { isUrl } from './paths.js';
@@ -8,6 +8,8 @@ import { isSharedWithProject, STATE_FILES } from './state-folder.js';
 
 const GIT_MS_MAX = 5000;
 const NAMED_MAX = 5;
+const SECRET_NAME = /authorization|token|secret|password|key$/i;
+const SECRET_CHARS_MIN = 12;
 
 type Places = Pick<Config, 'state' | 'ledger' | 'signing_key' | 'secrets_key'>;
 
@@ -22,6 +24,9 @@ async function gitFiles(folder: string, flags: string[], patterns: string[]): Pr
   );
 }
 
+const gitFile = (file: string, flags: string[]) =>
+  gitFiles(dirname(file), flags, [`:(literal)${basename(file)}`]);
+
 async function stateFiles(
   { state, ledger, signing_key, secrets_key }: Places,
   flags: string[],
@@ -31,7 +36,7 @@ async function stateFiles(
     .filter((file) => !isUrl(file));
   const lists = await Promise.all([
     existsSync(state) ? gitFiles(state, flags, isSharedWithProject(state) ? STATE_FILES : ['.']) : undefined,
-    ...apart.map((file) => gitFiles(dirname(file), flags, [`:(literal)${basename(file)}`])),
+    ...apart.map((file) => gitFile(file, flags)),
   ]);
   return [...new Set(lists.flatMap((list) => list ?? []))];
 }
@@ -56,4 +61,37 @@ export async function withinReachOfGit(places: Places): Promise<string | undefin
   if (seen.length > 0) return `Git can see ${named(seen)}. Move that out of the repository, or ignore it.`;
   if ((await stateFiles(places, ['--others'])).length === 0) return undefined;
   return 'The state is inside a git repository. Git ignores it, but `git clean -x` and `git stash --all` would take it. Move it out, and name its new place in `state`.';
+}
+
+function secretsIn({ agents = [], approvers = [], servers, slack, oidc }: Config): string[] {
+  const headers = servers.flatMap((server) => ('headers' in server ? Object.entries(server.headers) : []));
+  const variables = servers.flatMap((server) => ('env' in server ? Object.entries(server.env) : []));
+  return [
+    ...[...agents, ...approvers].map(({ token }) => token),
+    ...[...headers, ...variables].filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value),
+    ...[slack?.bot_token, slack?.app_token, slack?.signing_secret, oidc?.client_secret],
+  ].filter((secret): secret is string => secret !== undefined && secret.length >= SECRET_CHARS_MIN);
+}
+
+/** `git_diff`, `git_show` and `git_add .` reach a file without naming it, so no guard can close it. */
+export async function secretsInSightOfGit(config: Config): Promise<string | undefined> {
+  const secrets = secretsIn(config);
+  const holdsSecret = (file: string) => {
+    try {
+      const text = readFileSync(file, 'utf8');
+      return file === config.env_file || secrets.some((secret) => text.includes(secret));
+    } catch {
+      return false;
+    }
+  };
+  const files = config.files.filter(holdsSecret);
+  const lists = await Promise.all(
+    files.map((file) => gitFile(file, ['--cached', '--others', '--exclude-standard'])),
+  );
+  const seen = lists.flatMap((list) => list ?? []);
+  if (seen.length === 0) return undefined;
+  return (
+    `Git can see the secrets in ${named(seen)}, so an agent with a git tool can read or commit them. ` +
+    'Keep them in an `env_file` that is outside the repository, or that git ignores and does not track. Replace any that were committed.'
+  );
 }

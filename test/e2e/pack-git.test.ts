@@ -235,3 +235,16 @@ test('two windows keep their own working folders', async () => {
     'main',
   ]);
 });
+
+test.each([
+  ['git_add', { paths: ['countersign.yaml'] }],
+  ['git_add', { paths: ['.countersign'], force: true }],
+  ['git_commit', { message: 'wip', filesToStage: ['./countersign.yaml'] }],
+  ['git_diff', { paths: ['countersign.yaml'], includeUntracked: true }],
+  ['git_show', { object: 'HEAD', filePath: 'countersign.yaml' }],
+])("%s cannot name the gateway's own files: %j", async (tool, args) => {
+  expect(await call(tool, { path: gateway.folder, ...args })).toMatchObject({
+    status: 'denied',
+    reason: expect.stringContaining('is closed to agents'),
+  });
+});

@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { loadConfig } from '../../src/config/load.js';
 import { prepareStateFolder } from '../../src/config/state-folder.js';
-import { withinReachOfGit } from '../../src/config/state-in-git.js';
+import { secretsInSightOfGit, withinReachOfGit } from '../../src/config/state-in-git.js';
 import { runCli, tempFolder } from '../support/gateway.js';
 
 let cwd: string;
@@ -42,4 +43,20 @@ test('a ledger apart from the state folder is named if git can see it', async ()
   const ledger = join(cwd, 'ctrl.db');
   writeFileSync(ledger, '');
   expect(await withinReachOfGit({ state: join(cwd, 'none'), ledger })).toContain('Git can see ctrl.db');
+});
+
+test('a config or env file with secrets is named for as long as git can see it', async () => {
+  const config = join(cwd, 'countersign.yaml');
+  const warning = (token: string) => {
+    writeFileSync(config, `env_file: gate.env\napprovers: [{ name: dev-1, token: '${token}' }]\n`);
+    return secretsInSightOfGit(loadConfig({ config, env: {} }));
+  };
+  expect(await warning('token-of-dev-1-0123456789')).toContain('secrets in countersign.yaml,');
+  expect((await runCli(['doctor'], { cwd })).stdout).toContain('secrets in countersign.yaml,');
+  writeFileSync(join(cwd, 'gate.env'), 'TOKEN=token-of-dev-1-0123456789\n');
+  expect(await warning('${TOKEN}')).toContain('secrets in gate.env,');
+  writeFileSync(join(cwd, '.gitignore'), 'gate.env\n');
+  expect(await warning('${TOKEN}')).toBeUndefined();
+  git('add', '-f', 'gate.env');
+  expect(await warning('${TOKEN}')).toContain('secrets in gate.env,');
 });

@@ -5,7 +5,7 @@ import { connectTemporal } from '../../../workers/temporal/connect.js';
 import { hasOAuth, isForUsers, type OAuthServer, oauthServer } from '../../config/oauth.js';
 import type { Config } from '../../config/schema.js';
 import { requireDiskSpace } from '../../config/state-folder.js';
-import { trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
+import { secretsInSightOfGit, trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
 import type { Listing } from '../../core/definitions.js';
 import type { Decision } from '../../core/judgement.js';
 import type { Kind } from '../../core/request.js';
@@ -175,11 +175,11 @@ export async function runChecks(
   const detail = config.files.join(', ') || 'no file, so the defaults';
   const tracked = await trackedByGit(config);
   if (tracked) checks.push({ name: 'git', ok: false, detail: tracked });
-  const advice = tracked ? undefined : await withinReachOfGit(config);
+  const advice = [tracked ? undefined : await withinReachOfGit(config), await secretsInSightOfGit(config)];
   return {
     checks: [{ name: 'config', ok: true, detail }, ...checks],
     servers,
     pause,
-    advice: advice ? [advice] : [],
+    advice: advice.filter((line) => line !== undefined),
   };
 }

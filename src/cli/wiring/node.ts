@@ -5,7 +5,7 @@ import { baseUrl } from '../../config/listen.js';
 import { hasOAuth } from '../../config/oauth.js';
 import type { Config } from '../../config/schema.js';
 import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.js';
-import { trackedByGit } from '../../config/state-in-git.js';
+import { secretsInSightOfGit, trackedByGit } from '../../config/state-in-git.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { Health } from '../../core/views.js';
 import type { ServiceParts } from '../../service/intake.js';
@@ -67,7 +67,8 @@ export async function startNode({
   lifetime.onStop(() => ledger.close());
   await ledger.keepWitness();
   await ledger.join();
-  void trackedByGit(first).then((warning) => warning && logger.warn(warning));
+  for (const check of [trackedByGit, secretsInSightOfGit])
+    void check(first).then((warning) => warning && logger.warn(warning));
   // A worker recognises no caller, and may not know the admin's token.
   const endReplaced = () =>
     role === 'worker' ? Promise.resolve() : modules.endReplacedAuthority(ledger, config());
