@@ -267,3 +267,10 @@ test('what a redacted write replaces is redacted too: in the next write, its und
   expect(requests.at(-1).status).toBe('stale');
   expect(JSON.stringify(requests)).not.toContain('password-');
 });
+
+test("the README's first call waits for approval, as it says", async () => {
+  const [, body] = /-d '(\{"server": "files".*)'/.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'));
+  const { tool, args } = JSON.parse(body);
+  await approve(await call(tool, args));
+  expect(text(file(args.path))).toBe(args.content);
+});

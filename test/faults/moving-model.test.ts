@@ -131,6 +131,7 @@ async function createWorld(seen) {
       waking: () => undefined,
       placement: { queueFor: () => undefined, isHere: () => true },
       callers: createCallers(),
+      accounts: {},
       callerOf: () => undefined,
       links: { request: () => '', run: () => null },
       closing: signal,
