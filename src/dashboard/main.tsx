@@ -1,7 +1,7 @@
 import { render } from 'preact';
 import { App } from './app.js';
-import { rereadProof } from './data/api.js';
-import { readRoute } from './data/route.js';
+import { acceptProof, rereadProof } from './data/api.js';
+import { readRoute, replaceRoute, route } from './data/route.js';
 import './styles/base.css';
 import './styles/shell.css';
 import './styles/queue.css';
@@ -16,5 +16,15 @@ addEventListener('hashchange', readRoute);
 addEventListener('storage', rereadProof);
 readRoute();
 
-const root = document.getElementById('app');
-if (root) render(<App />, root);
+async function start(): Promise<void> {
+  // Back from the identity provider.
+  const [, offered, page = ''] = /^signed-in\/([\w-]+)\/(.*)/.exec(route.get()) ?? [];
+  if (offered) {
+    replaceRoute(page);
+    await acceptProof(offered).catch(() => undefined);
+  }
+  const root = document.getElementById('app');
+  if (root) render(<App />, root);
+}
+
+void start();

@@ -1,8 +1,9 @@
 import { useEffect } from 'preact/hooks';
 import type { Overview } from '../core/views.js';
-import { get, send, signOut } from './data/api.js';
+import { send, signOut } from './data/api.js';
 import { useFeed } from './data/feed.js';
 import { useLoad } from './data/hooks.js';
+import { loadMe, me, useRights } from './data/me.js';
 import { Icon, type IconName } from './parts/icon.js';
 import { ask } from './parts/question.js';
 import { Line } from './parts/text.js';
@@ -40,7 +41,9 @@ const askToResume = (): void =>
 /** Its height is fixed. A lost connection shows here, where a banner would shift the page. */
 export function TopBar({ page, backlog }: { page: string; backlog: Overview | undefined }) {
   const feed = useFeed();
-  const me = useLoad('me', () => get<{ name: string }>('v1/me'), false).value;
+  useLoad('me', loadMe, false);
+  const person = me.use();
+  const can = useRights();
   const paused = backlog?.paused ?? false;
   const name = backlog?.mode === 'observe' ? 'Observing · Countersign' : 'Countersign';
 
@@ -56,7 +59,7 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
         <span>Countersign</span>
       </a>
       <nav aria-label="Pages">
-        {TABS.map((tab) => {
+        {TABS.filter((tab) => tab.page !== 'authority' || can('admin')).map((tab) => {
           const count = (tab.count && backlog?.[tab.count]) ?? 0;
           return (
             <a href={`#/${tab.page}`} aria-current={tab.page === page ? 'page' : undefined}>
@@ -70,12 +73,12 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
       <span class={`feed ${feed}`} role="status">
         {FEED_LABELS[feed]}
       </span>
-      <button type="button" class="pause" onClick={paused ? askToResume : askToPause}>
+      {(paused || can('pause')) && <button type="button" class="pause" disabled={!can('pause')} onClick={paused ? askToResume : askToPause}>
         <Icon name={paused ? 'play' : 'pause'} />
         {paused ? 'Writes paused' : 'Pause'}
-      </button>
+      </button>}
       <button type="button" title="Sign out" onClick={() => void signOut()}>
-        <span class="me">{me && <Line text={me.name} />}</span>
+        <span class="me">{person && <Line text={person.name} />}</span>
         <span class="unseen">Sign out</span>
         <Icon name="leave" />
       </button>

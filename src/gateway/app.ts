@@ -18,6 +18,7 @@ import { identifyRequests } from './request-id.js';
 import { createRestRouter } from './rest/router.js';
 import { protectedResource } from './sign-in/protected-resource.js';
 import { createSignIn } from './sign-in/sign-in.js';
+import { terminalSignIn } from './sign-in/terminal.js';
 import { slackRouter } from './slack/router.js';
 
 export interface AppParts {
@@ -40,7 +41,7 @@ export interface App {
 export function createApp(parts: AppParts): App {
   const { gate, config, logger } = parts;
   const signIn = createSignIn(parts);
-  const dashboard = createDashboard(parts);
+  const dashboard = createDashboard(parts, signIn);
   const mcp = createMcpRouter(parts);
   const metrics = createMetrics(parts);
 
@@ -52,7 +53,7 @@ export function createApp(parts: AppParts): App {
   app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
   app.use(mcp.router);
   app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
-  app.use(protectedResource(config), signIn.router, dashboard.router);
+  app.use(protectedResource(config), signIn.router, terminalSignIn(gate, signIn), dashboard.router);
   app.use(accountsRouter(parts));
   app.use((_req, res) => {
     sendRefusal(res, refuse('not_found', 'There is no such route. /openapi.json lists them.'));

@@ -15,20 +15,20 @@ export function principalOf(res: Response): Principal {
   return principal;
 }
 
-export const bearerOf = (req: Request): string | undefined =>
+export const bearerOf = (req: Pick<Request, 'headers'>): string | undefined =>
   /^bearer +(.+)$/i.exec(req.headers.authorization ?? '')?.[1];
 
 export interface AuthParts {
   gate: Gate;
   config: () => Config;
   /** The approver behind a sign-in cookie; undefined when there is no cookie. */
-  approverOf?: (req: Request) => Result<Approver> | undefined;
+  approverOf?: (req: Request) => Promise<Result<Approver> | undefined>;
 }
 
 async function identify(req: Request, { gate, config, approverOf }: AuthParts): Promise<Result<Principal>> {
   const from = { loopback: isLoopback(req, config()) };
   const { authorization } = req.headers;
-  if (authorization === undefined) return approverOf?.(req) ?? gate.authenticate(undefined, from);
+  if (authorization === undefined) return (await approverOf?.(req)) ?? gate.authenticate(undefined, from);
   const token = bearerOf(req);
   if (token === undefined)
     return refuse('unauthenticated', 'Send the token as "Authorization: Bearer TOKEN".');

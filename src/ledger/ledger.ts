@@ -18,6 +18,8 @@ import {
 } from './authority/definitions.js';
 import { holderOf } from './authority/effect-keys.js';
 import { endReplacedAuthority } from './authority/replaced-tokens.js';
+import { findSignIn, keepSignIn, takeSignIn } from './authority/sign-ins.js';
+import { backlogInSight, trendsInSight } from './history/sight.js';
 import { claim, extendClaim } from './requests/claims.js';
 import { createCondition, RESTORE_AND_RECOVER } from './database/condition.js';
 import type { Dialect } from './database/dialect.js';
@@ -180,6 +182,8 @@ export async function openLedger(options: LedgerOptions) {
       setPaused,
       recordListing,
       acceptToolChanges,
+      keepSignIn,
+      takeSignIn,
       mintGrant,
       revokeGrant,
       endReplacedAuthority,
@@ -200,6 +204,9 @@ export async function openLedger(options: LedgerOptions) {
       historyOf,
       overwrittenBy,
       loadSeen,
+      findSignIn,
+      backlogInSight,
+      trendsInSight,
       findGrant,
       listGrants,
       budgetViews,

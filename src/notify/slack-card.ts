@@ -78,6 +78,7 @@ function factsOf(request: RequestView): string[] {
     request.asked_by && request.status !== 'withdrawn' ? `, asked for by ${request.asked_by}` : '';
   return [
     `Agent: ${[agent, ...grants.map(({ name }) => name)].join(' → ')} (${env})`,
+    ...(request.user ? [`User: ${request.user}`] : []),
     `Tool: ${server} / ${tool}`,
     ...(risk ? [`Risk: ${[`${risk.mode}, ${risk.score}`, ...risk.reasons].join('; ')}`] : []),
     request.reversible ? 'Can be undone' : 'Cannot be undone',

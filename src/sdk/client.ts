@@ -54,7 +54,7 @@ export interface NewGrant {
 }
 
 export type Identity =
-  | { type: 'approver'; name: string; roles: string[] }
+  | { type: 'approver'; name: string; roles: string[]; can?: string[] }
   | { type: 'agent'; name: string; user?: string; env: string; grants: GrantLink[] };
 
 type Request = Views.RequestView;

@@ -14,6 +14,7 @@ import { ok, refuse, type Result } from '../core/result.js';
 import type { Parts } from '../engine/parts.js';
 import type { Departure } from '../upstream/oauth/accounts.js';
 import type { Principal } from './gate.js';
+import { may } from './rights.js';
 
 export type AccountService = ReturnType<typeof createAccountService>;
 
@@ -31,7 +32,7 @@ export function createAccountService({ accounts, rules }: Pick<Parts, 'accounts'
 
   function mayManage(who: Principal, holder: Holder): boolean {
     if (holder.type === 'user' && holder.name === userOf(who)) return true;
-    return who.type === 'approver';
+    return who.type === 'approver' && may(config(), who, 'admin');
   }
 
   /** The accounts that this caller could connect at a server. */

@@ -8,6 +8,7 @@ import { type Grant, grantView } from '../ledger/authority/grants.js';
 import { checkGrantTerms } from '../policy/grants.js';
 import type { Gate, Principal } from './gate.js';
 import { nameOf } from './identities.js';
+import { lacksRight, may } from './rights.js';
 
 const GRANT_DEPTH_MAX = 5;
 const TERMS_CHARS_MAX = 65_536;
@@ -25,7 +26,10 @@ function commands(who: Principal, grant: Grant): boolean {
 
 export function createAuthority({
   ledger,
-}: Pick<Parts, 'ledger'>): Pick<Gate, 'grant' | 'revoke' | 'grants' | 'budgets'> {
+  rules,
+}: Pick<Parts, 'ledger' | 'rules'>): Pick<Gate, 'grant' | 'revoke' | 'grants' | 'budgets'> {
+  const notAdmin = (who: Principal) => lacksRight(rules().config, who, 'admin');
+
   return {
     // A call must fit every grant in its chain, so a grant that names more than its parent gains nothing.
     async grant(agent, { name, allow, budgets, expiresMs }) {
@@ -58,16 +62,22 @@ export function createAuthority({
     },
 
     async revoke(who, id) {
+      const refusal = notAdmin(who);
+      if (refusal) return refusal;
       const found = isId(id) ? await ledger.findGrant('id', id) : undefined;
       if (!found || !commands(who, found)) return refuse('not_found', 'There is no grant with that id.');
       return ok(grantView(await ledger.revokeGrant(found, nameOf(who))));
     },
 
     async grants(who) {
+      const refusal = notAdmin(who);
+      if (refusal) return refusal;
       const all = await ledger.listGrants(who.type === 'agent' ? who.name : undefined);
-      return all.filter((grant) => commands(who, grant)).map(grantView);
+      return ok(all.filter((grant) => commands(who, grant)).map(grantView));
     },
 
-    budgets: () => ledger.budgetViews(Date.now()),
+    // A budget sums up requests, and is labelled with their arguments.
+    budgets: async (who) =>
+ (may(rules().config, who, 'see') ? undefined : notAdmin(who)) ?? ok(await ledger.budgetViews(Date.now())),
   };
 }

@@ -1,4 +1,5 @@
 import { factsIfUp, reversalInput } from '../engine/prepare.js';
+import type { Right } from '../config/identity-schema.js';
 import { sha256 } from '../core/hash.js';
 import { callOf, factsOf, type RequestRecord, reversedBy, routeOf } from '../core/record.js';
 import { isOpen } from '../core/request.js';
@@ -52,15 +53,16 @@ export function createCalls(parts: ServiceParts): Calls {
   async function onRequest<T>(
     who: Principal,
     id: string,
+    right: Right,
     act: (record: RequestRecord) => Promise<Result<T>>,
   ) {
-    const found = await findRequest(parts, who, id);
+    const found = await findRequest(parts, who, id, right);
     return found.ok ? act(found.value) : found;
   }
 
   /** A sub-agent may read a request that answered its own identical call, but not take it back. */
-  const onOwnRequest: typeof onRequest = (who, id, act) =>
-    onRequest(who, id, async (record) => {
+  const onOwnRequest: typeof onRequest = (who, id, right, act) =>
+    onRequest(who, id, right, async (record) => {
       const grant = grantsOf(who).at(-1)?.id;
       if (grant === undefined || record.grants.some((link) => link.id === grant)) return act(record);
       return refuse(
@@ -89,7 +91,7 @@ export function createCalls(parts: ServiceParts): Calls {
     },
 
     status: (who, id, wait = {}) =>
-      onRequest(who, id, async (record) => {
+      onRequest(who, id, 'see', async (record) => {
         const lost = who.type === 'agent' ? await lostRights(who, record) : undefined;
         if (lost)
           return refuse(
@@ -100,7 +102,7 @@ export function createCalls(parts: ServiceParts): Calls {
       }),
 
     repeat: (who, id, reason, wait = {}) =>
-      onRequest(who, id, async (record) => {
+      onRequest(who, id, 'repeat', async (record) => {
         const cannot = (why: string) =>
           refuse('not_repeatable', `Request ${record.id} cannot be repeated: ${why}.`);
         if (isOpen(record.status)) return cannot(`it has not ended, and its status is ${record.status}`);
@@ -129,7 +131,7 @@ export function createCalls(parts: ServiceParts): Calls {
       }),
 
     undo: (who, id, wait = {}) =>
-      onOwnRequest(who, id, async (record) => {
+      onOwnRequest(who, id, 'undo', async (record) => {
         const cannot = (why: string) =>
           refuse('not_undoable', `Request ${record.id} cannot be undone: ${why}.`);
         const { reversal } = record;
@@ -149,20 +151,20 @@ export function createCalls(parts: ServiceParts): Calls {
         return place(who, { ...input, ...askerOf(who), lapsesAt: reversal.until }, wait);
       }),
 
-    planUndo: (who, id, andLater) => onOwnRequest(who, id, (record) => restores.plan(who, record, andLater)),
+    planUndo: (who, id, andLater) => onOwnRequest(who, id, 'undo', (record) => restores.plan(who, record, andLater)),
     recordUndo: (who, id, step, done) =>
-      onOwnRequest(who, id, (record) => restores.recordDone(who, record, step, done)),
+      onOwnRequest(who, id, 'undo', (record) => restores.recordDone(who, record, step, done)),
     steps: restores.steps,
 
     withdraw: (who, id) =>
-      onOwnRequest(who, id, async (record) => {
+      onOwnRequest(who, id, 'withdraw', async (record) => {
         const withdrawn = await ledger.withdraw(record, nameOf(who));
         if (!withdrawn.ok) return withdrawn;
         return answerWhenReady(who, withdrawn.value, 'new', {});
       }),
 
     confirm: (agent, id, token, wait = {}) =>
-      onRequest(agent, id, async (record) => {
+      onRequest(agent, id, 'see', async (record) => {
         const casting = {
           by: record.agent,
           channel: 'token',

@@ -10,6 +10,7 @@ import { loadStored, viewById } from './answers.js';
 import { checkCall } from './check-call.js';
 import type { Approver, Gate } from './gate.js';
 import { agentNamed, findRequest } from './identities.js';
+import { asSeenBy, lacksRight } from './rights.js';
 
 const signedInAs = ({ issuer, roles }: Approver) => (issuer === undefined ? undefined : { issuer, roles });
 
@@ -22,12 +23,13 @@ export function createDecisions(
   async function decide(
     who: Approver,
     id: string,
+    right: 'vote' | 'resolve',
     write: (record: RequestRecord) => Promise<Result<RequestRecord>>,
   ): Promise<Result<RequestView>> {
-    const found = await findRequest(parts, who, id);
+    const found = await findRequest(parts, who, id, right);
     const written = found.ok ? await write(found.value) : found;
     if (!written.ok) return written;
-    return ok(await viewById(parts, written.value.id));
+    return ok(await asSeenBy(parts, who, await viewById(parts, written.value.id)));
   }
 
   /** A comment goes into the receipt, which must not quote what `redact` names. */
@@ -38,7 +40,7 @@ export function createDecisions(
 
   return {
     vote: (who, id, { comment, ...input }) =>
-      decide(who, id, async (record) =>
+      decide(who, id, 'vote', async (record) =>
         ledger.recordVote(
           record,
           {
@@ -52,7 +54,7 @@ export function createDecisions(
       ),
 
     resolve: (who, id, { executed, note }) =>
-      decide(who, id, async (record) =>
+      decide(who, id, 'resolve', async (record) =>
         ledger.settle(record, {
           executed,
           by: { type: 'person', name: who.name, note: await masked(record, note) },
@@ -68,7 +70,7 @@ export function createDecisions(
         const advice = signsIn ? 'acts for signed-in users, so name the `user`' : 'acts for no `user`';
         return refuse('invalid_request', `The agent ${agent.name} ${advice}.`);
       }
-      const refusal = checkCall(parts, input);
+      const refusal = lacksRight(rules().config, who, 'vote', { ...input, env: agent.env }) ?? checkCall(parts, input);
       if (refusal) return refusal;
       const identity = actionHash({ ...input, env: agent.env }, null);
       const permit = await ledger.issuePermit(
@@ -86,8 +88,10 @@ export function createDecisions(
     },
 
     async setPaused(who, paused) {
+      const refusal = lacksRight(rules().config, who, 'pause');
+      if (refusal) return refusal;
       await ledger.setPaused(paused, who.name);
-      return ledger.pauseOf();
+      return ok(await ledger.pauseOf());
     },
   };
 }

@@ -1,3 +1,4 @@
+import type { Right } from '../config/identity-schema.js';
 import type { Action } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Budget, GrantRule, GrantTerms } from '../core/judgement.js';
@@ -25,6 +26,7 @@ import type {
 } from '../core/views.js';
 import type { UndoPlan } from '../core/disk-changes.js';
 import type { AccountService } from './accounts.js';
+import type { SignIns } from './sign-ins.js';
 
 export interface Agent {
   type: 'agent';
@@ -107,9 +109,9 @@ export interface ReceiptLog {
   keys(): Promise<PublicKeyView[]>;
   /** A signed note for the log as it is now. */
   checkpoint(): Promise<string>;
-  entries(from: number, limit: number): Promise<Envelope[]>;
-  inclusion(index: number, size: number): Promise<Result<string[]>>;
-  consistency(from: number, to: number): Promise<Result<string[]>>;
+  entries(who: Approver, from: number, limit: number): Promise<Result<Envelope[]>>;
+  inclusion(who: Approver, index: number, size: number): Promise<Result<string[]>>;
+  consistency(who: Approver, from: number, to: number): Promise<Result<string[]>>;
 }
 
 /** What every way in calls. A refusal is returned; a broken ledger is thrown. */
@@ -118,6 +120,11 @@ export interface Gate {
   authenticate(token: string | undefined, from: { loopback: boolean }): Promise<Result<Principal>>;
   /** The approver as config has them now, for a sign-in cookie or a Slack click. */
   findApprover(by: { name: string } | { slack: string }): Approver | undefined;
+  signIns: SignIns;
+  /** What they may do to at least some requests. Undefined with no `rights` in the config. */
+  rightsOf(who: Approver): Right[] | undefined;
+  /** Whether they may see any of these requests. */
+  seesAny(who: Approver, ids: Iterable<string>): Promise<boolean>;
 
   /** The server's tools that this agent may see. Throws an `upstream` Fault when the server is down. */
   listTools(
@@ -158,7 +165,7 @@ export interface Gate {
       expiresMs: number;
     },
   ): Promise<Result<PermitView>>;
-  setPaused(who: Approver, paused: boolean): Promise<PauseState>;
+  setPaused(who: Approver, paused: boolean): Promise<Result<PauseState>>;
 
   /** Asks the servers, and gives how their tools differ from those that were accepted. */
   toolChanges(who: Approver, server?: string): Promise<Result<ToolsView[]>>;
@@ -172,15 +179,15 @@ export interface Gate {
   /** A grant ends no later than the one that made it. */
   grant(agent: Agent, input: GrantInput): Promise<Result<GrantView & { token: string }>>;
   revoke(who: Principal, id: string): Promise<Result<GrantView>>;
-  grants(who: Principal): Promise<GrantView[]>;
-  budgets(who: Approver): Promise<BudgetView[]>;
+  grants(who: Principal): Promise<Result<GrantView[]>>;
+  budgets(who: Approver): Promise<Result<BudgetView[]>>;
 
   list(who: Principal, filter: RequestFilter): Promise<Result<Page<RequestView>>>;
   events(who: Principal, id: string): Promise<Result<EventView[]>>;
   receipts(who: Principal, id: string): Promise<Result<Envelope[]>>;
   /** What was hashed, unredacted, for an export. Null once erased, or when `redact` covers part of it. */
   action(who: Approver, id: string): Promise<Result<Action | null>>;
-  overview(hours: number): Promise<Overview>;
+  overview(who: Approver, hours: number): Promise<Overview>;
   backlog(): Promise<Backlog>;
   log: ReceiptLog;
   accounts: AccountService;

@@ -1,5 +1,6 @@
 import type { Parts } from '../engine/parts.js';
 import { findAgent, LOCAL_AGENT, needsTokens } from '../config/agents.js';
+import type { Right } from '../config/identity-schema.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
 import { credentialOf } from '../core/binding.js';
 import { sha256 } from '../core/hash.js';
@@ -9,6 +10,8 @@ import { ok, refuse, type Result } from '../core/result.js';
 import { whyEnded, whyUnbound } from '../ledger/authority/grants.js';
 import { createAccessTokens, isJwt } from './access-tokens.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
+import { lacksRight, may, rightsOf } from './rights.js';
+import { createSignIns, isTerminalToken } from './sign-ins.js';
 
 const asApprover = (entry: ApproverConfig): Approver => ({
   type: 'approver',
@@ -31,8 +34,8 @@ export function agentNamed(config: Config, name: string): Agent | undefined {
 }
 
 /** An agent reads its own requests and its sub-agents', never its parent's or a sibling's. */
-export function mayRead(who: Principal, record: RequestRecord): boolean {
-  if (who.type === 'approver') return true;
+export function mayRead(config: Config, who: Principal, record: RequestRecord): boolean {
+  if (who.type === 'approver') return may(config, who, 'see', record);
   const grant = who.grants.at(-1)?.id;
   if (record.agent !== who.name || record.user !== who.user) return false;
   return (
@@ -43,23 +46,25 @@ export function mayRead(who: Principal, record: RequestRecord): boolean {
 export const nameOf = (who: Principal): string =>
   who.type === 'approver' ? who.name : [who.name, ...who.grants.map(({ name }) => name)].join('/');
 
-/** Another agent's request is answered like one that does not exist. */
+/** A request that the caller may not see is answered like one that does not exist. An approver also needs `right`. */
 export async function findRequest(
-  { ledger }: Pick<Parts, 'ledger'>,
+  { ledger, rules }: Pick<Parts, 'ledger' | 'rules'>,
   who: Principal,
   id: string,
+  right: Right = 'see',
 ): Promise<Result<RequestRecord>> {
   const wanted = id.trim().toLowerCase();
   const record = isId(wanted) ? await ledger.loadRecord(wanted) : undefined;
-  return record && mayRead(who, record)
-    ? ok(record)
-    : refuse('not_found', 'There is no request with that id.');
+  const { config } = rules();
+  if (!record || !mayRead(config, who, record)) return refuse('not_found', 'There is no request with that id.');
+  return lacksRight(config, who, right, record) ?? ok(record);
 }
 
 export function createIdentities({
   ledger,
   rules,
-}: Pick<Parts, 'ledger' | 'rules'>): Pick<Gate, 'authenticate' | 'findApprover'> {
+}: Pick<Parts, 'ledger' | 'rules'>): Pick<Gate, 'authenticate' | 'findApprover' | 'signIns' | 'rightsOf'> {
+  const signIns = createSignIns({ ledger, rules });
   const byAccessToken = createAccessTokens();
   // Looked up by hash, so the time that a look-up takes says nothing about a token.
   const directories = new WeakMap<Config, Map<string, Principal | undefined>>();
@@ -79,6 +84,9 @@ export function createIdentities({
   }
 
   return {
+    signIns,
+    rightsOf: (who) => rightsOf(rules().config, who),
+
     async authenticate(token, { loopback }) {
       const { config } = rules();
       if (token === undefined) {
@@ -91,6 +99,7 @@ export function createIdentities({
       const known = directoryOf(config).get(hash);
       if (known) return ok(known);
       if (config.oidc?.agents && isJwt(token)) return byAccessToken(token, hash, config, config.oidc);
+      if (isTerminalToken(token)) return signIns.find('terminal', token);
       const grant = await ledger.findGrant('token_sha256', hash);
       const root = grant && agentNamed(config, grant.agent);
       if (!grant || !root) {

@@ -9,6 +9,7 @@ import { canElicit } from './dialog.js';
 import { readDirectly } from './direct-read.js';
 import type { Answer, WaitOptions, Principal } from './gate.js';
 import { hold, type Holding } from './hold.js';
+import { asSeenBy } from './rights.js';
 
 export interface ServiceParts extends Parts {
   callers: Callers;
@@ -29,7 +30,8 @@ export function createIntake(parts: ServiceParts) {
     const leave = callers.enter(record.id, isAgent ? holding.caller : undefined);
     const latest = await hold(parts, record, { ...holding, isAgent }).finally(leave);
     const there = !(holding.gone ?? holding.caller?.gone)?.aborted;
-    return ok(await deliver(parts, latest, { how, toAgent: isAgent && there }));
+    const answer = await deliver(parts, latest, { how, toAgent: isAgent && there });
+    return ok({ ...answer, request: await asSeenBy(parts, who, answer.request) });
   }
 
   async function place(who: Principal, input: CallInput, wait: WaitOptions): Promise<Result<Answer>> {

@@ -6,6 +6,7 @@ import { viewOf } from '../core/request-view.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import type { Gate, Principal } from './gate.js';
 import { findRequest, mayRead } from './identities.js';
+import { asSeenBy, sightOf } from './rights.js';
 import { shownAction } from './shown-action.js';
 
 const PAGE_SIZE = 50;
@@ -14,7 +15,7 @@ const PAGE_SIZE_MAX = 500;
 /** Many servers change their tools without saying so. */
 const TOOL_LIST_AGE_MS_MAX = 5000;
 
-type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog'>;
+type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog' | 'seesAny'>;
 
 export function createQueries(
   parts: Pick<Parts, 'ledger' | 'upstreams' | 'definitions' | 'rules' | 'links'>,
@@ -63,19 +64,19 @@ export function createQueries(
           ((filter.agent ?? who.name) !== who.name || (filter.user ?? who.user) !== who.user))
       )
         return ok({ items: [], next: null });
+      const { config } = parts.rules();
       const { items, next } = await ledger.listRequests({
         ...filter,
         ...(who.type === 'agent' && { agent: who.name, user: who.user, grant: who.grants.at(-1)?.id }),
+        sight: sightOf(config, who),
         limit: Math.min(Math.max(1, limit), PAGE_SIZE_MAX),
         before: cursor === undefined ? undefined : Number(cursor),
       });
-      const readable = items.filter(({ record }) => mayRead(who, record));
-      return ok({
-        items: readable.map((stored) =>
-          viewOf(stored, { ...viewingOf(parts, stored), forAgent: who.type === 'agent' }),
-        ),
-        next,
-      });
+      const readable = items.filter(({ record }) => mayRead(config, who, record));
+      const views = readable.map((stored) =>
+        viewOf(stored, { ...viewingOf(parts, stored), forAgent: who.type === 'agent' }),
+      );
+      return ok({ items: await Promise.all(views.map((view) => asSeenBy(parts, who, view))), next });
     },
 
     events: (who, id) => about(who, id, (record) => ledger.eventsOf(record.id)),
@@ -84,13 +85,21 @@ export function createQueries(
 
     action: (who, id) => about(who, id, (record) => shownAction(ledger, record)),
 
-    overview: async (hours) => ({
-      ...(await ledger.backlogOf()),
+    async overview(who, hours) {
+ const sight = sightOf(parts.rules().config, who);
+ return {
+      ...(await (sight ? ledger.backlogInSight(sight) : ledger.backlogOf())),
       mode: parts.rules().config.mode,
       tools_changed: await serversWithChanges(),
       credentials_refused: upstreams.states().flatMap(({ name, credentials }) => (credentials ? [name] : [])),
-      ...(await ledger.trends(hours, Date.now())),
-    }),
+      ...(await (sight ? ledger.trendsInSight(sight, hours, Date.now()) : ledger.trends(hours, Date.now()))),
+    };},
+
+    async seesAny(who, ids) {
+      if (!sightOf(parts.rules().config, who)) return true;
+      for (const id of ids) if ((await findRequest(parts, who, id)).ok) return true;
+      return false;
+    },
 
     backlog: () => ledger.backlogOf(),
   };

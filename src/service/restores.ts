@@ -40,7 +40,8 @@ export function createRestores(parts: ServiceParts, { place }: ReturnType<typeof
   async function whyNotTheirs(who: Principal, requests: string[]) {
     const grant = who.type === 'agent' ? who.grants.at(-1)?.id : undefined;
     for (const id of requests) {
-      const found = await findRequest(parts, who, id);
+      const found = await findRequest(parts, who, id, 'undo');
+      if (!found.ok && found.code === 'forbidden') return found;
       if (!found.ok || (grant && !found.value.grants.some((link) => link.id === grant)))
         return refuse('forbidden', 'A later step of that session was made by another caller.');
     }

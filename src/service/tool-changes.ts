@@ -12,6 +12,7 @@ import type { Parts } from '../engine/parts.js';
 import type { ToolChange } from '../ledger/authority/definitions.js';
 import { atMost } from '../upstream/wire.js';
 import type { Gate } from './gate.js';
+import { lacksRight } from './rights.js';
 
 const ASK_MS_MAX = 5000;
 
@@ -66,8 +67,8 @@ export function createToolChanges(
 
   return {
     async toolChanges(who, only) {
-      const unknown = only === undefined ? undefined : checkServer(config(), only);
-      if (unknown) return unknown;
+      const refusal = lacksRight(config(), who, 'admin') ?? (only === undefined ? undefined : checkServer(config(), only));
+      if (refusal) return refusal;
       const servers = upstreamServers(config()).filter(({ name }) => (only ?? name) === name);
       const views = servers.map(async ({ name: server }): Promise<ToolsView> => {
         const problem = await askAgain(server);
@@ -80,8 +81,8 @@ export function createToolChanges(
     },
 
     async acceptTools(who, { server, tool, hash }) {
-      const unknown = checkServer(config(), server);
-      if (unknown) return unknown;
+      const refusal = lacksRight(config(), who, 'admin') ?? checkServer(config(), server);
+      if (refusal) return refusal;
       const seen = shown.get(JSON.stringify([who.name, server]));
       const accepted = await ledger.acceptToolChanges(server, who.name, (all) => {
         const chosen = current(server, all).filter((change) => tool === undefined || change.tool === tool);

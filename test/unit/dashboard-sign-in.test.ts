@@ -4,8 +4,10 @@ import express from 'express';
 import { pino } from 'pino';
 import { ok, refuse } from '../../src/core/result.js';
 import { createDashboard } from '../../src/gateway/dashboard/router.js';
+import { createSignIn } from '../../src/gateway/sign-in/sign-in.js';
 
 let approvers: { name: string; token?: string }[];
+const signedOut = new Set<string>();
 let logs: string;
 let closers: (() => void)[];
 
@@ -21,14 +23,17 @@ async function startNode() {
       const found = approvers.find((each) => token && each.token === token);
       return found ? ok(findApprover(found)) : refuse('unauthenticated', 'Unknown token.');
     },
-    onChange: (listener: () => void) => ((announce = listener), () => {}),
+    signIns: { noteSignedOut: (cookie) => signedOut.add(cookie), isSignedOut: (cookie) => signedOut.has(cookie) },
+    seesAny: () => true,
+    onChange: (listener) => ((announce = () => listener({ id: 'one' })), () => {}),
   };
   const logger = pino({ level: 'trace' }, { write: (line) => void (logs += line) });
-  const dashboard = createDashboard({ gate, config: () => ({ approvers }), logger } as any);
+  const parts: any = { gate, config: () => ({ approvers }), logger };
+  const dashboard = createDashboard(parts, createSignIn(parts));
   const server = express()
     .use(dashboard.router)
-    .get('/who', (request, response) => {
-      const who = dashboard.approverOf(request);
+    .get('/who', async (request, response) => {
+      const who = await dashboard.approverOf(request);
       response.send(who === undefined ? 'nobody' : who.ok ? who.value.name : who.code);
     })
     .listen(0, '127.0.0.1');

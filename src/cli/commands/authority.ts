@@ -22,8 +22,8 @@ function rule(text: string): GrantRule {
 }
 
 async function permit(options: PermitOptions): Promise<void> {
-  const { agent, server, tool, args, expires } = options;
-  const made = await withGateway(options, (client) => client.permit({ agent, server, tool, args, expires }));
+  const { agent, user, server, tool, args, expires } = options;
+  const made = await withGateway(options, (client) => client.permit({ agent, user, server, tool, args, expires }));
   print(options, made, [
     `Permit ${made.id} is ${made.by}'s vote for one ${server}/${tool} by ${agent} with these exact arguments.`,
     `It expires ${fromNow(made.expires_at)}.`,
@@ -63,6 +63,7 @@ const budgetRow = (budget: BudgetView): string[] => [
 export function registerAuthority(program: Command): void {
   remoteCommand(program, 'permit', 'approve one exact action ahead, for one use')
     .requiredOption('--agent <name>', 'the agent that may make the call')
+    .option('--user <name>', 'the signed-in user for whom it acts')
     .requiredOption('--server <name>', 'the server')
     .requiredOption('--tool <name>', 'the tool')
     .option('--args <json>', 'the exact arguments (default: {})', jsonObject)

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { agentsOf } from '../../config/agents.js';
+import { agentsOf, findAgent } from '../../config/agents.js';
 import type { Config } from '../../config/schema.js';
 import { Fault } from '../../core/result.js';
 import { configFrom, type ConfigOptions, withConfigOptions } from '../options/config.js';
@@ -12,7 +12,9 @@ type DoctorOptions = Omit<ConfigOptions, 'env'> & { agent?: string; env?: string
 function callerOf(config: Config, options: DoctorOptions) {
   // `agents: []` lets nobody call, and the servers are still worth checking.
   const known = agentsOf({ agents: config.agents?.length ? config.agents : undefined });
-  const agent = known.find(({ name }) => options.agent === undefined || name === options.agent);
+  const agent =
+ known.find(({ name }) => options.agent === undefined || name === options.agent) ??
+ (config.oidc?.agents && findAgent(config, options.agent ?? ''));
   if (!agent)
     throw new Fault('usage', `--agent must be one of: ${known.map(({ name }) => name).join(', ')}.`);
   return { agent: agent.name, env: options.env ?? agent.env ?? config.defaults.env };

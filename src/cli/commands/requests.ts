@@ -16,7 +16,7 @@ const rowOf = (request: RequestView): string[] => [
   request.id,
   request.status,
   fromNow(request.created_at),
-  request.agent,
+  request.user === null ? request.agent : `${request.agent} for ${request.user}`,
   callOf(request),
   shorten(request.summary, SUMMARY_CHARS_MAX),
 ];
@@ -29,8 +29,8 @@ async function stateLines(client: Client, { json }: RemoteOptions): Promise<stri
 }
 
 async function list(options: ListOptions): Promise<void> {
-  const { status, server, tool, agent, session, unknown, search: q, limit, cursor } = options;
-  const filter = { status, server, tool, agent, session, unknown, q, limit, cursor };
+  const { status, server, tool, agent, user, session, unknown, search: q, limit, cursor } = options;
+  const filter = { status, server, tool, agent, user, session, unknown, q, limit, cursor };
   const [page, state] = await withGateway(options, (client) =>
     Promise.all([client.list(filter), stateLines(client, options)]),
   );
@@ -57,6 +57,7 @@ export function registerRequests(program: Command): void {
     .option('--server <name>', 'only calls to this server')
     .option('--tool <name>', 'only calls of this tool')
     .option('--agent <name>', "only this agent's")
+    .option('--user <name>', 'only calls made for this user')
     .option('--session <name>', "only this session's")
     .option('--search <text>', 'an id, a hash, or text in the summary')
     .option('--limit <count>', 'how many to show (default: 50; at most 500)')

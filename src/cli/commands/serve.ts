@@ -22,7 +22,7 @@ async function runWorker(
   await runUntilStopped(logger, async (lifetime) => {
     const complete = (config: typeof loaded) => ({
       ...config,
-      approvers: config.approvers ?? [{ name: 'admin', roles: [] }],
+      approvers: config.approvers ?? (config.oidc?.approvers ? [] : [{ name: 'admin', roles: [] }]),
     });
     const node = await startNode({ config: loaded, role: 'worker', logger, lifetime, complete });
     reloadOnChange({ options, loaded, running: node.config, apply: node.reconfigure, logger, lifetime });

@@ -3,6 +3,8 @@ import { pino } from 'pino';
 import { findTemporalCli } from '../../../workers/temporal/find-cli.js';
 import { connectTemporal } from '../../../workers/temporal/connect.js';
 import { hasOAuth, isForUsers, type OAuthServer, oauthServer } from '../../config/oauth.js';
+import type { OidcConfig } from '../../config/identity-schema.js';
+import { baseUrl } from '../../config/listen.js';
 import type { Config } from '../../config/schema.js';
 import { requireDiskSpace } from '../../config/state-folder.js';
 import { secretsInSightOfGit, trackedByGit, withinReachOfGit } from '../../config/state-in-git.js';
@@ -14,6 +16,7 @@ import type { Upstreams, UpstreamState } from '../../core/upstream.js';
 import type { PauseState } from '../../core/views.js';
 import { type Ledger, openLedger } from '../../ledger/ledger.js';
 import { describeLoss, LOSS_REMEDY } from '../../ledger/recovery/losses.js';
+import { providerFor } from '../../identity/current-provider.js';
 import { packGaps } from '../../policy/pack-gaps.js';
 import { createDecisionFinder, type PossibleDecisions } from '../../policy/possible-decisions.js';
 import { openKeyring } from '../../receipts/keyring.js';
@@ -83,6 +86,13 @@ async function checkTemporal(config: Config): Promise<Finding> {
   if (!address) return { detail: `embedded, run by ${await findTemporalCli(logger)}` };
   await (await connectTemporal({ config, logger })).close();
   return { detail: `${address}, namespace ${namespace}` };
+}
+
+async function checkIssuer(oidc: OidcConfig, config: Config): Promise<Finding> {
+  const reached = await (await providerFor(oidc)).reach();
+  if (!reached.ok) throw new Fault('config', reached.message);
+  const callback = `, which must allow the redirect ${baseUrl(config)}/sign-in/callback`;
+  return { detail: oidc.issuer + (oidc.client_id === undefined ? '' : callback) };
 }
 
 async function checkServer(
@@ -157,7 +167,7 @@ export async function runChecks(
   );
   const acceptedOf = (server: string) => ledgerCheck.then(() => accepted.get(server));
   const [checks, servers] = await Promise.all([
-    Promise.all([ledgerCheck, check('temporal', checkTemporal(config))]),
+    Promise.all([ledgerCheck, check('temporal', checkTemporal(config)), ...(config.oidc ? [check('oidc', checkIssuer(config.oidc, config))] : [])]),
     Promise.all(
       config.servers.map(({ name, transport }) =>
         transport === 'client'

@@ -6,6 +6,7 @@ import { readText } from '../../config/yaml-file.js';
 import { Fault } from '../../core/result.js';
 import type { Connection } from '../../sdk/http.js';
 import { adminTokenFile } from '../wiring/admin.js';
+import { loginToken, spelling } from './logins.js';
 
 export interface GatewayOptions {
   url?: string;
@@ -24,14 +25,13 @@ export function stateFolder({ state, config }: GatewayOptions): string {
 
 export const localUrl = (folder: string): string | undefined => runningGateway(folder)?.url;
 
-const spelling = (url: string): string =>
-  URL.canParse(url) ? new URL(url).href.replace('//localhost:', '//127.0.0.1:') : url;
-
 /** The state folder's admin token goes to the gateway that runs from that folder, and nowhere else. */
 export function findGateway(options: GatewayOptions, as: 'agent' | 'approver'): Connection {
   const named = options.url ?? variable('COUNTERSIGN_URL');
   const token = variable('COUNTERSIGN_TOKEN');
   if (named !== undefined && (token !== undefined || as === 'agent')) return { url: named, token };
+  const signedIn = named && loginToken(named);
+  if (named && signedIn) return { url: named, token: signedIn };
 
   const folder = stateFolder(options);
   const url = localUrl(folder);
@@ -44,5 +44,5 @@ export function findGateway(options: GatewayOptions, as: 'agent' | 'approver'): 
   }
   if (token !== undefined || as === 'agent') return { url, token };
   const tokenFile = adminTokenFile({ state: folder });
-  return { url, token: existsSync(tokenFile) ? readText(tokenFile).trim() : undefined };
+  return { url, token: loginToken(url) ?? (existsSync(tokenFile) ? readText(tokenFile).trim() : undefined) };
 }

@@ -21,7 +21,7 @@ export function remoteCommand(program: Command, usage: string, description: stri
   const command = program
     .command(usage)
     .description(description)
-    .optionsGroup('Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else the state folder):');
+    .optionsGroup('Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else `login`, else the state folder):');
   return withGatewayOptions(command).optionsGroup('Options:').option('--json', 'print JSON');
 }
 
@@ -44,7 +44,8 @@ export async function withGateway<T>(
     return await use(client);
   } catch (cause) {
     if (!(cause instanceof CountersignError)) throw cause;
-    const remedy = cause.code === 'unauthenticated' ? ` Set COUNTERSIGN_TOKEN to an ${as}'s token.` : '';
+    const orLogin = as === 'approver' ? ' With single sign-on, run "countersign login".' : '';
+    const remedy = cause.code === 'unauthenticated' ? ` Set COUNTERSIGN_TOKEN to an ${as}'s token.${orLogin}` : '';
     throw new Fault(cause.code === 'invalid_request' ? 'usage' : 'gateway', cause.message + remedy, {
       cause,
     });

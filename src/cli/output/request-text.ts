@@ -44,6 +44,7 @@ function factsOf(request: RequestView): string[][] {
     Summary: request.summary,
     Call: `${callOf(request)} in ${request.env}`,
     Agent: [agent, ...grants.map(({ name }) => name)].join(' > '),
+    User: request.user,
     Origin: origin.type === 'call' ? null : `${origin.type} of ${origin.of}`,
     Session: request.session,
     'Run by': request.executor === 'client' ? 'the caller, which reports the outcome' : null,

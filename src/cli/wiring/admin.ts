@@ -7,9 +7,11 @@ import { Fault } from '../../core/result.js';
 
 export const adminTokenFile = ({ state }: Pick<Config, 'state'>): string => join(state, 'admin.token');
 
-/** With no `approvers` in the config there is one, `admin`, whose token is made at the first start. */
+export const hasAdmin = ({ approvers, oidc }: Config): boolean => !approvers && !oidc?.approvers;
+
+/** With neither `approvers` nor `oidc.approvers` in the config there is one, `admin`, whose token is made at the first start. */
 export function withAdmin(config: Config): Config {
-  if (config.approvers) return config;
+  if (!hasAdmin(config)) return config;
   const file = adminTokenFile(config);
   if (!existsSync(file)) {
     prepareStateFolder(config.state);

@@ -9,7 +9,7 @@ import type { Config } from '../../config/schema.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { App } from '../../gateway/app.js';
 import { writeWhole } from '../../receipts/write-whole.js';
-import { adminTokenFile, withAdmin } from './admin.js';
+import { adminTokenFile, hasAdmin, withAdmin } from './admin.js';
 import { configFrom } from '../options/config.js';
 import { createLogger, runUntilStopped } from './lifetime.js';
 import { listen } from './listen.js';
@@ -50,7 +50,7 @@ function welcome(config: Config, temporalUi: string | null, { link, tokenFile }:
       ? ['Approve calls in the dashboard. This link signs you in once:', `  ${link}`]
       : [`Approve calls in the dashboard at ${url}/`]),
     ...(tokenFile ? [`  The token to sign in with is in ${tokenFile}`] : []),
-    'Or in a terminal: countersign list, then countersign approve <id>',
+    `Or in a terminal: ${config.oidc?.approvers ? 'countersign login, ' : ''}countersign list, then countersign approve <id>`,
     ...(temporalUi ? ['', `Temporal UI: ${temporalUi}`] : []),
     '',
   ].join('\n');
@@ -135,7 +135,7 @@ export async function runGateway(options: ServeOptions): Promise<never> {
       firstStart || process.stdout.isTTY
         ? { link: app.signInLink('admin') }
         : { tokenFile: adminTokenFile(config) };
-    process.stdout.write(welcome(node.config(), node.temporal.uiUrl, loaded.approvers ? {} : asAdmin()));
+    process.stdout.write(welcome(node.config(), node.temporal.uiUrl, hasAdmin(loaded) ? asAdmin() : {}));
     if (firstStart) await writeWhole(join(config.state, 'welcomed'), '');
     tryUpstreams(node);
   });

@@ -79,3 +79,14 @@ export async function signOut(): Promise<void> {
   await fetchSignedIn('dashboard/session', { method: 'DELETE' }).catch(() => undefined);
   keepProof(null);
 }
+
+/** Where the browser goes for single sign-on, if the gateway has it. */
+export async function providerSignInUrl(): Promise<string | null> {
+  const response = await reach('v1/sign-in', {});
+  return response.ok ? ((await response.json()) as { dashboard: string | null }).dashboard : null;
+}
+
+/** Anyone can link to an address with a proof in it, so one that the gateway does not take changes nothing. */
+export async function acceptProof(offered: string): Promise<void> {
+  if ((await reach('v1/me', { headers: { 'X-Countersign-CSRF': offered } })).ok) keepProof(offered);
+}

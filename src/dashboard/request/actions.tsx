@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { RequestView } from '../../core/views.js';
 import { useKeys, useTask } from '../data/hooks.js';
+import { useRights } from '../data/me.js';
 import { Icon } from '../parts/icon.js';
 import { Problem } from '../parts/states.js';
 import { needsSettling, StatusBadge } from './labels.js';
@@ -52,11 +53,12 @@ function Vote({ request, task }: { request: RequestView; task: ReturnType<typeof
 
 export function Actions({ request }: { request: RequestView }) {
   const task = useTask();
+  const can = useRights();
   const { status, needs, hash } = request;
   const given = request.approvals.length;
   const votesHere = needs?.channels.includes('api') ?? true;
   const mayHaveRun = request.ended_at !== null && request.executed !== 'no';
-  const repeatable = mayHaveRun && request.kind !== 'read' && request.args !== null;
+  const repeatable = can('repeat') && mayHaveRun && request.kind !== 'read' && request.args !== null;
   return (
     <footer class="actions">
       <Problem error={task.error} />
@@ -69,17 +71,17 @@ export function Actions({ request }: { request: RequestView }) {
         <code title={`The action's hash: ${hash}`}>{hash.slice(0, 12)}…</code>
       </p>
       <div class="buttons">
-        {['received', 'pending', 'approved'].includes(status) && (
+        {can('withdraw') && ['received', 'pending', 'approved'].includes(status) && (
           <button type="button" class="button quiet" onClick={() => askToWithdraw(request)}>
             Withdraw
           </button>
         )}
-        {status === 'pending' && votesHere && <Vote request={request} task={task} />}
+        {status === 'pending' && votesHere && can('vote') && <Vote request={request} task={task} />}
         {repeatable && <Button label="Repeat" onClick={() => askToRepeat(request)} />}
-        {status === 'succeeded' && request.undo?.state === 'available' && (
+        {status === 'succeeded' && request.undo?.state === 'available' && can('undo') && (
           <Button label="Undo" onClick={() => task.run(() => askToUndoStep(request))} />
         )}
-        {needsSettling(request) && (
+        {can('resolve') && needsSettling(request) && (
           <>
             <Button label="It did not happen" onClick={() => askToSettle(request, 'no')} />
             <Button label="It happened" onClick={() => askToSettle(request, 'yes')} />

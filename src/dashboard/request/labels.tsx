@@ -41,9 +41,9 @@ export const riskTone = (risk: Risk | null): Tone =>
         ? 'good'
         : 'plain';
 
-/** The agent, then the grants that it handed down. */
-export const callerOf = ({ agent, grants }: RequestView): string =>
-  [agent, ...grants.map((grant) => grant.name)].join(' › ');
+/** The agent, then the grants that it handed down, and its user. */
+export const callerOf = ({ agent, user, grants }: RequestView): string =>
+  [agent, ...grants.map((grant) => grant.name)].join(' › ') + (user ? ` for ${user}` : '');
 
 export function ToolName({ call }: { call: { server: string; tool: string } }) {
   return (

@@ -20,7 +20,6 @@ const sameText = (a: string, b: string): boolean =>
 /** Signed with the approver's own token: any node can check a sign-in, and a new token ends it. */
 export function createSessions(config: () => Config) {
   const links = new Map<string, { name: string; token: string; expiresMs: number }>();
-  const signedOut = new Map<string, { expiresMs: number }>();
 
   const tokenOf = (name: string) => config().approvers?.find((approver) => approver.name === name)?.token;
 
@@ -48,16 +47,11 @@ export function createSessions(config: () => Config) {
       const [encodedName = '', expiresMs, nonce] = cookie.split('.');
       const name = Buffer.from(encodedName, 'base64url').toString();
       const token = tokenOf(name);
-      if (token === undefined || !(Date.now() < Number(expiresMs)) || signedOut.has(cookie)) return undefined;
+      if (token === undefined || !(Date.now() < Number(expiresMs))) return undefined;
       const expected = seal(`${encodedName}.${expiresMs}.${nonce}`, token);
       return sameText(cookie, expected.cookie)
         ? { name, proven: sameText(proof, expected.proof) }
         : undefined;
-    },
-
-    end(cookie: string): void {
-      forgetExpired(signedOut);
-      signedOut.set(cookie, { expiresMs: Date.now() + SESSION_MS });
     },
 
     /** The secret of a one-time link. Only this process knows it, which is what makes it single-use. */

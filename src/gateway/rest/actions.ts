@@ -203,6 +203,7 @@ export const actionRoutes = [
         action: z
           .object({
             agent: z.string(),
+            user: z.string().optional(),
             env: z.string(),
             server: z.string(),
             tool: z.string(),

@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { RIGHTS } from '../../config/identity-schema.js';
 import { budgetSchema } from '../../config/rules-schema.js';
 import { duration } from '../../config/values.js';
 import { ok } from '../../core/result.js';
 import { jsonObject, label, remark } from './fields.js';
-import { route } from './route.js';
+import { asItems, route } from './route.js';
 import { budgetList, component, grantView, listOf, newGrant, pauseState, permitView } from './views.js';
 
 const GRANT_RULES_MAX = 100;
@@ -21,7 +22,7 @@ const pauseRoute = (name: 'pause' | 'resume', summary: string) =>
     who: 'approver',
     summary,
     answer: pauseState,
-    handle: async ({ gate, who }) => ok(await gate.setPaused(who, name === 'pause')),
+    handle: ({ gate, who }) => gate.setPaused(who, name === 'pause'),
   });
 
 export const authorityRoutes = [
@@ -74,7 +75,7 @@ export const authorityRoutes = [
     who: 'either',
     summary: 'List grants; an agent sees those below it',
     answer: listOf('GrantList', grantView),
-    handle: async ({ gate, who }) => ok({ items: await gate.grants(who) }),
+    handle: async ({ gate, who }) => asItems(await gate.grants(who)),
   }),
   route({
     name: 'revoke',
@@ -92,7 +93,7 @@ export const authorityRoutes = [
     who: 'approver',
     summary: 'What each budget has used and has left',
     answer: budgetList,
-    handle: async ({ gate, who }) => ok({ items: await gate.budgets(who) }),
+    handle: async ({ gate, who }) => asItems(await gate.budgets(who)),
   }),
   route({
     name: 'me',
@@ -103,7 +104,7 @@ export const authorityRoutes = [
     answer: component(
       'Caller',
       z.discriminatedUnion('type', [
-        z.object({ type: z.literal('approver'), name: z.string(), roles: z.array(z.string()) }),
+        z.object({ type: z.literal('approver'), name: z.string(), roles: z.array(z.string()), can: z.array(z.enum(RIGHTS)).optional().describe('Their rights over at least some requests. Absent: all.') }),
         z.object({
           type: z.literal('agent'),
           name: z.string(),
@@ -113,10 +114,10 @@ export const authorityRoutes = [
         }),
       ]),
     ),
-    handle: ({ who }) =>
+    handle: ({ gate, who }) =>
       ok(
         who.type === 'approver'
-          ? { type: who.type, name: who.name, roles: who.roles }
+          ? { type: who.type, name: who.name, roles: who.roles, can: gate.rightsOf(who) }
           : {
               type: who.type,
               name: who.name,

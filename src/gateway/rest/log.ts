@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { ok } from '../../core/result.js';
 import { wholeNumber } from './fields.js';
-import { mapResult, route } from './route.js';
+import { asItems, mapResult, route } from './route.js';
 import { component, envelopeList, listOf } from './views.js';
 
 const ENTRIES_MAX = 1000;
@@ -40,7 +40,7 @@ export const logRoutes = [
       limit: wholeNumber(1).max(ENTRIES_MAX).default(100),
     }),
     answer: envelopeList,
-    handle: async ({ gate, query }) => ok({ items: await gate.log.entries(query.from, query.limit) }),
+    handle: async ({ gate, who, query }) => asItems(await gate.log.entries(who, query.from, query.limit)),
   }),
   route({
     name: 'inclusionProof',
@@ -50,7 +50,7 @@ export const logRoutes = [
     summary: 'Proof that a receipt is in the log of a given size',
     query: z.strictObject({ index: wholeNumber(0), size: wholeNumber(1) }),
     answer: proof,
-    handle: async ({ gate, query }) => mapResult(await gate.log.inclusion(query.index, query.size), asProof),
+    handle: async ({ gate, who, query }) => mapResult(await gate.log.inclusion(who, query.index, query.size), asProof),
   }),
   route({
     name: 'consistencyProof',
@@ -60,6 +60,6 @@ export const logRoutes = [
     summary: 'Proof that the log only grew between two sizes',
     query: z.strictObject({ from: wholeNumber(0), to: wholeNumber(0) }),
     answer: proof,
-    handle: async ({ gate, query }) => mapResult(await gate.log.consistency(query.from, query.to), asProof),
+    handle: async ({ gate, who, query }) => mapResult(await gate.log.consistency(who, query.from, query.to), asProof),
   }),
 ];

@@ -20,7 +20,7 @@ export const operationRoutes = [
     summary: 'The backlog, and outcomes by the hour',
     query: z.strictObject({ hours: wholeNumber(1).max(OVERVIEW_HOURS_MAX).default(24) }),
     answer: overview,
-    handle: async ({ gate, query }) => ok(await gate.overview(query.hours)),
+    handle: async ({ gate, who, query }) => ok(await gate.overview(who, query.hours)),
   }),
   route({
     name: 'configSchema',

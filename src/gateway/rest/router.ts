@@ -5,6 +5,7 @@ import { authenticate, type AuthParts, principalOf } from '../auth.js';
 import { readJsonBody } from '../body.js';
 import { sendJson, sendRefusal } from '../problem.js';
 import { accountRoutes } from './accounts.js';
+import { signInRoutes } from '../sign-in/terminal.js';
 import { actionRoutes } from './actions.js';
 import { authorityRoutes } from './authority.js';
 import { clientCallRoutes } from './client-calls.js';
@@ -26,6 +27,7 @@ export const ROUTES: Route[] = [
   ...authorityRoutes,
   ...accountRoutes,
   ...toolRoutes,
+  ...signInRoutes,
   ...logRoutes,
   ...operationRoutes,
   ...ctrlRoutes,

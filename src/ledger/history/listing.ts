@@ -5,6 +5,7 @@ import type { Backlog, Page, RequestFilter } from '../../core/views.js';
 import { pauseOf } from '../authority/pause.js';
 import { payloadOf, recordOf } from '../requests/rows.js';
 import type { Db } from '../database/store.js';
+import { mayBeInSight, type Sight } from './sight.js';
 import { pendingCount } from './tallies.js';
 
 /** A search that no one index serves looks at this many requests for one page, however large the ledger is. */
@@ -20,11 +21,13 @@ export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit'> {
   before?: number;
   /** Only requests made under this grant, or shared with it. */
   grant?: string;
+  /** Leaves out most of what that person may not see. The caller checks the rest. */
+  sight?: Sight;
 }
 
 const containing = (text: string): string => `%${text.replace(/[!%_]/g, '!$&')}%`;
 
-function conditionsOf({ q, unknown, status, tool, server, agent, user, session, grant }: Listing) {
+function conditionsOf({ q, unknown, status, tool, server, agent, user, session, grant, sight }: Listing) {
   const text = q?.trim().toLowerCase() ?? '';
   const exact = isId(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
   // The first of these leads the query, so the most telling comes first.
@@ -48,6 +51,7 @@ function conditionsOf({ q, unknown, status, tool, server, agent, user, session, 
       ...(text && !exact
         ? [sql<boolean>`${words} like lower(${containing(q?.trim() ?? '')}) escape '!'`]
         : []),
+      ...(sight ? [mayBeInSight(sight)] : []),
       ...(grant ? [sql<boolean>`record_json like ${containing(grant)} escape '!'`] : []),
     ],
   };

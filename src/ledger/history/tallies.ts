@@ -14,6 +14,13 @@ const DECISION_BOUNDS_MS = [10_000, 60_000, 300_000, 900_000, HOUR_MS, null];
 
 const hourOf = (ms: number): number => ms - (ms % HOUR_MS);
 
+export const firstHourOf = (hours: number, now: number): number => hourOf(now) - (hours - 1) * HOUR_MS;
+
+export const decisionTally = (askedAt: number, decidedAt: number) => ({
+  hour: hourOf(decidedAt),
+  name: `decided:${DECISION_BOUNDS_MS.find((bound) => bound === null || decidedAt - askedAt < bound)}`,
+});
+
 const add = statement((db, tally: Tables['tallies']) =>
   db
     .insertInto('tallies')
@@ -58,12 +65,8 @@ export async function tallyChange(
     await count(hourOf(after.ending.at), after.status, 1);
   }
   if (before?.status === 'pending' && after.asked && ['approved', 'rejected'].includes(after.status)) {
-    const tookMs = tx.now - after.asked.at;
-    await count(
-      hourOf(tx.now),
-      `decided:${DECISION_BOUNDS_MS.find((bound) => bound === null || tookMs < bound)}`,
-      1,
-    );
+    const { hour, name } = decisionTally(after.asked.at, tx.now);
+    await count(hour, name, 1);
   }
 }
 
@@ -82,14 +85,24 @@ export async function trends(
   hours: number,
   now: number,
 ): Promise<Pick<Overview, 'hours' | 'time_to_decision'>> {
-  const first = hourOf(now) - (hours - 1) * HOUR_MS;
   const rows = await db
     .selectFrom('tallies')
     .select(({ fn }) => ['hour', 'name', fn.sum('count').as('total')])
-    .where('hour', '>=', first)
+    .where('hour', '>=', firstHourOf(hours, now))
     .groupBy(['hour', 'name'])
     .execute();
-  const totals = new Map(rows.map((row) => [`${row.hour} ${row.name}`, Number(row.total)]));
+  return trendsFrom(rows.map((row) => ({ ...row, total: Number(row.total) })), hours, now);
+}
+
+export function trendsFrom(
+  rows: { hour: number; name: string; total: number }[],
+  hours: number,
+  now: number,
+): Pick<Overview, 'hours' | 'time_to_decision'> {
+  const first = firstHourOf(hours, now);
+  const totals = new Map<string, number>();
+  for (const { hour, name, total } of rows)
+    totals.set(`${hour} ${name}`, (totals.get(`${hour} ${name}`) ?? 0) + total);
   const starts = Array.from({ length: hours }, (_, index) => first + index * HOUR_MS);
   const total = (hour: number, name: string) => totals.get(`${hour} ${name}`) ?? 0;
   return {
