@@ -44,7 +44,7 @@ export const rightSchema = z.strictObject({
   can: z
     .array(z.enum(RIGHTS))
     .min(1)
-    .describe('`admin` covers grants, tool definitions, others\' accounts, the log and exports.'),
+    .describe("`admin` covers grants, tool definitions, others' accounts, the log and exports."),
   match: match
     .omit({ if: true })
     .optional()

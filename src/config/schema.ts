@@ -130,8 +130,14 @@ export const configSchema = z.strictObject({
   timing: timing.prefault({}).describe("The gateway's own clocks."),
   snapshots: snapshots.prefault({}).describe('The copies of a workspace that `undo` restores.'),
   servers: z.array(serverSchema).default([]).describe('The MCP servers behind the gateway.'),
-  agents: z.array(agentSchema).optional().describe('Who may call. Absent, with no `oidc.agents`: loopback callers, as `local`.'),
-  approvers: z.array(approverSchema).optional().describe('Who may vote. Absent, with no `oidc.approvers`: `admin`.'),
+  agents: z
+    .array(agentSchema)
+    .optional()
+    .describe('Who may call. Absent, with no `oidc.agents`: loopback callers, as `local`.'),
+  approvers: z
+    .array(approverSchema)
+    .optional()
+    .describe('Who may vote. Absent, with no `oidc.approvers`: `admin`.'),
   oidc: oidcSchema.optional().describe('Single sign-on for agents and approvers.'),
   rights: z.array(rightSchema).optional().describe('What approvers may do, by role. Absent: everything.'),
   approvals: approvals.prefault({}).describe('How people are asked.'),

@@ -73,10 +73,17 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
       <span class={`feed ${feed}`} role="status">
         {FEED_LABELS[feed]}
       </span>
-      {(paused || can('pause')) && <button type="button" class="pause" disabled={!can('pause')} onClick={paused ? askToResume : askToPause}>
-        <Icon name={paused ? 'play' : 'pause'} />
-        {paused ? 'Writes paused' : 'Pause'}
-      </button>}
+      {(paused || can('pause')) && (
+        <button
+          type="button"
+          class="pause"
+          disabled={!can('pause')}
+          onClick={paused ? askToResume : askToPause}
+        >
+          <Icon name={paused ? 'play' : 'pause'} />
+          {paused ? 'Writes paused' : 'Pause'}
+        </button>
+      )}
       <button type="button" title="Sign out" onClick={() => void signOut()}>
         <span class="me">{person && <Line text={person.name} />}</span>
         <span class="unseen">Sign out</span>

@@ -78,6 +78,7 @@ export function createAuthority({
 
     // A budget sums up requests, and is labelled with their arguments.
     budgets: async (who) =>
- (may(rules().config, who, 'see') ? undefined : notAdmin(who)) ?? ok(await ledger.budgetViews(Date.now())),
+      (may(rules().config, who, 'see') ? undefined : notAdmin(who)) ??
+      ok(await ledger.budgetViews(Date.now())),
   };
 }

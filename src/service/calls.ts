@@ -151,7 +151,8 @@ export function createCalls(parts: ServiceParts): Calls {
         return place(who, { ...input, ...askerOf(who), lapsesAt: reversal.until }, wait);
       }),
 
-    planUndo: (who, id, andLater) => onOwnRequest(who, id, 'undo', (record) => restores.plan(who, record, andLater)),
+    planUndo: (who, id, andLater) =>
+      onOwnRequest(who, id, 'undo', (record) => restores.plan(who, record, andLater)),
     recordUndo: (who, id, step, done) =>
       onOwnRequest(who, id, 'undo', (record) => restores.recordDone(who, record, step, done)),
     steps: restores.steps,

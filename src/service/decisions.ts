@@ -70,7 +70,8 @@ export function createDecisions(
         const advice = signsIn ? 'acts for signed-in users, so name the `user`' : 'acts for no `user`';
         return refuse('invalid_request', `The agent ${agent.name} ${advice}.`);
       }
-      const refusal = lacksRight(rules().config, who, 'vote', { ...input, env: agent.env }) ?? checkCall(parts, input);
+      const refusal =
+        lacksRight(rules().config, who, 'vote', { ...input, env: agent.env }) ?? checkCall(parts, input);
       if (refusal) return refusal;
       const identity = actionHash({ ...input, env: agent.env }, null);
       const permit = await ledger.issuePermit(

@@ -56,7 +56,8 @@ export async function findRequest(
   const wanted = id.trim().toLowerCase();
   const record = isId(wanted) ? await ledger.loadRecord(wanted) : undefined;
   const { config } = rules();
-  if (!record || !mayRead(config, who, record)) return refuse('not_found', 'There is no request with that id.');
+  if (!record || !mayRead(config, who, record))
+    return refuse('not_found', 'There is no request with that id.');
   return lacksRight(config, who, right, record) ?? ok(record);
 }
 

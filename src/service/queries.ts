@@ -15,7 +15,10 @@ const PAGE_SIZE_MAX = 500;
 /** Many servers change their tools without saying so. */
 const TOOL_LIST_AGE_MS_MAX = 5000;
 
-type Queries = Pick<Gate, 'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog' | 'seesAny'>;
+type Queries = Pick<
+  Gate,
+  'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog' | 'seesAny'
+>;
 
 export function createQueries(
   parts: Pick<Parts, 'ledger' | 'upstreams' | 'definitions' | 'rules' | 'links'>,
@@ -86,14 +89,19 @@ export function createQueries(
     action: (who, id) => about(who, id, (record) => shownAction(ledger, record)),
 
     async overview(who, hours) {
- const sight = sightOf(parts.rules().config, who);
- return {
-      ...(await (sight ? ledger.backlogInSight(sight) : ledger.backlogOf())),
-      mode: parts.rules().config.mode,
-      tools_changed: await serversWithChanges(),
-      credentials_refused: upstreams.states().flatMap(({ name, credentials }) => (credentials ? [name] : [])),
-      ...(await (sight ? ledger.trendsInSight(sight, hours, Date.now()) : ledger.trends(hours, Date.now()))),
-    };},
+      const sight = sightOf(parts.rules().config, who);
+      return {
+        ...(await (sight ? ledger.backlogInSight(sight) : ledger.backlogOf())),
+        mode: parts.rules().config.mode,
+        tools_changed: await serversWithChanges(),
+        credentials_refused: upstreams
+          .states()
+          .flatMap(({ name, credentials }) => (credentials ? [name] : [])),
+        ...(await (sight
+          ? ledger.trendsInSight(sight, hours, Date.now())
+          : ledger.trends(hours, Date.now()))),
+      };
+    },
 
     async seesAny(who, ids) {
       if (!sightOf(parts.rules().config, who)) return true;

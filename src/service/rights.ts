@@ -20,14 +20,24 @@ const fitsAll = (match: Match): boolean => Object.keys(match).length === 0;
 
 /** With no `call`, whether they hold the right over the whole gateway. */
 export const may = (config: WithRights, who: Approver, right: Right, call?: Names): boolean =>
-  matchesFor(config, who, right).some((match) => fitsAll(match) || (call !== undefined && compileMatch(match)(call)));
+  matchesFor(config, who, right).some(
+    (match) => fitsAll(match) || (call !== undefined && compileMatch(match)(call)),
+  );
 
 /** Why an approver may not do this, if they may not. What an agent may do is not a matter of rights. */
-export function lacksRight(config: WithRights, who: Principal, right: Right, call?: Names): Refusal | undefined {
+export function lacksRight(
+  config: WithRights,
+  who: Principal,
+  right: Right,
+  call?: Names,
+): Refusal | undefined {
   if (who.type === 'agent' || may(config, who, right, call)) return undefined;
   const over = call ? ` over ${call.tool} on ${call.server}` : '';
   const held = who.roles.length > 0 ? `whose roles are ${who.roles.join(', ')}` : 'who has no role';
-  return refuse('forbidden', `This takes the right "${right}"${over}, and \`rights\` does not give it to ${who.name}, ${held}.`);
+  return refuse(
+    'forbidden',
+    `This takes the right "${right}"${over}, and \`rights\` does not give it to ${who.name}, ${held}.`,
+  );
 }
 
 /** What they may do to at least some requests. Undefined with no `rights` in the config. */
@@ -49,5 +59,8 @@ export async function asSeenBy(
   const sight = sightOf(rules().config, who);
   if (!sight) return request;
   const records = await Promise.all(request.earlier.map(({ id }) => ledger.loadRecord(id)));
-  return { ...request, earlier: request.earlier.filter((_attempt, at) => records[at] && sight.sees(records[at])) };
+  return {
+    ...request,
+    earlier: request.earlier.filter((_attempt, at) => records[at] && sight.sees(records[at])),
+  };
 }

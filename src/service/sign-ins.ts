@@ -27,7 +27,11 @@ export type SignIns = ReturnType<typeof createSignIns>;
 /** Approvers' sign-ins, kept in the ledger so that one begins and ends on every node at once. */
 export function createSignIns({ ledger, rules }: Pick<Parts, 'ledger' | 'rules'>) {
   const keyOf = (purpose: SignInKey['purpose'], secret: string) => ({ purpose, tokenSha256: sha256(secret) });
-  const vouchedNow = (claims: Claims): Vouched => ({ issuer: rules().config.oidc?.issuer ?? '', claims, at: Date.now() });
+  const vouchedNow = (claims: Claims): Vouched => ({
+    issuer: rules().config.oidc?.issuer ?? '',
+    claims,
+    at: Date.now(),
+  });
 
   function approverOf(vouched: Vouched | undefined): Result<Approver & { endsAt: number }> {
     const { oidc } = rules().config;
@@ -60,18 +64,24 @@ export function createSignIns({ ledger, rules }: Pick<Parts, 'ledger' | 'rules'>
       return ok(code);
     },
 
-    async openTerminal(code: string, verifier: string): Promise<Result<{ token: string; who: Approver & { endsAt: number } }>> {
+    async openTerminal(
+      code: string,
+      verifier: string,
+    ): Promise<Result<{ token: string; who: Approver & { endsAt: number } }>> {
       const key = keyOf('code', `${code} ${sha256(verifier)}`);
       // Anyone may ask, so a made-up code must cost no write.
       const vouched = (await ledger.findSignIn(key, Date.now())) && (await ledger.takeSignIn(key));
-      if (!vouched) return refuse('unauthenticated', 'That code is not for this terminal, was used, or has expired.');
+      if (!vouched)
+        return refuse('unauthenticated', 'That code is not for this terminal, was used, or has expired.');
       const token = newToken(TERMINAL_PREFIX);
       const who = await open('terminal', token, vouched as Vouched);
       return who.ok ? ok({ token, who: who.value }) : who;
     },
 
     async find(place: Place, secret: string): Promise<Result<Approver>> {
-      const who = approverOf((await ledger.findSignIn(keyOf(place, secret), Date.now())) as Vouched | undefined);
+      const who = approverOf(
+        (await ledger.findSignIn(keyOf(place, secret), Date.now())) as Vouched | undefined,
+      );
       return who.ok ? who : ENDED;
     },
 
@@ -81,7 +91,9 @@ export function createSignIns({ ledger, rules }: Pick<Parts, 'ledger' | 'rules'>
     },
 
     /** A sign-in with a static token is not stored, so its end is. */
-    noteSignedOut: (cookie: string, until: number) => ledger.keepSignIn(keyOf('signed_out', cookie), {}, until),
-    isSignedOut: async (cookie: string) => (await ledger.findSignIn(keyOf('signed_out', cookie), Date.now())) !== undefined,
+    noteSignedOut: (cookie: string, until: number) =>
+      ledger.keepSignIn(keyOf('signed_out', cookie), {}, until),
+    isSignedOut: async (cookie: string) =>
+      (await ledger.findSignIn(keyOf('signed_out', cookie), Date.now())) !== undefined,
   };
 }

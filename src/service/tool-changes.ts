@@ -67,7 +67,8 @@ export function createToolChanges(
 
   return {
     async toolChanges(who, only) {
-      const refusal = lacksRight(config(), who, 'admin') ?? (only === undefined ? undefined : checkServer(config(), only));
+      const refusal =
+        lacksRight(config(), who, 'admin') ?? (only === undefined ? undefined : checkServer(config(), only));
       if (refusal) return refusal;
       const servers = upstreamServers(config()).filter(({ name }) => (only ?? name) === name);
       const views = servers.map(async ({ name: server }): Promise<ToolsView> => {

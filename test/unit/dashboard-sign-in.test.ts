@@ -23,7 +23,10 @@ async function startNode() {
       const found = approvers.find((each) => token && each.token === token);
       return found ? ok(findApprover(found)) : refuse('unauthenticated', 'Unknown token.');
     },
-    signIns: { noteSignedOut: (cookie) => signedOut.add(cookie), isSignedOut: (cookie) => signedOut.has(cookie) },
+    signIns: {
+      noteSignedOut: (cookie) => signedOut.add(cookie),
+      isSignedOut: (cookie) => signedOut.has(cookie),
+    },
     seesAny: () => true,
     onChange: (listener) => ((announce = () => listener({ id: 'one' })), () => {}),
   };

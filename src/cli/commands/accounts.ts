@@ -48,21 +48,28 @@ const accountRow = ({ server, holder, state, problem, scopes }: AccountView): st
 ];
 
 function ownSignIn({ agent, user }: AccountOptions) {
-  if ((agent ?? user) !== undefined) throw new Fault('usage', '--agent and --user choose an account at a server. Name the server.');
+  if ((agent ?? user) !== undefined)
+    throw new Fault('usage', '--agent and --user choose an account at a server. Name the server.');
   return import('../login/sign-in.js');
 }
 
 export function registerAccounts(program: Command): void {
-  remoteCommand(program, 'login [server]', 'sign in as an approver, or connect an account at a server that has `oauth`')
+  remoteCommand(
+    program,
+    'login [server]',
+    'sign in as an approver, or connect an account at a server that has `oauth`',
+  )
     .option('--agent <name>', "connect this agent's account")
     .action(async (server: string | undefined, options: AccountOptions) =>
- server === undefined ? (await ownSignIn(options)).signIn(options) : loginToServer(server, options));
+      server === undefined ? (await ownSignIn(options)).signIn(options) : loginToServer(server, options),
+    );
 
   remoteCommand(program, 'logout [server]', 'sign out as an approver, or disconnect an account at a server')
     .option('--agent <name>', "disconnect this agent's account")
     .option('--user <name>', "disconnect this user's account")
     .action(async (server: string | undefined, options: AccountOptions) =>
- server === undefined ? (await ownSignIn(options)).signOut(options) : logoutOfServer(server, options));
+      server === undefined ? (await ownSignIn(options)).signOut(options) : logoutOfServer(server, options),
+    );
 
   remoteCommand(program, 'accounts', 'list the accounts at servers that have `oauth`').action(
     async (options: RemoteOptions) => {

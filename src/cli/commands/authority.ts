@@ -23,7 +23,9 @@ function rule(text: string): GrantRule {
 
 async function permit(options: PermitOptions): Promise<void> {
   const { agent, user, server, tool, args, expires } = options;
-  const made = await withGateway(options, (client) => client.permit({ agent, user, server, tool, args, expires }));
+  const made = await withGateway(options, (client) =>
+    client.permit({ agent, user, server, tool, args, expires }),
+  );
   print(options, made, [
     `Permit ${made.id} is ${made.by}'s vote for one ${server}/${tool} by ${agent} with these exact arguments.`,
     `It expires ${fromNow(made.expires_at)}.`,

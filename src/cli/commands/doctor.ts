@@ -13,8 +13,8 @@ function callerOf(config: Config, options: DoctorOptions) {
   // `agents: []` lets nobody call, and the servers are still worth checking.
   const known = agentsOf({ agents: config.agents?.length ? config.agents : undefined });
   const agent =
- known.find(({ name }) => options.agent === undefined || name === options.agent) ??
- (config.oidc?.agents && findAgent(config, options.agent ?? ''));
+    known.find(({ name }) => options.agent === undefined || name === options.agent) ??
+    (config.oidc?.agents && findAgent(config, options.agent ?? ''));
   if (!agent)
     throw new Fault('usage', `--agent must be one of: ${known.map(({ name }) => name).join(', ')}.`);
   return { agent: agent.name, env: options.env ?? agent.env ?? config.defaults.env };

@@ -167,7 +167,11 @@ export async function runChecks(
   );
   const acceptedOf = (server: string) => ledgerCheck.then(() => accepted.get(server));
   const [checks, servers] = await Promise.all([
-    Promise.all([ledgerCheck, check('temporal', checkTemporal(config)), ...(config.oidc ? [check('oidc', checkIssuer(config.oidc, config))] : [])]),
+    Promise.all([
+      ledgerCheck,
+      check('temporal', checkTemporal(config)),
+      ...(config.oidc ? [check('oidc', checkIssuer(config.oidc, config))] : []),
+    ]),
     Promise.all(
       config.servers.map(({ name, transport }) =>
         transport === 'client'

@@ -48,7 +48,8 @@ async function awaitSignIn(url: string, start: string): Promise<SignedIn> {
       server.on('request', (request, response) => {
         response.setHeader('content-type', 'text/plain; charset=utf-8');
         spend(/[?&]code=([\w-]+)/.exec(request.url ?? '')?.[1] ?? '').then(
-          (signedIn) => response.end('The terminal is signed in. You can close this page.\n', () => resolve(signedIn)),
+          (signedIn) =>
+            response.end('The terminal is signed in. You can close this page.\n', () => resolve(signedIn)),
           (error) => response.writeHead(403).end(`${messageOf(error)}\n`),
         );
       });
@@ -76,8 +77,12 @@ export async function signIn(options: RemoteOptions): Promise<void> {
   const roles = who.roles.length > 0 ? `the roles ${who.roles.join(', ')}` : 'no role';
   print(options, { url, ...who }, [
     `Signed in to ${url} as ${who.name}, with ${roles}. The sign-in ends ${fromNow(who.expires_at)}.`,
-    ...(options.url === undefined ? [] : ['Set COUNTERSIGN_URL to that address, or give each command --url.']),
-    ...(variable('COUNTERSIGN_TOKEN') ? ['COUNTERSIGN_TOKEN is set, and commands use it instead. Unset it.'] : []),
+    ...(options.url === undefined
+      ? []
+      : ['Set COUNTERSIGN_URL to that address, or give each command --url.']),
+    ...(variable('COUNTERSIGN_TOKEN')
+      ? ['COUNTERSIGN_TOKEN is set, and commands use it instead. Unset it.']
+      : []),
   ]);
 }
 
@@ -87,7 +92,8 @@ export async function signOut(options: RemoteOptions): Promise<void> {
   if (token === undefined) return print(options, { url }, [`This terminal is not signed in to ${url}.`]);
   rmSync(loginFile(url));
   await ask(url, 'DELETE', token).catch((cause: unknown) => {
-    const outcome = 'The token is deleted here, but the gateway was not told, so a copy of it works until it expires.';
+    const outcome =
+      'The token is deleted here, but the gateway was not told, so a copy of it works until it expires.';
     throw new Fault('gateway', `${outcome} ${messageOf(cause)}`, { cause });
   });
   print(options, { url }, [`Signed out of ${url}.`]);

@@ -21,7 +21,9 @@ export function remoteCommand(program: Command, usage: string, description: stri
   const command = program
     .command(usage)
     .description(description)
-    .optionsGroup('Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else `login`, else the state folder):');
+    .optionsGroup(
+      'Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else `login`, else the state folder):',
+    );
   return withGatewayOptions(command).optionsGroup('Options:').option('--json', 'print JSON');
 }
 
@@ -45,7 +47,8 @@ export async function withGateway<T>(
   } catch (cause) {
     if (!(cause instanceof CountersignError)) throw cause;
     const orLogin = as === 'approver' ? ' With single sign-on, run "countersign login".' : '';
-    const remedy = cause.code === 'unauthenticated' ? ` Set COUNTERSIGN_TOKEN to an ${as}'s token.${orLogin}` : '';
+    const remedy =
+      cause.code === 'unauthenticated' ? ` Set COUNTERSIGN_TOKEN to an ${as}'s token.${orLogin}` : '';
     throw new Fault(cause.code === 'invalid_request' ? 'usage' : 'gateway', cause.message + remedy, {
       cause,
     });

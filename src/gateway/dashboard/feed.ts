@@ -25,7 +25,8 @@ export function createFeed(gate: Pick<Gate, 'onChange' | 'seesAny'>) {
     const who = await viewer();
     if (!who?.ok) return drop(stream);
     if (ids && !(await gate.seesAny(who.value, ids))) return;
-    if (streams.has(stream) && !stream.writableNeedDrain) stream.write(`event: ${ids ? 'change' : 'heartbeat'}\ndata: {}\n\n`);
+    if (streams.has(stream) && !stream.writableNeedDrain)
+      stream.write(`event: ${ids ? 'change' : 'heartbeat'}\ndata: {}\n\n`);
   }
 
   function broadcast(ids?: Set<string>): void {

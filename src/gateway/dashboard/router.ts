@@ -89,16 +89,28 @@ export function createDashboard({ gate, config, logger }: Dependencies, singleSi
     response.json({ name, csrf: session.proof });
   }
 
-  const signInAtProvider = singleSignOn.purpose<string>('dashboard', async ({ claims }, page, request, response) => {
-    const [cookie, proof] = [newToken(BY_PROVIDER), newToken('csp')];
-    const who = await gate.signIns.openDashboard(`${cookie} ${proof}`, claims);
-    if (!who.ok) return singleSignOn.turnAway(response, who);
-    const base = baseUrl(config());
-    const options = { ...cookieOptions(request), secure: base.startsWith('https:'), maxAge: who.value.endsAt - Date.now() };
-    logger.info({ approver: who.value.name, roles: who.value.roles, by: 'provider' }, 'signed in to the dashboard');
-    // A fragment reaches the page alone.
-    response.cookie(cookieName(request, options.secure), cookie, options).redirect(303, `${base}/#/signed-in/${proof}/${page}`);
-  });
+  const signInAtProvider = singleSignOn.purpose<string>(
+    'dashboard',
+    async ({ claims }, page, request, response) => {
+      const [cookie, proof] = [newToken(BY_PROVIDER), newToken('csp')];
+      const who = await gate.signIns.openDashboard(`${cookie} ${proof}`, claims);
+      if (!who.ok) return singleSignOn.turnAway(response, who);
+      const base = baseUrl(config());
+      const options = {
+        ...cookieOptions(request),
+        secure: base.startsWith('https:'),
+        maxAge: who.value.endsAt - Date.now(),
+      };
+      logger.info(
+        { approver: who.value.name, roles: who.value.roles, by: 'provider' },
+        'signed in to the dashboard',
+      );
+      // A fragment reaches the page alone.
+      response
+        .cookie(cookieName(request, options.secure), cookie, options)
+        .redirect(303, `${base}/#/signed-in/${proof}/${page}`);
+    },
+  );
 
   const router = express.Router().use(servePage());
 
@@ -111,7 +123,8 @@ export function createDashboard({ gate, config, logger }: Dependencies, singleSi
   router.post('/dashboard/session', async (request, response) => {
     const who = await gate.authenticate(bearerOf(request), { loopback: false });
     // Someone from the provider may bear a configured approver's name, and must not get that approver's roles.
-    if (who.ok && who.value.type === 'approver' && who.value.issuer === undefined) return signIn(request, response, who.value.name, 'token');
+    if (who.ok && who.value.type === 'approver' && who.value.issuer === undefined)
+      return signIn(request, response, who.value.name, 'token');
     logger.warn({ address: request.ip }, 'refused a dashboard sign-in');
     sendRefusal(
       response,

@@ -104,7 +104,15 @@ export const authorityRoutes = [
     answer: component(
       'Caller',
       z.discriminatedUnion('type', [
-        z.object({ type: z.literal('approver'), name: z.string(), roles: z.array(z.string()), can: z.array(z.enum(RIGHTS)).optional().describe('Their rights over at least some requests. Absent: all.') }),
+        z.object({
+          type: z.literal('approver'),
+          name: z.string(),
+          roles: z.array(z.string()),
+          can: z
+            .array(z.enum(RIGHTS))
+            .optional()
+            .describe('Their rights over at least some requests. Absent: all.'),
+        }),
         z.object({
           type: z.literal('agent'),
           name: z.string(),

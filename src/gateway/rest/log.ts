@@ -50,7 +50,8 @@ export const logRoutes = [
     summary: 'Proof that a receipt is in the log of a given size',
     query: z.strictObject({ index: wholeNumber(0), size: wholeNumber(1) }),
     answer: proof,
-    handle: async ({ gate, who, query }) => mapResult(await gate.log.inclusion(who, query.index, query.size), asProof),
+    handle: async ({ gate, who, query }) =>
+      mapResult(await gate.log.inclusion(who, query.index, query.size), asProof),
   }),
   route({
     name: 'consistencyProof',
@@ -60,6 +61,7 @@ export const logRoutes = [
     summary: 'Proof that the log only grew between two sizes',
     query: z.strictObject({ from: wholeNumber(0), to: wholeNumber(0) }),
     answer: proof,
-    handle: async ({ gate, who, query }) => mapResult(await gate.log.consistency(who, query.from, query.to), asProof),
+    handle: async ({ gate, who, query }) =>
+      mapResult(await gate.log.consistency(who, query.from, query.to), asProof),
   }),
 ];

@@ -27,24 +27,34 @@ export const signInUrls = (config: Config) => ({
 });
 
 export function terminalSignIn(gate: Pick<Gate, 'signIns'>, signIn: SignIn): express.Router {
-  const start = signIn.purpose<z.output<typeof startSchema>>('terminal', async (person, { port, challenge }, _request, response) => {
-    const code = await gate.signIns.codeForTerminal(person.claims, challenge);
-    if (!code.ok) return signIn.turnAway(response, code);
-    // A provider signs people in unasked, and an agent can open a browser too. So the last step is a click.
-    sendPage(response, 200, {
-      title: 'Sign in a terminal?',
-      paragraphs: [
-        `A terminal asks to approve calls as ${person.user}. Go on only if you have just run "countersign login" yourself. If an agent or another person gave you this link, close the page.`,
-        `If you ran it on another machine, paste this code there: ${code.value}`,
-      ],
-      link: { text: 'Sign in the terminal on this machine', url: `http://127.0.0.1:${port}/?code=${code.value}` },
-    });
-  });
+  const start = signIn.purpose<z.output<typeof startSchema>>(
+    'terminal',
+    async (person, { port, challenge }, _request, response) => {
+      const code = await gate.signIns.codeForTerminal(person.claims, challenge);
+      if (!code.ok) return signIn.turnAway(response, code);
+      // A provider signs people in unasked, and an agent can open a browser too. So the last step is a click.
+      sendPage(response, 200, {
+        title: 'Sign in a terminal?',
+        paragraphs: [
+          `A terminal asks to approve calls as ${person.user}. Go on only if you have just run "countersign login" yourself. If an agent or another person gave you this link, close the page.`,
+          `If you ran it on another machine, paste this code there: ${code.value}`,
+        ],
+        link: {
+          text: 'Sign in the terminal on this machine',
+          url: `http://127.0.0.1:${port}/?code=${code.value}`,
+        },
+      });
+    },
+  );
 
   return express.Router().get(START, async (request, response) => {
     const asked = startSchema.safeParse(request.query);
     if (asked.success) await start(response, asked.data);
-    else signIn.turnAway(response, refuse('invalid_request', 'This link is not whole. Run "countersign login" again.'));
+    else
+      signIn.turnAway(
+        response,
+        refuse('invalid_request', 'This link is not whole. Run "countersign login" again.'),
+      );
   });
 }
 
@@ -55,7 +65,10 @@ export const signInRoutes = [
     path: '/v1/sign-in',
     who: 'anyone',
     summary: 'Where a browser goes for single sign-on; null without `oidc.approvers`',
-    answer: component('SignInUrls', z.object({ dashboard: z.string().nullable(), terminal: z.string().nullable() })),
+    answer: component(
+      'SignInUrls',
+      z.object({ dashboard: z.string().nullable(), terminal: z.string().nullable() }),
+    ),
     handle: ({ config }) => ok(signInUrls(config())),
   }),
   route({
@@ -64,19 +77,24 @@ export const signInRoutes = [
     path: '/v1/sign-in',
     who: 'anyone',
     summary: "Spend the code from a terminal's sign-in for an approver's token",
-    headers: { Authorization: '`Bearer CODE.VERIFIER`. The challenge was the SHA-256 of the verifier, in hex.' },
+    headers: {
+      Authorization: '`Bearer CODE.VERIFIER`. The challenge was the SHA-256 of the verifier, in hex.',
+    },
     answer: component(
       'SignedIn',
       z.object({ token: z.string(), name: label, roles: z.array(z.string()), expires_at: z.string() }),
     ),
     async handle({ gate, headers }) {
       const [code = '', verifier = ''] = bearerOf({ headers })?.split('.') ?? [];
-      return mapResult(await gate.signIns.openTerminal(code, verifier), ({ token, who: { name, roles, endsAt } }) => ({
-        token,
-        name,
-        roles,
-        expires_at: isoTime(endsAt),
-      }));
+      return mapResult(
+        await gate.signIns.openTerminal(code, verifier),
+        ({ token, who: { name, roles, endsAt } }) => ({
+          token,
+          name,
+          roles,
+          expires_at: isoTime(endsAt),
+        }),
+      );
     },
   }),
   route({

@@ -11,7 +11,12 @@ export const keepSignIn = (store: Store, key: SignInKey, data: object, expiresAt
     await db.deleteFrom('sign_ins').where('expires_at', '<=', now).execute();
     await db
       .insertInto('sign_ins')
-      .values({ token_sha256: key.tokenSha256, purpose: key.purpose, data_json: JSON.stringify(data), expires_at: expiresAt })
+      .values({
+        token_sha256: key.tokenSha256,
+        purpose: key.purpose,
+        data_json: JSON.stringify(data),
+        expires_at: expiresAt,
+      })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   });
@@ -31,6 +36,10 @@ export async function findSignIn(db: Db, key: SignInKey, now: number): Promise<u
 export const takeSignIn = (store: Store, key: SignInKey): Promise<unknown> =>
   store.write('sign-ins', async ({ db, now }) => {
     const data = await findSignIn(db, key, now);
-    await db.deleteFrom('sign_ins').where('token_sha256', '=', key.tokenSha256).where('purpose', '=', key.purpose).execute();
+    await db
+      .deleteFrom('sign_ins')
+      .where('token_sha256', '=', key.tokenSha256)
+      .where('purpose', '=', key.purpose)
+      .execute();
     return data;
   });

@@ -30,7 +30,9 @@ const mayFit = (match: Match) =>
   joined(
     Object.entries(COLUMN_OF).flatMap(([field, column]) => {
       const globs = match[field as keyof typeof COLUMN_OF];
-      const likes = [globs ?? []].flat().map((glob) => sql`${sql.ref(column)} like ${likeOf(glob)} escape '!'`);
+      const likes = [globs ?? []]
+        .flat()
+        .map((glob) => sql`${sql.ref(column)} like ${likeOf(glob)} escape '!'`);
       return globs === undefined ? [] : joined(likes, 'or');
     }),
     'and',
@@ -43,7 +45,13 @@ async function countInSight(db: Db, sight: Sight, condition: RawBuilder<unknown>
   const hour = sql<string>`substr(created_at, 1, 13)`;
   const groups = await db
     .selectFrom('requests')
-    .select(({ fn }) => [...NAME_COLUMNS, 'status', hour.as('hour'), fn.countAll<number>().as('count'), fn.min('created_at').as('first')])
+    .select(({ fn }) => [
+      ...NAME_COLUMNS,
+      'status',
+      hour.as('hour'),
+      fn.countAll<number>().as('count'),
+      fn.min('created_at').as('first'),
+    ])
     .where(joined([condition, mayBeInSight(sight)], 'and'))
     .groupBy([...NAME_COLUMNS, 'status', hour])
     .execute();
@@ -81,7 +89,8 @@ export async function trendsInSight(
     .execute();
   const decisions = asked.map(recordOf).flatMap((record) => {
     const vote = record.votes.at(-1);
-    const decided = record.status === 'rejected' || record.status === 'approved' || record.claim !== undefined;
+    const decided =
+      record.status === 'rejected' || record.status === 'approved' || record.claim !== undefined;
     return vote && !vote.permit && decided && record.asked && sight.sees(record)
       ? { ...decisionTally(record.asked.at, Date.parse(vote.at)), total: 1 }
       : [];

@@ -91,7 +91,11 @@ export async function trends(
     .where('hour', '>=', firstHourOf(hours, now))
     .groupBy(['hour', 'name'])
     .execute();
-  return trendsFrom(rows.map((row) => ({ ...row, total: Number(row.total) })), hours, now);
+  return trendsFrom(
+    rows.map((row) => ({ ...row, total: Number(row.total) })),
+    hours,
+    now,
+  );
 }
 
 export function trendsFrom(
