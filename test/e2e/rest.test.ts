@@ -126,7 +126,7 @@ describe('callers', () => {
       }
     }
     expect(open.sort().join(' ')).toBe(
-      '/healthz /metrics /openapi.json /readyz /v1/config-schema /v1/keys /v1/log/checkpoint',
+      '/healthz /metrics /openapi.json /readyz /v1/config-schema /v1/keys /v1/log/checkpoint /v1/sign-in /v1/sign-in',
     );
     for (const path of [`/v1/actions/${id}/approve`, `/approve/${id}`, '/v1/permits', '/v1/resume']) {
       expect(codeOf(await agent().post(path))).toEqual([403, 'forbidden']);
