@@ -38,3 +38,11 @@ export function whyAsked(
   const said = renderTexts(rules.why_ask, redactedScope(scope, createRedactor(args, rules.redact ?? [])));
   return [...(said.ok ? said.value : []), uncovered ?? ''].join(' ').trim() || undefined;
 }
+
+/** For a tool with no `why_ask`, under the default policy. */
+export function whyIrreversible({ reversible, undo }: ToolRules, tool: string): string {
+  if (reversible === false) return `A pack or a tools entry says that ${tool} cannot be taken back.`;
+  if (reversible !== undefined || undo)
+    return `${tool} can be taken back in some cases, and this call is not one of them.`;
+  return `Nothing marks ${tool} as read-only, and no pack or tools entry gives it an undo.`;
+}

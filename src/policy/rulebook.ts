@@ -9,8 +9,8 @@ import { grantsList } from './grants.js';
 import { checkAccess, checkRefusals, checkSchema, isReversible, screen } from './guards.js';
 import { gatherContext } from './lookups.js';
 import { makePlan, observedPlan, undoOf } from './make-plan.js';
-import { present, whyAsked } from './present.js';
-import { approvalRule, createPolicies, type Ruling } from './policies.js';
+import { present, whyAsked, whyIrreversible } from './present.js';
+import { approvalRule, createPolicies, DEFAULT_POLICY, type Ruling } from './policies.js';
 import { type Assessment, createRiskEngine, withRisk } from './risk.js';
 import { callScope, historyScope } from './scope.js';
 import { ToolCatalog, type ToolFacts, type ToolRules } from './tools.js';
@@ -144,7 +144,12 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
       ...present(rules, call.args, scope),
       ...settled,
       detail:
-        settled.decision === 'pending' ? whyAsked(rules, call.args, scope, coverage?.problem) : undefined,
+        settled.decision === 'pending'
+          ? (whyAsked(rules, call.args, scope, coverage?.problem) ??
+            (ruling.policy === DEFAULT_POLICY && ruling.decision === 'pending'
+              ? whyIrreversible(rules, call.tool)
+              : undefined))
+          : undefined,
       snapshot: coverage?.id,
       plan: plan.value,
     };

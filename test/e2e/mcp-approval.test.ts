@@ -119,7 +119,13 @@ describe.each(GENERATIONS)('a %s client', (generation) => {
     const result = await call(client, 'order', args);
     expect([result.structuredContent.item, effects(args).length]).toEqual([args.item, 1]);
     expect(forms).toMatchObject([
-      { message: expect.stringContaining(args.item), requestedSchema: { required: ['confirm'] } },
+      {
+        message: expect.stringContaining(args.item),
+        requestedSchema: {
+          required: ['confirm'],
+          properties: { confirm: { description: expect.stringContaining(args.item) } },
+        },
+      },
     ]);
     expect(await votesInReceipt(requestOf(result).id)).toMatchObject([
       { channel: 'elicitation', proof_of_person: false },
