@@ -6,7 +6,6 @@ import { refuse } from '../core/result.js';
 import type { Upstreams } from '../core/upstream.js';
 import type { Health } from '../core/views.js';
 import type { Gate } from '../service/gate.js';
-import { accountsRouter } from './accounts.js';
 import { authenticate } from './auth.js';
 import { readJsonBody } from './body.js';
 import { createDashboard } from './dashboard/router.js';
@@ -16,6 +15,7 @@ import { createMetrics } from './metrics.js';
 import { answerFaults, sendRefusal } from './problem.js';
 import { identifyRequests } from './request-id.js';
 import { createRestRouter } from './rest/router.js';
+import { accountsRouter } from './sign-in/accounts.js';
 import { protectedResource } from './sign-in/protected-resource.js';
 import { createSignIn } from './sign-in/sign-in.js';
 import { terminalSignIn } from './sign-in/terminal.js';
@@ -54,7 +54,7 @@ export function createApp(parts: AppParts): App {
   app.use(mcp.router);
   app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
   app.use(protectedResource(config), signIn.router, terminalSignIn(gate, signIn), dashboard.router);
-  app.use(accountsRouter(parts));
+  app.use(accountsRouter(parts, signIn));
   app.use((_req, res) => {
     sendRefusal(res, refuse('not_found', 'There is no such route. /openapi.json lists them.'));
   });

@@ -35,6 +35,7 @@ beforeAll(async () => {
       state: `var/${NFC}`,
       env_file: file('settings.txt', 'A=b\n'),
       signing_key: 'keys/gate.pem',
+      secrets_key: file('keys/tokens.txt', 'k'.repeat(44)),
       servers: [
         { name: 'files', ...server },
         { name: 'plain', ...server, pack: 'none' },
@@ -57,17 +58,18 @@ describe("the gateway's own files", () => {
     ['countersign.yaml', 'config'],
     ['settings.txt', 'env file'],
     ['keys/gate.pem', 'key'],
+    ['keys/tokens.txt', 'key'],
   ])('%s cannot be read, written or moved', async (name, kind) => {
     const before = text(file(name));
-    const hardLink = file(`hard/${kind}`);
+    const hardLink = file(`hard/${name}`);
     fs.linkSync(file(name), hardLink);
     const spellings = [
       file(name),
       name,
       `./keys/../${name}`,
       name.normalize('NFD'),
-      link(`soft/${kind}`, file(name)),
-      join(link(`soft/top of ${kind}`, top), name),
+      link(`soft/${name}`, file(name)),
+      join(link(`soft/top of ${name}`, top), name),
       hardLink,
     ];
     for (const path of spellings) expect(await call('read_text_file', { path })).toMatchObject(closed(kind));

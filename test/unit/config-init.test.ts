@@ -288,3 +288,23 @@ test('the command keeps secrets private, and never overwrites', async () => {
   expect(starter.state).toMatch(/\/countersign\/cli-[\da-f]{8}$/);
   expect(readdirSync(cwd).sort()).toEqual(['.mcp.json', 'countersign.yaml', 'starter.yaml']);
 });
+
+test("a client's OAuth settings are carried over, and a hosted server with none gets a hint", () => {
+  const at = (more) => ({ type: 'http', url: 'https://example.com/mcp', ...more });
+  const { yaml, loaded, notes } = imported('mcp.json', {
+    mcpServers: {
+      own: at({ oauth: { clientId: 'c', clientSecret: SECRET, scopes: 'a b', callbackPort: 1 } }),
+      plain: at({ oauth: { enabled: true } }),
+      bare: at(),
+      odd: at({ oauth: { tokenUrl: 'https://example.com/token' } }),
+    },
+  });
+  expect(yaml).not.toContain(SECRET);
+  expect(loaded.map(({ oauth }) => oauth)).toMatchObject([
+    { client_id: 'c', client_secret: SECRET, scopes: ['a', 'b'] },
+    { per: 'user' },
+    undefined,
+  ]);
+  for (const words of ['/oauth/callback', 'login plain', 'add `oauth: {}`', '"odd" is left out'])
+    expect(notes.join()).toContain(words);
+});

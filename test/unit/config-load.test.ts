@@ -312,3 +312,16 @@ test('a watcher follows a rename-save and a symlink swap, and keeps the last goo
   const [broken, emptied] = [expect.stringContaining('c.yaml:1'), expect.stringContaining('names no server')];
   expect(seen).toEqual(['renamed', broken, emptied, 'linked', 'linked']);
 });
+
+test.each([
+  ['oauth: { client_secret: s }', 'needs the client_id'],
+  ['oauth: { grant: client_credentials, client_id: c }', 'with client_secret or private_key'],
+  ['oauth: { client_id: c, client_secret: s, private_key: k }', 'not both'],
+  ['oauth: {}, connection: shared', '`per: gateway`'],
+  ['oauth: {}, headers: { AUTHORIZATION: x }', 'remove that from `headers`'],
+  ["oauth: { scopes: ['a b'] }", 'one scope'],
+])('a server with %s is refused', (settings, cause) => {
+  expect(failure(`servers:\n  - { name: s, base_url: 'https://example.com/mcp', ${settings} }`)).toContain(
+    cause,
+  );
+});

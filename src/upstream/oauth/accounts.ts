@@ -42,7 +42,7 @@ interface Flow extends SignIn {
 const STALE = refuse('not_found', 'This sign-in link was used already, or has expired. Ask for a new one.');
 const ELSEWHERE = refuse(
   'forbidden',
-  'This sign-in was begun in another browser, was finished already, or has expired. Nothing was connected.',
+  'This sign-in was begun in another browser, was finished already, or has expired.',
 );
 
 const newSecret = () => randomBytes(32).toString('base64url');
@@ -89,10 +89,7 @@ export function createAccounts(parts: { secrets: Secrets; config: () => Config; 
     const server = oauthServer(config(), flow.server);
     if (!server || settingsOf(server) !== settings) return STALE;
     if (code === undefined)
-      return refuse(
-        'forbidden',
-        `The provider ended the sign-in (${errorCode(error)}). Nothing was connected.`,
-      );
+      return refuse('forbidden', `The provider ended the sign-in (${errorCode(error)}).`);
     return explained(server.name, async () => {
       const tokens = await (await loadProvider()).exchange(server, authorization, code, iss);
       const { provider, client, scopes } = authorization;

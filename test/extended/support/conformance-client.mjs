@@ -11,20 +11,26 @@ const { MCP_CONFORMANCE_SCENARIO: scenario, MCP_CONFORMANCE_CONTEXT: context = '
 const { client_id, client_secret, private_key_pem: private_key } = JSON.parse(context);
 const grant = scenario.includes('client-credentials') ? 'client_credentials' : undefined;
 const state = tempFolder();
+const base_url = process.argv.at(-1);
+const oauth = { grant, client_id, client_secret, private_key, issuer: await vouchedIssuer() };
+
+/** In release 0.1 these two providers publish an issuer that lacks their path, which RFC 8414 says to refuse. */
+async function vouchedIssuer() {
+  const where = {
+    'auth/metadata-var2': '/.well-known/oauth-protected-resource',
+    'auth/metadata-var3': '/custom/metadata/location.json',
+  }[scenario];
+  if (!where || process.env.COUNTERSIGN_TEST_STRICT_ISSUER) return undefined;
+  return (await (await fetch(new URL(where, base_url))).json()).authorization_servers[0];
+}
+
 const client = await openOAuthClient(
   { configSchema, openLedger, createAccounts, createUpstreams },
   {
     state,
     // The suite expects the client's metadata document at this host. Nothing is sent there.
     public_url: 'https://conformance-test.local',
-    servers: [
-      {
-        name: 'suite',
-        transport: 'http',
-        base_url: process.argv.at(-1),
-        oauth: { grant, client_id, client_secret, private_key },
-      },
-    ],
+    servers: [{ name: 'suite', transport: 'http', base_url, oauth }],
   },
 );
 
