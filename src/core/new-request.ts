@@ -29,8 +29,10 @@ export interface RequestOptions extends Pick<
   expiresMs: number;
 }
 
+export const hashTarget = (server: string, target: string): string => hashJson([server, target]);
+
 export const hashTargets = (server: string, targets: string[]): string[] => [
-  ...new Set(targets.map((target) => hashJson([server, target]))),
+  ...new Set(targets.map((target) => hashTarget(server, target))),
 ];
 
 function keyFor(id: string, profile: Profile, { origin, callerKey }: RequestOptions): RequestRecord['key'] {

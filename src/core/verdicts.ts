@@ -6,6 +6,7 @@ import type { Excess, Overrun, Profile } from './judgement.js';
 import { type Halt, isUnclaimed } from './lifecycle.js';
 import { type Approved, type Payload, type RequestRecord, reversedBy, type Verdict } from './record.js';
 import type { Channel, Status } from './request.js';
+import type { NamedTarget } from './search-text.js';
 
 /** What judging found, before the ledger adds what it remembers. */
 export interface Assessment {
@@ -16,6 +17,8 @@ export interface Assessment {
   matched: string;
   reason: string | null;
   summary?: string;
+  /** The targets that search may find: those that no redacted value went into. */
+  targets?: NamedTarget[];
   judged: NonNullable<Payload['judged']>;
   /** Set when the request must end here. */
   halt?: Halt;

@@ -113,12 +113,25 @@ export interface RequestFilter {
   session?: string;
   /** Only writes that have ended with `executed: unknown`. */
   unknown?: boolean;
-  /** An id, a hash, or text in the summary, tool, server or agent. A page may come back short, with `next` set. */
+  /** Only requests on which this person voted. */
+  approver?: string;
+  /** Exactly as the tool's `target` gives it. */
+  target?: string;
+  /** Of its arrival: a date, a time with its zone, or an age such as `7d`. Both ends are included. */
+  since?: string;
+  until?: string;
+  /**
+   * An id, a hash, or words in the arguments, targets, effect key, summary, tool, server or agent. A page may come
+   * back short, with `next` set.
+   */
   q?: string;
   /** 50 unless given; at most 500. */
   limit?: number;
   cursor?: string;
 }
+
+export const EXPORT_FORMATS = ['jsonl', 'csv'] as const;
+export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 export interface PermitView {
   id: string;

@@ -6,7 +6,7 @@ import { isClientServer } from '../config/servers.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Judgement, ServerCall, UpstreamFacts } from '../core/judgement.js';
-import { hashTargets } from '../core/new-request.js';
+import { hashTarget, hashTargets } from '../core/new-request.js';
 import {
   callOf,
   factsOf,
@@ -159,6 +159,7 @@ export async function assess(
 
   const mask = createRedactor(args, profile.redact);
   const replaced = hideReplaced(judgement, mask);
+  const shown = profile.redact.length === 0 ? found : rulebook.profile({ ...call, args: mask(args) }, facts);
 
   return {
     profile: { ...profile, redact: [...new Set([...profile.redact, ...replaced.names])] },
@@ -186,6 +187,9 @@ export async function assess(
       probed: plan?.confirm !== undefined,
     },
     snapshot: judgement.snapshot,
+    targets: found.targets
+      .filter((name) => shown.targets.includes(name))
+      .map((name) => ({ name, hash: hashTarget(record.server, name) })),
     matched: judgement.matched,
     reason: judgement.reason,
     summary:

@@ -28,6 +28,8 @@ import { findGrant, listGrants, mintGrant, revokeGrant } from './authority/grant
 import { eventsOf } from './history/journal.js';
 import { contendForHome } from './cluster/lease.js';
 import { backlogOf, listRequests } from './history/listing.js';
+import type { Listing } from './history/find-rows.js';
+import { indexEarlierRequests } from './history/search-index.js';
 import { discardMail, postMail, takeMail } from './cluster/mail.js';
 import { migrate } from './database/migrations.js';
 import { recordDelivery } from './requests/notices.js';
@@ -190,6 +192,7 @@ export async function openLedger(options: LedgerOptions) {
       erasePayloads,
       contendForHome,
     }),
+    listRequests: (listing: Listing) => listRequests(db, dialect.textIndex, listing),
     ...bindAll(db, {
       loadRecord,
       loadPayload,
@@ -199,7 +202,6 @@ export async function openLedger(options: LedgerOptions) {
       holderOf,
       unsettledUnder,
       latestUnder,
-      listRequests,
       eventsOf,
       historyOf,
       overwrittenBy,
@@ -225,11 +227,14 @@ export async function openLedger(options: LedgerOptions) {
       /** The public keys that have signed, whether or not the private key is at hand. */
       recordedKeys: publicKeysIn,
     }),
-    /** For a process that will sign and wait: fails now if the key is missing, and starts hearing other nodes. */
+    /** For a process that will sign and wait: fails now if the key is missing, completes the search index, and starts hearing other nodes. */
     async join(): Promise<void> {
       const key = signing.signer().publicKey();
       await recordKey(db, key, clock());
       recordedKeys.add(key.keyid);
+      await indexEarlierRequests(store, (requests) =>
+        options.logger?.info({ requests }, 'indexing earlier requests for search'),
+      );
       stopListening ??= dialect.listen(
         (change) => feed.changes.emit(change),
         (recipient) => feed.mail.emit(recipient),

@@ -139,6 +139,9 @@ export function createClient(connection: Connection) {
     report: (id: string, outcome: { executed: Executed; result?: unknown }) => act(id, 'report', outcome),
     list: (filter: Views.RequestFilter = {}) =>
       http.json<Views.Page<Request>>('GET', 'v1/actions', { query: { ...filter } }),
+    /** Every request that fits, as pieces of text. It throws if the export breaks off. */
+    export: (filter: Omit<Views.RequestFilter, 'limit' | 'cursor'> & { format?: Views.ExportFormat } = {}) =>
+      http.stream('GET', 'v1/export', { query: { ...filter } }),
     repeat: async (id: string, { reason, ...options }: WaitOptions & { reason?: string } = {}) =>
       start(`${at(id)}/repeat`, { reason }, options),
     undo: async (id: string, options: WaitOptions = {}) => start(`${at(id)}/undo`, {}, options),

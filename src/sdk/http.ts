@@ -62,7 +62,7 @@ export function createHttp({ url, token }: Connection) {
       status,
     );
 
-  async function send(method: string, path: string, call: HttpCall) {
+  async function* stream(method: string, path: string, call: HttpCall = {}): AsyncGenerator<string> {
     const target = new URL(path, base);
     for (const [name, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) target.searchParams.set(name, String(value));
@@ -75,26 +75,27 @@ export function createHttp({ url, token }: Connection) {
     };
     const silenceMsMax = Math.round((call.wait ?? 0) * 1000) + ANSWER_MS_MAX;
     const exchange = startExchange(target, { method, headers, body, signal: call.signal, silenceMsMax });
+    let refusal: { status: number; body: string };
     try {
       const response = await exchange.response;
-      return { status: response.statusCode ?? 0, text: await readText(response) };
+      const status = response.statusCode ?? 0;
+      if (status < 300) return yield* response.setEncoding('utf8') as AsyncIterable<string>;
+      refusal = { status, body: await readText(response) };
     } catch (error) {
       call.signal?.throwIfAborted();
       const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
       if (exchange.mayHaveArrived()) throw noAnswer(cause);
       throw new CountersignError('unreachable', `Cannot reach ${base.href} (${cause}). Nothing was sent.`);
     }
-  }
-
-  async function text(method: string, path: string, call: HttpCall = {}): Promise<string> {
-    const { status, text: answer } = await send(method, path, call);
-    if (status < 300) return answer;
-    const problem = tryParseJson(answer);
+    const { status } = refusal;
+    const problem = tryParseJson(refusal.body);
     if (isObject(problem) && typeof problem.code === 'string' && typeof problem.detail === 'string') {
       throw new CountersignError(problem.code as RefusalCode, problem.detail, status);
     }
     throw noAnswer(`HTTP ${status}`, status);
   }
+
+  const text = (method: string, path: string, call?: HttpCall) => readText(stream(method, path, call));
 
   async function json<Answer>(method: string, path: string, call?: HttpCall): Promise<Answer> {
     const answer = tryParseJson(await text(method, path, call));
@@ -102,5 +103,5 @@ export function createHttp({ url, token }: Connection) {
     return answer as Answer;
   }
 
-  return { text, json };
+  return { stream, text, json };
 }

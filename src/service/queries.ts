@@ -2,6 +2,8 @@ import { isCurrentList } from '../config/tool-lists.js';
 import { viewingOf } from '../engine/viewing.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
+import { hashTarget } from '../core/new-request.js';
+import { parseBound, TIME_FORMS } from '../core/period.js';
 import { viewOf } from '../core/request-view.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import type { Gate, Principal } from './gate.js';
@@ -55,9 +57,16 @@ export function createQueries(
       );
     },
 
-    async list(who, { cursor, limit = PAGE_SIZE, ...filter }) {
+    async list(who, { cursor, limit = PAGE_SIZE, since, until, target, ...filter }) {
       if (cursor !== undefined && !/^\d{1,15}$/.test(cursor))
         return refuse('invalid_request', 'That cursor did not come from this gateway.');
+      const period: { since?: number; until?: number } = {};
+      for (const [end, text] of [['since', since], ['until', until]] as const) {
+        if (text === undefined) continue;
+        period[end] = parseBound(text, end, Date.now());
+        if (period[end] === undefined) return refuse('invalid_request', `\`${end}\` must be ${TIME_FORMS}.`);
+      }
+      const servers = filter.server ? [filter.server] : parts.rules().config.servers.map(({ name }) => name);
       const impossible = Object.values(filter).some(
         (value) => typeof value === 'string' && value.includes('\0'),
       );
@@ -70,6 +79,8 @@ export function createQueries(
       const { config } = parts.rules();
       const { items, next } = await ledger.listRequests({
         ...filter,
+        ...period,
+        targets: target === undefined ? undefined : servers.map((server) => hashTarget(server, target)),
         ...(who.type === 'agent' && { agent: who.name, user: who.user, grant: who.grants.at(-1)?.id }),
         sight: sightOf(config, who),
         limit: Math.min(Math.max(1, limit), PAGE_SIZE_MAX),

@@ -1,4 +1,5 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { gatedMock } from '../support/gated-mock.js';
@@ -88,4 +89,22 @@ test('observe mode records each decision, and blocks and dedupes nothing', async
   const decisions = requests.map(({ id }) => rows.find((row) => row.request_id === id).decision);
   expect(decisions).toEqual(['deny', 'pending', 'allow', 'allow']);
   expect(await rig.receipts(requests[0].id)).toHaveLength(1);
+});
+
+test('an export holds every request that fits, and text in CSV stays text', async () => {
+  const session = '=HYPERLINK("x"),1';
+  await charge('exported', { amount: 1 }, { session });
+  const last = await charge('exported', { amount: 2 });
+  const { stdout: lines } = await rig.gateway.cli(['export', '--search', 'exported', '--since', '1h']);
+  expect(lines.split('\n').map((line) => line && JSON.parse(line).args.amount)).toEqual([2, 1, '']);
+
+  const out = join(rig.gateway.folder, 'out.csv');
+  await rig.gateway.cli(['export', '--search', 'exported', '--out', out]);
+  const rows = readFileSync(out, 'utf8').split('\r\n');
+  expect(rows.map((row) => row.split(',')[0])).toEqual(['id', `"${last.id}"`, expect.any(String), '']);
+  expect(rows[2]).toContain(`,"'=HYPERLINK(""x""),1",`);
+
+  const refused = await rig.gateway.cli(['export', '--since', 'lately', '--out', out]);
+  expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('`since` must be a date') });
+  expect(readFileSync(out, 'utf8')).toBe(rows.join('\r\n'));
 });

@@ -70,6 +70,12 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^v\d/.test(name)))('what %
     expect(mock.calls()).toEqual([]);
   });
 
+  test('its requests are found by argument and by approver', async () => {
+    const found = async (query) => (await gateway.approver().get(`/v1/actions?${query}`)).body.items;
+    expect(await found('q=reset')).toMatchObject([{ args: { fault: 'reset' } }]);
+    expect(await found('approver=admin&status=rejected')).toMatchObject([{ args: { charge: 'rejected' } }]);
+  });
+
   test('its budgets and grants are as they were', async () => {
     expect((await gateway.approver().get('/v1/budgets')).body.items).toMatchObject([
       { budget: 'charges', used: '6' },

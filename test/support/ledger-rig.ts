@@ -1,12 +1,14 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { hashJson } from '../../src/core/hash.js';
 import { hashTargets, newRequest } from '../../src/core/new-request.js';
 import { openLedger } from '../../src/ledger/ledger.js';
 import { createSigner } from '../../src/receipts/signer.js';
 import { copyLedger, putLedgerBack } from './backups.mjs';
 import { ledgerIsPostgres, startPostgres, tempFolder } from './gateway.js';
+import { query } from './postgres.mjs';
 
 export const MINUTE = 60_000;
 export const SEND_BY_MS = 5000;
@@ -54,7 +56,11 @@ export async function startLedgers() {
     }
     const copy = () => copyLedger(place, state);
     const putBack = (backup: string) => restart(() => putLedgerBack(place, backup));
-    return { ledger, clock, config, place, reopen, restart, copy, putBack, ...stepsOn(ledger, clock) };
+    async function sql(text: string) {
+      if (postgres) return void (await query(place, text));
+      new Database(place).exec(text).close();
+    }
+    return { ledger, clock, config, place, sql, reopen, restart, copy, putBack, ...stepsOn(ledger, clock) };
   }
 
   const closeAll = () => Promise.all(open.splice(0).map((close) => close()));

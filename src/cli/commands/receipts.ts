@@ -1,14 +1,10 @@
-import { statSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import { Fault } from '../../core/result.js';
-import type { Export } from '../../receipts/export.js';
-import { writeWhole } from '../../receipts/write-whole.js';
 import { type ConfigOptions, withConfigOptions } from '../options/config.js';
 import { repeatable } from '../options/values.js';
 import { counted, print } from '../output/print.js';
 import { progressBar } from '../output/progress.js';
+import { saveText } from '../output/save.js';
 import { registerReceiptsVerify } from './receipts-verify.js';
 
 interface Options extends ConfigOptions {
@@ -16,21 +12,6 @@ interface Options extends ConfigOptions {
   request?: string;
   checkpoint?: string[];
   json?: boolean;
-}
-
-async function save({ text }: Export, { out, request }: Options): Promise<void> {
-  try {
-    if (out === '-') await pipeline(text, process.stdout, { end: false });
-    // A pipe or a device is written to, never replaced.
-    else if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) await writeFile(out, text);
-    // Only an export of one request holds arguments.
-    else await writeWhole(out, text, request === undefined ? 0o666 : 0o600);
-  } catch (cause) {
-    const { syscall, code, path } = cause as NodeJS.ErrnoException;
-    if (code === 'EPIPE') return;
-    if (path === undefined && syscall !== 'write') throw cause;
-    throw new Fault('usage', `Cannot write ${out} (${code}).`, { cause });
-  }
 }
 
 async function exportReceipts(options: Options): Promise<void> {
@@ -50,7 +31,8 @@ async function exportReceipts(options: Options): Promise<void> {
     const made = await (request === undefined
       ? exportLog(source, out === '-' ? () => undefined : bar.update)
       : exportRequest(source, request, earlierSizes));
-    await save(made, options);
+    // Only an export of one request holds arguments.
+    await saveText(out, made.text, request === undefined ? 0o666 : 0o600);
     return made;
   }).finally(bar.clear);
 

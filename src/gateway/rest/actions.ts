@@ -1,15 +1,14 @@
 import { z } from 'zod';
-import { isOpen, STATUSES } from '../../core/request.js';
+import { isOpen } from '../../core/request.js';
 import { KEY_CHARS_MAX } from '../../core/new-request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import type { RequestView } from '../../core/views.js';
 import type { Answer, WaitOptions } from '../../service/gate.js';
 import { validTraceparent } from '../../upstream/traceparent.js';
-import { jsonObject, label, remark, text, wait, waitQuery, wholeNumber } from './fields.js';
+import { jsonObject, label, remark, text, wait, waitQuery } from './fields.js';
+import { listingRoutes } from './listing.js';
 import { asItems, mapResult, route } from './route.js';
-import { component, envelopeList, eventList, requestPage, requestView } from './views.js';
-
-const PAGE_ITEMS_MAX = 500;
+import { component, envelopeList, eventList, requestView } from './views.js';
 
 const requestOf = (result: Result<Answer>) => mapResult(result, ({ request }) => request);
 
@@ -89,28 +88,7 @@ export const actionRoutes = [
       return requestOf(await gate.submit(who, submission, waitOptions(body.wait ?? query.wait, gone)));
     },
   }),
-  route({
-    name: 'listRequests',
-    method: 'get',
-    path: '/v1/actions',
-    who: 'either',
-    summary: 'List requests, newest first; an agent sees its own',
-    query: z.strictObject({
-      status: z.enum(STATUSES).optional(),
-      server: label.optional(),
-      tool: label.optional(),
-      agent: label.optional(),
-      user: label.optional(),
-      session: text(KEY_CHARS_MAX).min(1).optional(),
-      unknown: z.stringbool().optional().describe('Only writes that ended with `executed: unknown`.'),
-      q: label.optional().describe('An id, a hash, or text in the summary, tool, server or agent.'),
-      limit: wholeNumber(1).default(50).describe(`A page holds at most ${PAGE_ITEMS_MAX}.`),
-      cursor: label.optional(),
-    }),
-    answer: requestPage,
-    handle: ({ gate, who, query }) =>
-      gate.list(who, { ...query, limit: Math.min(query.limit, PAGE_ITEMS_MAX) }),
-  }),
+  ...listingRoutes,
   route({
     name: 'getRequest',
     method: 'get',

@@ -69,6 +69,15 @@ export interface Route extends Description {
   run(exchange: Exchange): Promise<Result<{ status: number; answer: unknown }>>;
 }
 
+/** An answer that is sent as it is made. */
+export class Download {
+  constructor(
+    readonly name: string,
+    readonly type: string,
+    readonly chunks: AsyncIterable<string>,
+  ) {}
+}
+
 const ISSUES_SHOWN_MAX = 5;
 
 function check<T>(schema: z.ZodType<T> | undefined, value: unknown, part: string): Result<T> {

@@ -1,3 +1,4 @@
+import { pipeline } from 'node:stream/promises';
 import express, { type RequestHandler } from 'express';
 import type { JsonObject } from '../../core/json.js';
 import { ok, refuse } from '../../core/result.js';
@@ -14,7 +15,7 @@ import { jsonObject, label } from './fields.js';
 import { logRoutes } from './log.js';
 import { describeApi } from './openapi.js';
 import { operationRoutes } from './operations.js';
-import { type RestParts, type Route, route } from './route.js';
+import { Download, type RestParts, type Route, route } from './route.js';
 import { snapshotRoutes } from './snapshots.js';
 import { toolRoutes } from './tools.js';
 
@@ -42,6 +43,14 @@ export const ROUTES: Route[] = [
   }),
 ];
 
+/** A failure on the way breaks the connection, so that a part cannot pass for the whole. */
+async function sendDownload(res: express.Response, { name, type, chunks }: Download, gone: AbortSignal) {
+  res.attachment(name).setHeader('content-type', type);
+  await pipeline(chunks, res).catch((error: unknown) => {
+    if (!gone.aborted) throw error;
+  });
+}
+
 const serve =
   (row: Route, parts: RestParts): RequestHandler<{ id?: string }> =>
   async (req, res) => {
@@ -66,6 +75,7 @@ const serve =
     });
     res.setHeader('cache-control', 'no-store');
     if (!result.ok) sendRefusal(res, result, { status: row.refusals?.[result.code] });
+    else if (result.value.answer instanceof Download) await sendDownload(res, result.value.answer, hungUp.signal);
     else if (row.contentType) res.setHeader('content-type', row.contentType).end(result.value.answer);
     else sendJson(res, result.value.status, result.value.answer);
   };

@@ -1,6 +1,7 @@
 import type { Dialect as KyselyDialect, Kysely } from 'kysely';
 import type { Change } from '../../core/views.js';
 import type { Tables } from './tables.js';
+import type { TextIndex } from './text-index.js';
 
 /** The file of a SQLite ledger. */
 export interface LedgerFile {
@@ -24,6 +25,7 @@ export interface Dialect {
   serialKey: string;
   /** A kind of table that need not outlive a crash. */
   scratchTable: string;
+  textIndex: TextIndex;
   appendOnly: (table: string, key: string) => string[];
   /** Held until the transaction ends. */
   lock(tx: Kysely<Tables>, name: string, mode?: 'shared'): Promise<void>;

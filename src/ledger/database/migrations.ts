@@ -97,6 +97,13 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
       server text not null, agent text not null, accepted_json text not null, offered_json text not null,
       reported_json text not null, primary key (server, agent))`,
   ],
+  ({ serialKey, textIndex }) => [
+    `create table search (seq ${serialKey}, text text not null, targets text not null)`,
+    ...textIndex.create,
+    'create table voters (name text not null, seq bigint not null, primary key (name, seq))',
+    'create index requests_by_time on requests (created_at)',
+    "insert into meta (name, value) select 'unindexed', cast(coalesce(max(seq), 0) as text) from requests",
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

@@ -10,6 +10,7 @@ import {
 } from 'kysely';
 import type { Dialect } from './dialect.js';
 import { isSqliteDamage, watchFile } from './sqlite-file.js';
+import { SQLITE_TEXT_INDEX } from './text-index.js';
 
 const BUSY_MS_MAX = 2000;
 const STATEMENTS_MAX = 500;
@@ -74,6 +75,7 @@ export function sqliteDialect(file: string): Dialect {
     ownsDatabase: true,
     serialKey: 'integer primary key',
     scratchTable: 'table',
+    textIndex: SQLITE_TEXT_INDEX,
     appendOnly: (table, key) => [
       `create trigger ${table}_no_update before update on ${table} ${refusal(table)}`,
       `create trigger ${table}_no_delete before delete on ${table} ${refusal(table)}`,

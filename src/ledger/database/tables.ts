@@ -51,6 +51,8 @@ export interface Tables {
   receipts: { log_index: number; request_id: string; envelope_json: string; subtrees: string };
   signing_keys: { keyid: string; pem: string; created_at: string };
   targets: { target: string; request_id: string; status: string; wrote_at: number | null };
+  search: { seq: number; text: string; targets: string };
+  voters: { name: string; seq: number };
   definitions: { sha256: string; json: string };
   tool_lists: {
     server: string;

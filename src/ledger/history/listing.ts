@@ -1,61 +1,15 @@
-import { sql } from 'kysely';
-import { isId } from '../../core/ids.js';
 import type { StoredRequest } from '../../core/record.js';
-import type { Backlog, Page, RequestFilter } from '../../core/views.js';
+import type { Backlog, Page } from '../../core/views.js';
 import { pauseOf } from '../authority/pause.js';
 import { payloadOf, recordOf } from '../requests/rows.js';
 import type { Db } from '../database/store.js';
-import { mayBeInSight, type Sight } from './sight.js';
+import type { TextIndex } from '../database/text-index.js';
+import { findRows, type Listing } from './find-rows.js';
 import { pendingCount } from './tallies.js';
 
-/** A search that no one index serves looks at this many requests for one page, however large the ledger is. */
-const SCANNED_MAX = 20_000;
 /** A page ends early once its arguments pass this size. */
 const PAGE_CHARS_MAX = 32_000_000;
 const PAYLOADS_AT_ONCE = 10;
-
-const IS_HASH = /^[0-9a-f]{64}$/;
-
-export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit'> {
-  limit: number;
-  before?: number;
-  /** Only requests made under this grant, or shared with it. */
-  grant?: string;
-  /** Leaves out most of what that person may not see. The caller checks the rest. */
-  sight?: Sight;
-}
-
-const containing = (text: string): string => `%${text.replace(/[!%_]/g, '!$&')}%`;
-
-function conditionsOf({ q, unknown, status, tool, server, agent, user, session, grant, sight }: Listing) {
-  const text = q?.trim().toLowerCase() ?? '';
-  const exact = isId(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
-  // The first of these leads the query, so the most telling comes first.
-  const equal = Object.entries({
-    ...(exact && { [exact]: text }),
-    unknown_outcome: unknown ? 1 : undefined,
-    session_name: session,
-    user_name: user,
-    status,
-    tool,
-    server,
-    agent,
-  })
-    .filter(([, value]) => value !== undefined)
-    .map(([column, value]) => sql<boolean>`${sql.ref(column)} = ${value}`);
-  const words = sql`lower(coalesce(summary, '') || ' ' || tool || ' ' || server || ' ' || agent || ' ' || id)`;
-  return {
-    indexed: equal.slice(0, 1),
-    others: [
-      ...equal.slice(1),
-      ...(text && !exact
-        ? [sql<boolean>`${words} like lower(${containing(q?.trim() ?? '')}) escape '!'`]
-        : []),
-      ...(sight ? [mayBeInSight(sight)] : []),
-      ...(grant ? [sql<boolean>`record_json like ${containing(grant)} escape '!'`] : []),
-    ],
-  };
-}
 
 async function withPayloads(
   db: Db,
@@ -88,32 +42,11 @@ async function withPayloads(
 }
 
 /** Newest first, without results. */
-export async function listRequests(db: Db, listing: Listing): Promise<Page<StoredRequest>> {
-  const { indexed, others } = conditionsOf(listing);
-  const range = db
-    .selectFrom('requests')
-    .where((where) => where.and([...indexed, where('seq', '<', listing.before ?? Number.MAX_SAFE_INTEGER)]))
-    .orderBy('seq', 'desc');
-  const scanned =
-    others.length === 0 ? range : db.selectFrom(range.selectAll().limit(SCANNED_MAX).as('requests'));
-  const rows = await scanned
-    .select(['seq', 'summary', 'record_json'])
-    .where((where) => where.and(others))
-    .clearOrderBy()
-    .orderBy('seq', 'desc')
-    .limit(listing.limit + 1)
-    .execute();
+export async function listRequests(db: Db, index: TextIndex, listing: Listing): Promise<Page<StoredRequest>> {
+  const { rows, edge } = await findRows(db, index, listing);
   const items = await withPayloads(db, rows.slice(0, listing.limit));
-  if (items.length < rows.length) return { items, next: String(rows[items.length - 1]?.seq) };
-  const edge =
-    others.length === 0
-      ? undefined
-      : await range
-          .select('seq')
-          .limit(1)
-          .offset(SCANNED_MAX - 1)
-          .executeTakeFirst();
-  return { items, next: edge ? String(edge.seq) : null };
+  const next = items.length < rows.length ? rows[items.length - 1]?.seq : edge;
+  return { items, next: next === undefined ? null : String(next) };
 }
 
 export async function backlogOf(db: Db): Promise<Backlog> {

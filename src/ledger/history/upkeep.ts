@@ -1,6 +1,7 @@
 import type { RequestRecord } from '../../core/record.js';
 import { recordOf } from '../requests/rows.js';
 import type { Db, Store } from '../database/store.js';
+import { eraseFromSearch } from './search-index.js';
 
 const BATCH = 500;
 const DUE_MAX = 10_000;
@@ -76,7 +77,7 @@ export async function* erasePayloads(store: Store, cutoff: number): AsyncGenerat
     after = ids.at(-1) ?? after;
     yield await store.write('retention', async (tx) => {
       const settled = tx.db.selectFrom('requests').select('record_json').where('id', 'in', ids);
-      const erasable = (
+      const records = (
         await settled.where('unsettled_hash', 'is', null).where('unknown_outcome', 'is', null).execute()
       )
         .map(recordOf)
@@ -85,9 +86,10 @@ export async function* erasePayloads(store: Store, cutoff: number): AsyncGenerat
             ending &&
             ending.at < cutoff &&
             !(reversal?.state === 'available' && (reversal.until ?? 0) > tx.now),
-        )
-        .map(({ id }) => id);
-      if (erasable.length === 0) return 0;
+        );
+      if (records.length === 0) return 0;
+      await eraseFromSearch(tx.db, records);
+      const erasable = records.map(({ id }) => id);
       await tx.db.deleteFrom('payloads').where('request_id', 'in', erasable).execute();
       await tx.db.updateTable('requests').set({ summary: null }).where('id', 'in', erasable).execute();
       return erasable.length;

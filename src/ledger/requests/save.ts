@@ -1,6 +1,7 @@
 import { atTime } from '../../core/lifecycle.js';
 import { type Payload, type RequestRecord, reversedBy } from '../../core/record.js';
 import { Fault } from '../../core/result.js';
+import type { NamedTarget } from '../../core/search-text.js';
 import { cardState, concernsRun } from '../../core/schedule.js';
 import { assertTransition } from '../../core/transitions.js';
 import { setReturned } from '../authority/budgets.js';
@@ -8,6 +9,7 @@ import { journal } from '../history/journal.js';
 import { appendReceipt } from '../history/receipt-log.js';
 import { loadRecord, writePayload, writeRow } from './rows.js';
 import { agentScope, type Store, type Tx } from '../database/store.js';
+import { indexForSearch } from '../history/search-index.js';
 import { tallyChange } from '../history/tallies.js';
 import { indexTargets } from '../history/targets.js';
 
@@ -16,6 +18,7 @@ export type RequestRef = Pick<RequestRecord, 'id' | 'agent' | 'executor'>;
 export interface Attachments {
   payload?: Payload;
   summary?: string;
+  targets?: NamedTarget[];
 }
 
 /**
@@ -27,7 +30,7 @@ export async function save(
   tx: Tx,
   before: RequestRecord | undefined,
   next: RequestRecord,
-  { payload, summary }: Attachments = {},
+  { payload, summary, targets }: Attachments = {},
 ) {
   assertTransition(before, next);
   const after = { ...next };
@@ -46,6 +49,7 @@ export async function save(
   await writeRow(tx.db, before, after, summary);
   if (payload) await writePayload(tx.db, after.id, payload);
   await indexTargets(tx.db, before, after);
+  await indexForSearch(tx.db, before, after, { payload, summary, targets });
   await journal(tx, before, after);
   await tallyChange(tx, before, after);
   tx.changed.set(after.id, after);

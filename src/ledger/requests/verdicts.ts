@@ -64,7 +64,7 @@ async function ask(
 export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessment, asking: Asking) =>
   changeInRun(store, ref, async (tx, before): Promise<RequestRecord> => {
     if (before.status !== 'received') return before;
-    const { profile, verdict, summary } = assessment;
+    const { profile, verdict, summary, targets } = assessment;
     const expiresAt = reversedBy(before) ? before.expiresAt : tx.now + verdict.rule.expiresMs;
     const record: Approved = { ...before, ...profile, status: 'approved', verdict, expiresAt };
     const others = othersAround(tx, record, assessment.judged.plan?.charges ?? []);
@@ -80,7 +80,7 @@ export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessm
       judged = { ...judged, detail: need.detail ?? judged.detail };
     }
     await noteDecision(tx, after, assessment.matched, after.reason ?? assessment.reason);
-    const saved = await save(tx, before, after, { payload: { judged }, summary });
+    const saved = await save(tx, before, after, { payload: { judged }, summary, targets });
     if (isUnclaimed(saved)) await withdrawOlder(tx, saved);
     return saved;
   });
@@ -93,9 +93,9 @@ export const recordAllowedRead = (
   assessment: Assessment,
 ) =>
   store.write(agentScope(read.agent), async (tx) => {
-    const { matched, reason, judged, summary } = assessment;
+    const { matched, reason, judged, summary, targets } = assessment;
     await noteDecision(tx, read, matched, reason);
-    return save(tx, undefined, read, { payload: { sent, judged }, summary });
+    return save(tx, undefined, read, { payload: { sent, judged }, summary, targets });
   });
 
 /** Ends a request that has not been claimed. One that has is left alone. */

@@ -1,0 +1,153 @@
+// Which requests fit a filter. No page looks at more than a bounded number, however large the ledger is.
+import { type RawBuilder, sql } from 'kysely';
+import { isoTime } from '../../core/duration.js';
+import { isId } from '../../core/ids.js';
+import { searchable, wordsOf } from '../../core/search-text.js';
+import type { RequestFilter } from '../../core/views.js';
+import type { Db } from '../database/store.js';
+import type { TextIndex, Word } from '../database/text-index.js';
+import { targetWord } from './search-index.js';
+
+const SCANNED_MAX = 20_000;
+/** A search reads this many before it asks the index: that finds a common word sooner, and text inside a word too. */
+const READ_FIRST = 1000;
+/** Requests are stored nearly in the order of their times. This many at each end of a period are allowed for. */
+const OUT_OF_ORDER_MAX = 1000;
+
+const IS_HASH = /^[0-9a-f]{64}$/;
+
+export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit' | 'since' | 'until' | 'target'> {
+  limit: number;
+  before?: number;
+  since?: number;
+  until?: number;
+  /** Only requests with one of these hashed targets. */
+  targets?: string[];
+  /** Only requests made under this grant, or shared with it. */
+  grant?: string;
+}
+
+export interface Found {
+  /** Newest first, and one more than the limit if there are more. */
+  rows: { seq: number; summary: string | null; record_json: string }[];
+  /** Where looking stopped, if older requests are left. */
+  edge?: number;
+}
+
+type Condition = RawBuilder<boolean>;
+type Candidates = RawBuilder<{ seq: number }>;
+
+const contains = (column: RawBuilder<unknown>, text: string): Condition =>
+  sql`${column} like ${`%${text.replace(/[!%_]/g, '!$&')}%`} escape '!'`;
+
+function textOf({ q = '' }: Listing) {
+  const text = q.trim().toLowerCase();
+  const exact = isId(text) ? 'id' : IS_HASH.test(text) ? 'hash' : undefined;
+  return { text, exact, terms: text === '' ? [] : text.split(/\s+/).map((term) => searchable(term)) };
+}
+
+/** The first of these leads the query, so the most telling comes first. */
+function equalities({ unknown, status, tool, server, agent, user, session }: Listing): Condition[] {
+  const columns = { unknown_outcome: unknown ? 1 : undefined, session_name: session, user_name: user };
+  return Object.entries({ ...columns, status, tool, server, agent })
+    .filter(([, value]) => value !== undefined)
+    .map(([column, value]) => sql`${sql.ref(column)} = ${value}`);
+}
+
+function otherConditions({ approver, since, until, grant }: Listing): Condition[] {
+  const conditions: (Condition | false)[] = [
+    approver !== undefined &&
+      sql`exists (select 1 from voters where name = ${approver} and voters.seq = requests.seq)`,
+    since !== undefined && sql`created_at >= ${isoTime(since)}`,
+    until !== undefined && sql`created_at <= ${isoTime(until)}`,
+    grant !== undefined && contains(sql`record_json`, grant),
+  ];
+  return conditions.filter((condition) => condition !== false);
+}
+
+const onTargets = ({ targets }: Listing): Condition[] =>
+  targets
+    ? [sql`(${sql.join(targets.map((hash) => contains(sql`search.targets`, targetWord(hash))), sql` or `)})`]
+    : [];
+
+/** The names are among the words, so that other agents' requests do not use up a page's share of looking. */
+function wordsToFind({ tool, server, agent, user, targets }: Listing, terms: string[]): Word[][] {
+  const asked = terms.flatMap((term) =>
+    wordsOf(term).map((text, at, all) => [{ text, prefix: at === all.length - 1 && term.endsWith(text) }]),
+  );
+  if (targets) asked.push(targets.map((hash) => ({ text: targetWord(hash), prefix: false })));
+  const names = [tool, server, agent, user].flatMap((name = '') => wordsOf(searchable(name)));
+  return asked.length === 0 ? [] : [...asked, ...names.map((text) => [{ text }])];
+}
+
+async function rangeOf(db: Db, { since, until, before = Number.MAX_SAFE_INTEGER }: Listing) {
+  async function outermost(time: number, side: '>=' | '<=') {
+    const nearest = db
+      .selectFrom('requests')
+      .select('seq')
+      .where('created_at', side, isoTime(time))
+      .orderBy('created_at', side === '>=' ? 'asc' : 'desc')
+      .limit(OUT_OF_ORDER_MAX);
+    const { seq } = await db
+      .selectFrom(nearest.as('nearest'))
+      .select(({ fn }) => (side === '>=' ? fn.min<number | null>('seq') : fn.max<number | null>('seq')).as('seq'))
+      .executeTakeFirstOrThrow();
+    return seq;
+  }
+  return {
+    from: since === undefined ? 0 : ((await outermost(since, '>=')) ?? before),
+    before: until === undefined ? before : Math.min(before, ((await outermost(until, '<=')) ?? 0) + 1),
+  };
+}
+
+/** Those that fit among `candidates`, which are at most `scanned`. */
+async function among(db: Db, candidates: Candidates, scanned: number, all: Condition[], limit: number): Promise<Found> {
+  // SQLite keeps the order of a cross join, and so stops at the first full page.
+  const { rows } = await sql<Found['rows'][number]>`
+    select requests.seq, summary, record_json
+    from ${candidates} as candidates cross join requests left join search on search.seq = requests.seq
+    where ${sql.join([sql`requests.seq = candidates.seq`, ...all], sql` and `)}
+    order by candidates.seq desc limit ${limit + 1}`.execute(db);
+  if (rows.length > limit) return { rows };
+  const { rows: [last] } = await sql<{ count: number; seq: number }>`
+    select count(*) as count, min(seq) as seq from ${candidates} as candidates`.execute(db);
+  return { rows, edge: last?.count === scanned ? last.seq : undefined };
+}
+
+export async function findRows(db: Db, index: TextIndex, listing: Listing): Promise<Found> {
+  const { limit, approver } = listing;
+  if (listing.targets?.length === 0) return { rows: [] };
+  const range = await rangeOf(db, listing);
+  const equal = equalities(listing);
+  const filters = [...equal, ...otherConditions(listing), ...onTargets(listing)];
+
+  const newest = (table: string, lead: Condition, scanned: number): Candidates => sql`(
+    select seq from ${sql.table(table)} where ${lead} and seq >= ${range.from} and seq < ${range.before}
+    order by seq desc limit ${scanned})`;
+  const leading = (scanned: number) =>
+    approver === undefined
+      ? newest('requests', equal[0] ?? sql`true`, scanned)
+      : newest('voters', sql`name = ${approver}`, scanned);
+
+  const { text, exact, terms } = textOf(listing);
+  if (exact) {
+    const own = sql<boolean>`${sql.ref(exact)} = ${text}`;
+    // One that names no request may be an argument's value.
+    const named = await among(db, newest('requests', own, SCANNED_MAX), SCANNED_MAX, filters, limit);
+    if (named.rows.length > 0) return named;
+  }
+  if (terms.includes('')) return { rows: [] };
+  const stored = sql`coalesce(search.text, lower(tool || ' ' || server || ' ' || agent))`;
+  const inText = sql.join(terms.map((term) => contains(stored, term)), sql` and `);
+  // A few characters would be in many ids by chance.
+  const inId = /^[0-9a-f-]{8,}$/.test(text) ? contains(sql`id`, text) : sql`false`;
+  const all = terms.length === 0 ? filters : [...filters, sql<boolean>`((${inText}) or ${inId})`];
+
+  const words = wordsToFind(listing, terms);
+  const scanned = words.length === 0 ? SCANNED_MAX : READ_FIRST;
+  const first = await among(db, leading(scanned), scanned, all, limit);
+  if (words.length === 0 || first.edge === undefined) return first;
+  const hits = index.matching(words, { from: range.from, before: first.edge, limit: SCANNED_MAX });
+  const rest = await among(db, hits, SCANNED_MAX, all, limit - first.rows.length);
+  return { rows: [...first.rows, ...rest.rows], edge: rest.edge };
+}

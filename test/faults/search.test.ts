@@ -1,0 +1,118 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { ledgerIsPostgres } from '../support/gateway.js';
+import { startLedgers } from '../support/ledger-rig.js';
+import { startService } from '../support/service-rig.js';
+
+const SETTINGS = {
+  policies: [{ id: 'p', match: {}, effect: 'allow', deny: 'args.deny', require_approval_if: 'args.ask' }],
+  tools: [
+    { match: { tool: ['refund', 'look'] }, target: 'payment:{{ args.charge }}', redact: ['card'] },
+    { match: { tool: 'refund' }, effect_key: 'payback:{{ args.charge }}' },
+    {
+      match: { tool: 'charge' },
+      redact: ['card'],
+      target: 'last:{{ args.card[6:] }}',
+      effect_key: 'last:{{ args.card[6:] }}',
+    },
+  ],
+};
+const ROW = 'id, hash, agent, env, server, tool, status, executed, created_at, record_json';
+
+let ledgers, rig, service, approver;
+const made = {};
+
+/** More requests than a search reads before it asks the index. */
+async function bury() {
+  const statement = `with recursive n (i) as (select 1 union all select i + 1 from n where i < 1100)
+    insert into requests (${ROW}) select 'filler' || i, 'h', 'nobody', 'dev', 'x', 'x', 'denied', 'no',
+    '2001-01-01T00:00:00.000Z', '{}' from n`;
+  await rig.sql(statement);
+}
+
+async function found(filter, who = approver) {
+  const ids = [];
+  for (let cursor; cursor !== null; ) {
+    const { value } = await service.gate.list(who, { limit: 2, ...filter, cursor });
+    ids.push(...value.items.map(({ id }) => id));
+    cursor = value.next;
+  }
+  return ids.map((id) => Object.keys(made).find((name) => made[name].id === id));
+}
+
+beforeAll(async () => {
+  ledgers = await startLedgers();
+  rig = await ledgers.fresh({}, Date.now);
+  service = startService(rig.ledger, SETTINGS);
+  approver = await service.as('dev-1');
+  const { call, vote } = service;
+  made.plain = await call('refund', { charge: 'ch_71', amount: 2, lines: [{ file: '/srv/Zoë/notes.md' }] });
+  made.asked = await vote(await call('refund', { charge: 'ch_82', amount: 71, ask: true }), 'reject', 'dev-2');
+  made.read = await call('look', { charge: 'ch_71', text: '東京都の請求書 “Größe” 100%' });
+  made.denied = await call('refund', { charge: 'ch_93', deny: true, body: `${'long '.repeat(9000)}tailword` });
+  made.secret = await call('charge', { card: 'begins4242wxyz', memo: 'paid with begins4242wxyz today' });
+  made.other = await call('look', { charge: 'ch_71' }, { who: await service.as('other-bot') });
+  const terms = { name: 'helper', allow: [{ server: '*', tool: '*' }], budgets: [], expiresMs: 1e9 };
+  rig.helper = await service.holderOf((await service.gate.grant(await service.as('ci-bot'), terms)).value.token);
+  made.granted = await call('look', { charge: 'ch_71', page: 2 }, { who: rig.helper, server: 'mail' });
+}, 60_000);
+afterAll(() => ledgers.stop());
+
+const ON_CHARGE = ['granted', 'other', 'read', 'plain'];
+const CASES = [
+  [{ q: 'CH_71' }, ON_CHARGE],
+  [{ q: 'ch_8' }, ['asked']],
+  [{ q: 'refund ch_71' }, ['plain']],
+  [{ q: 'ch_71', server: 'mail' }, ['granted']],
+  [{ q: 'zoe\u0308/notes.md' }, ['plain']],
+  [{ q: '請求書' }, ['read']],
+  [{ q: 'größe 100%' }, ['read']],
+  [{ q: 'payment:ch_82' }, ['asked']],
+  [{ q: 'payback:ch_71' }, ['plain']],
+  [{ q: 'ch_93 long' }, ['denied']],
+  [{ q: 'paid today' }, ['secret']],
+  [{ target: 'payment:ch_71' }, ON_CHARGE],
+  [{ target: 'payment:ch_7' }, []],
+  [{ approver: 'dev-2' }, ['asked']],
+  [{ approver: 'dev-2', q: 'ch_82' }, ['asked']],
+  [{ approver: 'dev-1' }, []],
+  ...['tailword', 'begins4242wxyz', 'begins', '4242wxyz', 'redacted', 'ch%71', `" OR ch* | ' \\`].map((q) => [{ q }, []]),
+  [{ target: 'last:4242wxyz' }, []],
+];
+
+async function checkCases() {
+  for (const [filter, names] of CASES) expect([filter, await found(filter)]).toEqual([filter, names]);
+  expect(await found({ q: 'ch_71' }, await service.as('other-bot'))).toEqual(['other']);
+  expect(await found({ target: 'payment:ch_71' }, rig.helper)).toEqual(['granted']);
+}
+
+test('arguments, targets, effect keys and voters are found, but nothing redacted or of another caller', async () => {
+  expect(made.secret.status).toBe('succeeded');
+  await checkCases();
+  expect(await found({ q: 'otes.md' })).toEqual(['plain']);
+});
+
+test('a period includes both of its ends', async () => {
+  const at = (name) => new Date(made[name].createdAt).toISOString();
+  expect(await found({ since: at('asked'), until: at('denied') })).toEqual(['denied', 'read', 'asked']);
+  expect(await found({ since: '1h', until: at('granted').slice(0, 10) })).toHaveLength(7);
+  expect(await found({ until: '1h' })).toEqual([]);
+  expect(await found({ since: '2999-01-01' })).toEqual([]);
+  for (const since of ['yesterday', '2026-02-30', '2026-03-01T09:00'])
+    expect(await service.gate.list(approver, { since })).toMatchObject({ code: 'invalid_request' });
+});
+
+test('the text index finds the same among older requests', async () => {
+  await bury();
+  await checkCases();
+});
+
+test('retention takes the values out of the index, and out of the file', async () => {
+  for await (const _erased of rig.ledger.erasePayloads(Date.now() + 1000));
+  for (const [filter] of CASES.filter(([{ q, target }]) => q ?? target))
+    expect([filter, await found(filter)]).toEqual([filter, []]);
+  expect(await found({ approver: 'dev-2' })).toEqual(['asked']);
+  expect(await found({ q: 'other-bot' })).toEqual(['other']);
+  if (ledgerIsPostgres) return;
+  await rig.restart(() => expect(readFileSync(rig.place, 'latin1')).not.toMatch(/payback|notes|today/));
+});

@@ -1,0 +1,82 @@
+import { pino } from 'pino';
+import { createDefinitions } from '../../src/engine/definitions.js';
+import { createSteps } from '../../src/engine/steps.js';
+import { createCallers } from '../../src/service/callers.js';
+import { createGate } from '../../src/service/create-gate.js';
+import { compileRules } from '../../src/service/rules.js';
+import { member } from './gated-mock.js';
+import { configOf, textReply } from './rulebook.js';
+
+export const serverNamed = (name: string, more = {}) => ({
+  name,
+  transport: 'http',
+  base_url: 'http://127.0.0.1:1/never-dialled',
+  ...more,
+});
+
+const PARTIES = {
+  servers: [serverNamed('pay'), serverNamed('mail')],
+  agents: [member('ci-bot'), member('other-bot')],
+  approvers: [member('dev-1'), member('dev-2')],
+  approvals: { max_prompts: { count: 1000, per: '1m' } },
+};
+
+const TOOLS = [{ name: 'refund' }, { name: 'charge' }, { name: 'look', annotations: { readOnlyHint: true } }];
+
+export const serviceConfig = (settings: object) => configOf({ ...PARTIES, ...settings });
+
+/** The real service and engine over a ledger. The rig runs each step in Temporal's place, and is the upstream too. */
+export function startService(ledger, settings: object) {
+  let rules = compileRules(serviceConfig(settings));
+  const upstream = { calls: [], tools: TOOLS, answer: (_call) => 'done' };
+  const { signal } = new AbortController();
+  const parts = {
+    ledger,
+    accounts: {},
+    upstreams: {
+      describe: async ({ server }) => ({ serverInfo: { name: `${server}-server` } }),
+      listTools: async () => upstream.tools,
+      states: () => [],
+      async callTool({ server }, call) {
+        upstream.calls.push({ server, ...call });
+        return textReply(upstream.answer(call));
+      },
+    },
+    rules: () => rules,
+    waking: () => undefined,
+    placement: { queueFor: () => undefined, isHere: () => true },
+    callers: createCallers(),
+    callerOf: () => undefined,
+    links: { request: () => '', run: () => null },
+    closing: signal,
+    givingUp: signal,
+    logger: pino({ level: 'silent' }),
+  };
+  const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules.config }) };
+  const [gate, steps] = [createGate(whole), createSteps(whole)];
+  const holderOf = async (token: string) => (await gate.authenticate(token, { loopback: false })).value;
+  const as = (name: string) => holderOf(member(name).token);
+
+  async function drive({ id, hash }) {
+    for (let { tasks } = await steps.advance(hash); tasks.length > 0; { tasks } = await steps.advance(hash))
+      for (const { step, requestId } of tasks) await steps.perform(step, requestId);
+    return ledger.loadRecord(id);
+  }
+
+  return {
+    gate,
+    upstream,
+    as,
+    holderOf,
+    reload: (next: object) => void (rules = compileRules(serviceConfig(next))),
+    /** Takes a call as far as it can go, and gives its record. */
+    async call(tool: string, args: object, { server = 'pay', who = undefined } = {}) {
+      const answer = await gate.submit(who ?? (await as('ci-bot')), { server, tool, args }, { waitMs: 0 });
+      return drive(answer.value.request);
+    },
+    async vote(record, vote = 'approve', by = 'dev-1') {
+      await gate.vote(await as(by), record.id, { vote, channel: 'api' });
+      return drive(record);
+    },
+  };
+}
