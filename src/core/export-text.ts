@@ -36,7 +36,10 @@ function csvLine(request: RequestView): string {
   return `${[...plain, votersOf(request, 'approve'), votersOf(request, 'reject'), args].map(cell).join(',')}\r\n`;
 }
 
-export const EXPORTS: Record<ExportFormat, { type: string; head: string; line: (request: RequestView) => string }> = {
+export const EXPORTS: Record<
+  ExportFormat,
+  { type: string; head: string; line: (request: RequestView) => string }
+> = {
   jsonl: { type: 'application/x-ndjson', head: '', line: (request) => `${stringifyJson(request)}\n` },
   csv: {
     type: 'text/csv; charset=utf-8',

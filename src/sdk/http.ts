@@ -79,7 +79,10 @@ export function createHttp({ url, token }: Connection) {
     try {
       const response = await exchange.response;
       const status = response.statusCode ?? 0;
-      if (status < 300) return yield* response.setEncoding('utf8') as AsyncIterable<string>;
+      if (status < 300) {
+        yield* response.setEncoding('utf8') as AsyncIterable<string>;
+        return;
+      }
       refusal = { status, body: await readText(response) };
     } catch (error) {
       call.signal?.throwIfAborted();

@@ -61,7 +61,10 @@ export function createQueries(
       if (cursor !== undefined && !/^\d{1,15}$/.test(cursor))
         return refuse('invalid_request', 'That cursor did not come from this gateway.');
       const period: { since?: number; until?: number } = {};
-      for (const [end, text] of [['since', since], ['until', until]] as const) {
+      for (const [end, text] of [
+        ['since', since],
+        ['until', until],
+      ] as const) {
         if (text === undefined) continue;
         period[end] = parseBound(text, end, Date.now());
         if (period[end] === undefined) return refuse('invalid_request', `\`${end}\` must be ${TIME_FORMS}.`);

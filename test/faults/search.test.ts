@@ -12,8 +12,8 @@ const SETTINGS = {
     {
       match: { tool: 'charge' },
       redact: ['card'],
-      target: 'last:{{ args.card[6:] }}',
-      effect_key: 'last:{{ args.card[6:] }}',
+      target: 'last:{{ args.card + 1 }}',
+      effect_key: 'last:{{ args.card + 1 }}',
     },
   ],
 };
@@ -32,7 +32,7 @@ async function bury() {
 
 async function found(filter, who = approver) {
   const ids = [];
-  for (let cursor; cursor !== null; ) {
+  for (let cursor; cursor !== null;) {
     const { value } = await service.gate.list(who, { limit: 2, ...filter, cursor });
     ids.push(...value.items.map(({ id }) => id));
     cursor = value.next;
@@ -47,13 +47,23 @@ beforeAll(async () => {
   approver = await service.as('dev-1');
   const { call, vote } = service;
   made.plain = await call('refund', { charge: 'ch_71', amount: 2, lines: [{ file: '/srv/Zoë/notes.md' }] });
-  made.asked = await vote(await call('refund', { charge: 'ch_82', amount: 71, ask: true }), 'reject', 'dev-2');
+  made.asked = await vote(
+    await call('refund', { charge: 'ch_82', amount: 71, ask: true }),
+    'reject',
+    'dev-2',
+  );
   made.read = await call('look', { charge: 'ch_71', text: '東京都の請求書 “Größe” 100%' });
-  made.denied = await call('refund', { charge: 'ch_93', deny: true, body: `${'long '.repeat(9000)}tailword` });
-  made.secret = await call('charge', { card: 'begins4242wxyz', memo: 'paid with begins4242wxyz today' });
+  made.denied = await call('refund', {
+    charge: 'ch_93',
+    deny: true,
+    body: `${'long '.repeat(9000)}tailword`,
+  });
+  made.secret = await call('charge', { card: 4242424240, memo: 'paid with 4242424240 today' });
   made.other = await call('look', { charge: 'ch_71' }, { who: await service.as('other-bot') });
   const terms = { name: 'helper', allow: [{ server: '*', tool: '*' }], budgets: [], expiresMs: 1e9 };
-  rig.helper = await service.holderOf((await service.gate.grant(await service.as('ci-bot'), terms)).value.token);
+  rig.helper = await service.holderOf(
+    (await service.gate.grant(await service.as('ci-bot'), terms)).value.token,
+  );
   made.granted = await call('look', { charge: 'ch_71', page: 2 }, { who: rig.helper, server: 'mail' });
 }, 60_000);
 afterAll(() => ledgers.stop());
@@ -76,8 +86,11 @@ const CASES = [
   [{ approver: 'dev-2' }, ['asked']],
   [{ approver: 'dev-2', q: 'ch_82' }, ['asked']],
   [{ approver: 'dev-1' }, []],
-  ...['tailword', 'begins4242wxyz', 'begins', '4242wxyz', 'redacted', 'ch%71', `" OR ch* | ' \\`].map((q) => [{ q }, []]),
-  [{ target: 'last:4242wxyz' }, []],
+  ...['tailword', '4242424240', '424242', '4242424241', 'redacted', 'ch%71', `" OR ch* | ' \\`].map((q) => [
+    { q },
+    [],
+  ]),
+  [{ target: 'last:4242424241' }, []],
 ];
 
 async function checkCases() {

@@ -46,12 +46,27 @@ const withFilters = (command: Command): Command =>
 
 function filterOf(options: ListOptions): RequestFilter {
   const { status, unknown, server, tool, agent, user, session, approver, target, since, until } = options;
-  return { status, unknown, server, tool, agent, user, session, approver, target, since, until, q: options.search };
+  return {
+    status,
+    unknown,
+    server,
+    tool,
+    agent,
+    user,
+    session,
+    approver,
+    target,
+    since,
+    until,
+    q: options.search,
+  };
 }
 
 async function exportRequests(options: ListOptions & { format?: ExportFormat; out?: string }): Promise<void> {
   const { out = '-', format = /\.csv$/i.test(out) ? 'csv' : 'jsonl' } = options;
-  await withGateway(options, (client) => saveText(out, client.export({ ...filterOf(options), format }), 0o600));
+  await withGateway(options, (client) =>
+    saveText(out, client.export({ ...filterOf(options), format }), 0o600),
+  );
   if (out !== '-') print(options, { out, format }, [`Wrote ${out}.`]);
 }
 
@@ -83,7 +98,9 @@ export function registerRequests(program: Command): void {
     .action(list);
   withFilters(remoteCommand(program, 'export', 'write every request that fits, newest first'))
     .addOption(
-      new Option('--format <format>', 'the format (default: csv for a .csv file, else jsonl)').choices(EXPORT_FORMATS),
+      new Option('--format <format>', 'the format (default: csv for a .csv file, else jsonl)').choices(
+        EXPORT_FORMATS,
+      ),
     )
     .option('--out <file>', 'where to write (default: standard output)')
     .action(exportRequests);

@@ -5,7 +5,11 @@ import { Fault } from '../../core/result.js';
 import { writeWhole } from '../../receipts/write-whole.js';
 
 /** Writes to a file, whole or not at all, or for `-` to standard output. */
-export async function saveText(out: string, text: AsyncIterable<string> | Iterable<string>, mode: number): Promise<void> {
+export async function saveText(
+  out: string,
+  text: AsyncIterable<string> | Iterable<string>,
+  mode: number,
+): Promise<void> {
   try {
     if (out === '-') await pipeline(text, process.stdout, { end: false });
     // A pipe or a device is written to, never replaced.

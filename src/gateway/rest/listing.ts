@@ -20,13 +20,19 @@ const filters = {
   user: label.optional(),
   session: text(KEY_CHARS_MAX).min(1).optional(),
   approver: label.optional().describe('Only requests on which this person voted.'),
-  target: remark.optional().describe("Only requests with exactly this target, as the tool's `target` gives it."),
+  target: remark
+    .optional()
+    .describe("Only requests with exactly this target, as the tool's `target` gives it."),
   since: label.optional().describe(`The earliest arrival: ${TIME_FORMS}.`),
-  until: label.optional().describe('The latest arrival, in the same forms. A date includes that day, in UTC.'),
+  until: label
+    .optional()
+    .describe('The latest arrival, in the same forms. A date includes that day, in UTC.'),
   unknown: z.stringbool().optional().describe('Only writes that ended with `executed: unknown`.'),
   q: label
     .optional()
-    .describe('An id, a hash, or words in the arguments, targets, effect key, summary, tool, server or agent.'),
+    .describe(
+      'An id, a hash, or words in the arguments, targets, effect key, summary, tool, server or agent.',
+    ),
 };
 
 export const listingRoutes = [

@@ -75,7 +75,8 @@ const serve =
     });
     res.setHeader('cache-control', 'no-store');
     if (!result.ok) sendRefusal(res, result, { status: row.refusals?.[result.code] });
-    else if (result.value.answer instanceof Download) await sendDownload(res, result.value.answer, hungUp.signal);
+    else if (result.value.answer instanceof Download)
+      await sendDownload(res, result.value.answer, hungUp.signal);
     else if (row.contentType) res.setHeader('content-type', row.contentType).end(result.value.answer);
     else sendJson(res, result.value.status, result.value.answer);
   };

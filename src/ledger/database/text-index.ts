@@ -11,7 +11,10 @@ export interface Word {
 export interface TextIndex {
   create: string[];
   /** The `seq` of rows in that range that have some word of every group, newest first. */
-  matching(groups: Word[][], range: { from: number; before: number; limit: number }): RawBuilder<{ seq: number }>;
+  matching(
+    groups: Word[][],
+    range: { from: number; before: number; limit: number },
+  ): RawBuilder<{ seq: number }>;
 }
 
 const queryOf = (groups: Word[][], and: string, or: string, write: (word: Word) => string): string =>

@@ -67,7 +67,12 @@ function otherConditions({ approver, since, until, grant }: Listing): Condition[
 
 const onTargets = ({ targets }: Listing): Condition[] =>
   targets
-    ? [sql`(${sql.join(targets.map((hash) => contains(sql`search.targets`, targetWord(hash))), sql` or `)})`]
+    ? [
+        sql`(${sql.join(
+          targets.map((hash) => contains(sql`search.targets`, targetWord(hash))),
+          sql` or `,
+        )})`,
+      ]
     : [];
 
 /** The names are among the words, so that other agents' requests do not use up a page's share of looking. */
@@ -90,7 +95,9 @@ async function rangeOf(db: Db, { since, until, before = Number.MAX_SAFE_INTEGER 
       .limit(OUT_OF_ORDER_MAX);
     const { seq } = await db
       .selectFrom(nearest.as('nearest'))
-      .select(({ fn }) => (side === '>=' ? fn.min<number | null>('seq') : fn.max<number | null>('seq')).as('seq'))
+      .select(({ fn }) =>
+        (side === '>=' ? fn.min<number | null>('seq') : fn.max<number | null>('seq')).as('seq'),
+      )
       .executeTakeFirstOrThrow();
     return seq;
   }
@@ -101,7 +108,13 @@ async function rangeOf(db: Db, { since, until, before = Number.MAX_SAFE_INTEGER 
 }
 
 /** Those that fit among `candidates`, which are at most `scanned`. */
-async function among(db: Db, candidates: Candidates, scanned: number, all: Condition[], limit: number): Promise<Found> {
+async function among(
+  db: Db,
+  candidates: Candidates,
+  scanned: number,
+  all: Condition[],
+  limit: number,
+): Promise<Found> {
   // SQLite keeps the order of a cross join, and so stops at the first full page.
   const { rows } = await sql<Found['rows'][number]>`
     select requests.seq, summary, record_json
@@ -109,7 +122,9 @@ async function among(db: Db, candidates: Candidates, scanned: number, all: Condi
     where ${sql.join([sql`requests.seq = candidates.seq`, ...all], sql` and `)}
     order by candidates.seq desc limit ${limit + 1}`.execute(db);
   if (rows.length > limit) return { rows };
-  const { rows: [last] } = await sql<{ count: number; seq: number }>`
+  const {
+    rows: [last],
+  } = await sql<{ count: number; seq: number }>`
     select count(*) as count, min(seq) as seq from ${candidates} as candidates`.execute(db);
   return { rows, edge: last?.count === scanned ? last.seq : undefined };
 }
@@ -138,7 +153,10 @@ export async function findRows(db: Db, index: TextIndex, listing: Listing): Prom
   }
   if (terms.includes('')) return { rows: [] };
   const stored = sql`coalesce(search.text, lower(tool || ' ' || server || ' ' || agent))`;
-  const inText = sql.join(terms.map((term) => contains(stored, term)), sql` and `);
+  const inText = sql.join(
+    terms.map((term) => contains(stored, term)),
+    sql` and `,
+  );
   // A few characters would be in many ids by chance.
   const inId = /^[0-9a-f-]{8,}$/.test(text) ? contains(sql`id`, text) : sql`false`;
   const all = terms.length === 0 ? filters : [...filters, sql<boolean>`((${inText}) or ${inId})`];

@@ -94,8 +94,7 @@ export async function indexEarlierRequests(store: Store, onStart: (count: number
         .orderBy('seq', 'desc')
         .limit(BATCH)
         .execute();
-      for (const row of rows)
-        await indexForSearch(db, undefined, recordOf(row), { summary: row.summary });
+      for (const row of rows) await indexForSearch(db, undefined, recordOf(row), { summary: row.summary });
       const next = (rows.at(-1)?.seq ?? 1) - 1;
       await writeMeta(db, UNINDEXED, String(next));
       return next;

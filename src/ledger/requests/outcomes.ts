@@ -171,5 +171,9 @@ export const recordDirectRead = (
     const { context } = assessment.judged;
     const payload: Payload =
       Object.keys(context).length > 0 ? { sent, judged: { context, watches: [] } } : { sent };
-    return end(tx, undefined, ended, report, { payload, summary: assessment.summary, targets: assessment.targets });
+    return end(tx, undefined, ended, report, {
+      payload,
+      summary: assessment.summary,
+      targets: assessment.targets,
+    });
   });
