@@ -105,6 +105,12 @@ test('arguments, targets, effect keys and voters are found, but nothing redacted
   expect(await found({ q: 'otes.md' })).toEqual(['plain']);
 });
 
+test('an approver finds only what their rights let them see', async () => {
+  service.reload({ ...SETTINGS, rights: [{ roles: ['post'], can: ['see'], match: { server: 'mail' } }] });
+  expect(await found({ q: 'ch_71' }, { ...approver, roles: ['post'] })).toEqual(['granted']);
+  service.reload(SETTINGS);
+});
+
 test('a period includes both of its ends', async () => {
   const at = (name) => new Date(made[name].createdAt).toISOString();
   expect(await found({ since: at('asked'), until: at('denied') })).toEqual(['denied', 'read', 'asked']);

@@ -7,6 +7,7 @@ import type { RequestFilter } from '../../core/views.js';
 import type { Db } from '../database/store.js';
 import type { TextIndex, Word } from '../database/text-index.js';
 import { targetWord } from './search-index.js';
+import { mayBeInSight, type Sight } from './sight.js';
 
 const SCANNED_MAX = 20_000;
 /** A search reads this many before it asks the index: that finds a common word sooner, and text inside a word too. */
@@ -25,6 +26,8 @@ export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit' | 'since
   targets?: string[];
   /** Only requests made under this grant, or shared with it. */
   grant?: string;
+  /** Leaves out most of what that person may not see. The caller checks the rest. */
+  sight?: Sight;
 }
 
 export interface Found {
@@ -54,12 +57,13 @@ function equalities({ unknown, status, tool, server, agent, user, session }: Lis
     .map(([column, value]) => sql`${sql.ref(column)} = ${value}`);
 }
 
-function otherConditions({ approver, since, until, grant }: Listing): Condition[] {
+function otherConditions({ approver, since, until, grant, sight }: Listing): Condition[] {
   const conditions: (Condition | false)[] = [
     approver !== undefined &&
       sql`exists (select 1 from voters where name = ${approver} and voters.seq = requests.seq)`,
     since !== undefined && sql`created_at >= ${isoTime(since)}`,
     until !== undefined && sql`created_at <= ${isoTime(until)}`,
+    sight !== undefined && mayBeInSight(sight),
     grant !== undefined && contains(sql`record_json`, grant),
   ];
   return conditions.filter((condition) => condition !== false);
