@@ -1,12 +1,12 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import { Fault, messageOf } from '../src/core/result.js';
-import type { Activities, Agenda, Step } from '../src/core/steps.js';
+import type { Activities, Step, WebhookActivities } from '../src/core/steps.js';
 import type { Steps } from '../src/engine/steps.js';
 
 const HEARTBEATS_PER_TIMEOUT = 4;
 
-async function withHeartbeat(run: () => Promise<Agenda>): Promise<Agenda> {
+async function withHeartbeat<T>(run: () => Promise<T>): Promise<T> {
   const context = Context.current();
   const { heartbeatTimeoutMs, startToCloseTimeoutMs } = context.info;
   const everyMs = (heartbeatTimeoutMs ?? startToCloseTimeoutMs) / HEARTBEATS_PER_TIMEOUT;
@@ -15,14 +15,19 @@ async function withHeartbeat(run: () => Promise<Agenda>): Promise<Agenda> {
 }
 
 /** The engine's steps as Temporal activities. */
-export function createActivities({ advance, perform }: Steps, logger: Logger): Activities {
+export function createActivities(
+  { advance, perform, deliver }: Steps,
+  logger: Logger,
+): Activities & WebhookActivities {
   /** A failure's text could quote a payload, so Temporal gets only its code. */
-  const guarded = (run: (id: string) => Promise<Agenda>) => (id: string) =>
-    run(id).catch((error: unknown) => {
-      logger.error({ id, cause: messageOf(error) }, 'a step failed, and will be tried again');
-      const code = error instanceof Fault ? error.code : 'ledger';
-      throw ApplicationFailure.create({ message: "See the gateway's log", type: code });
-    });
+  const guarded =
+    <T>(run: (id: string) => Promise<T>) =>
+    (id: string) =>
+      run(id).catch((error: unknown) => {
+        logger.error({ id, cause: messageOf(error) }, 'a step failed, and will be tried again');
+        const code = error instanceof Fault ? error.code : 'ledger';
+        throw ApplicationFailure.create({ message: "See the gateway's log", type: code });
+      });
   const activity = (step: Step) => guarded((id) => withHeartbeat(() => perform(step, id)));
 
   return {
@@ -32,5 +37,6 @@ export function createActivities({ advance, perform }: Steps, logger: Logger): A
     confirm: activity('confirm'),
     purge: activity('purge'),
     notify: activity('notify'),
+    deliver: guarded((receiver) => withHeartbeat(() => deliver(receiver))),
   };
 }

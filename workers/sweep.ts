@@ -55,6 +55,7 @@ export function startSweep({ ledger, runs, config, logger }: SweepParts): Closer
   async function erase(stopping: AbortSignal): Promise<void> {
     const keepMs = config().retention?.payloads;
     if (keepMs === undefined) return;
+    await ledger.eraseConditions(Date.now() - keepMs);
     for await (const erased of ledger.erasePayloads(Date.now() - keepMs)) {
       if (erased > 0) logger.info({ requests: erased }, 'erased old arguments and results');
       // SQLite answers without ever yielding, and callers are waiting.

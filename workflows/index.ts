@@ -1,1 +1,2 @@
 export { action } from './action.js';
+export { webhooks } from './webhooks.js';

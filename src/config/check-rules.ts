@@ -11,7 +11,7 @@ const OPERATORS = ['eq', 'ne', 'in', 'contains', ...BOUNDS];
 // Where expressions, templates and the names of servers stand, as paths joined with dots.
 const EXPRESSION = new RegExp(
   `^(?:${[
-    /(policies|tools|budgets)\.\d+\.match\.if/,
+    /(policies|tools|budgets|webhooks)\.\d+\.match\.if/,
     /policies\.\d+\.(deny|require_approval_if)/,
     /tools\.\d+\.(reversible|error_if|no_effect_if|diff\.\w+|context\.[^.]+\.value|refuse\.\d+\.if|confirm\.happened|undo\.if)/,
     /budgets\.\d+\.(sum|each)/,

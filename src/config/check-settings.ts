@@ -133,5 +133,6 @@ export const checkSettings = (settings: Settings): Problem[] => [
   ...checkAgentServers(settings),
   ...checkOAuth(settings),
   ...repeats(column('policies', settings.policies, 'id'), 'each policy needs its own id'),
+  ...repeats(column('webhooks', settings.webhooks, 'url'), 'each webhook needs its own URL'),
   ...repeats(column('budgets', settings.budgets, 'id'), 'each budget needs its own id'),
 ];

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { oauthSchema } from './oauth.js';
 import { DEFINITION_MODES } from '../core/definitions.js';
-import { httpUrl, name, strings, text, timer } from './values.js';
+import { httpUrl, name, promptsMax, strings, text, timer } from './values.js';
 
 const anyServer = {
   name: name.describe('A unique name, which is part of each action hash. The server is at /mcp/<name>.'),
@@ -71,6 +71,7 @@ export const agentSchema = z.strictObject({
   token: text.optional().describe('What it sends as `Authorization: Bearer`. Absent: an access token.'),
   owner: name.optional().describe('The approver who answers for it.'),
   env: name.optional().describe('Its environment, for `match.env`. Absent: `defaults.env`.'),
+  max_prompts: promptsMax.optional().describe('Its own cap, in place of `approvals.max_prompts`.'),
   servers: z
     .record(
       z.string(),

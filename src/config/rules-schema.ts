@@ -26,6 +26,10 @@ export const approvalsSchema = z.strictObject({
   expires: period.optional().describe('How long a request may wait for approval.'),
   remember: duration.optional().describe('How long a rejection answers the same call.'),
   channels: z.array(z.enum(CHANNELS)).optional().describe('Where a vote may come from.'),
+  standing: duration.optional().describe('The longest that a standing approval may last. `0s` allows none.'),
+  slack_channel: name
+    .optional()
+    .describe('The id of the Slack channel for the cards. Absent: `slack.channel`.'),
 });
 
 export const policySchema = z.strictObject({

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { agentSchema, approverSchema, serverSchema } from './parties-schema.js';
 import { oidcSchema, rightSchema } from './identity-schema.js';
+import { notifySchema, webhookSchema } from './notice-schema.js';
 import { STATE_FOLDER } from './default-names.js';
 import {
   approvalsSchema,
@@ -10,7 +11,7 @@ import {
   riskSchema,
   toolSchema,
 } from './rules-schema.js';
-import { count, duration, httpUrl, name, period, text, timer } from './values.js';
+import { count, duration, httpUrl, name, period, promptsMax, text, timer } from './values.js';
 
 const port = z.int().min(0).max(65_535);
 
@@ -76,12 +77,12 @@ const approvals = approvalsSchema.extend({
   hold: duration.prefault('45s').meta({ ...described.hold.meta() }),
   expires: period.prefault('1h').meta({ ...described.expires.meta() }),
   remember: duration.prefault('24h').meta({ ...described.remember.meta() }),
+  standing: duration.prefault('8h').meta({ ...described.standing.meta() }),
   channels: z
     .array(z.enum(['api', 'slack']))
     .default(['api', 'slack'])
     .describe('Where a vote may come from. Only a policy may add elicitation or token.'),
-  max_prompts: z
-    .strictObject({ count: count.describe('How many prompts.'), per: period.describe('In what time.') })
+  max_prompts: promptsMax
     .prefault({ count: 20, per: '10m' })
     .describe('For each agent, not counting approved ones. Past it, calls that would ask are denied.'),
 });
@@ -142,6 +143,8 @@ export const configSchema = z.strictObject({
   rights: z.array(rightSchema).optional().describe('What approvers may do, by role. Absent: everything.'),
   approvals: approvals.prefault({}).describe('How people are asked.'),
   slack: slack.optional().describe('Approval cards in Slack.'),
+  webhooks: z.array(webhookSchema).default([]).describe('Receivers of signed events.'),
+  notify: notifySchema.prefault({}).describe('Other ways to hear that a call waits.'),
   risk: riskSchema.prefault({}).describe('Scores each call before policy sees it.'),
   policies: z
     .array(policySchema)

@@ -38,6 +38,10 @@ export const amount = z
     return plain.data ?? z.NEVER;
   })
   .meta({ type: 'number', minimum: 0 });
+export const promptsMax = z.strictObject({
+  count: count.describe('How many prompts.'),
+  per: period.describe('In what time.'),
+});
 export const text = z.string().min(1);
 export const httpUrl = z.url({
   protocol: /^https?$/,

@@ -8,6 +8,8 @@ import { ok, refuse, type Result } from './result.js';
 export interface EligibleApprovers {
   rolesOf(approver: string): string[] | undefined;
   ownerOf(agent: string): string | undefined;
+  /** Whether `rights` let someone with these roles see this request and vote on it. */
+  mayVote(roles: string[], record: RequestRecord): boolean;
 }
 
 export const rolesFor = (rule: ApprovalRule, escalated: boolean): string[] =>
@@ -29,6 +31,14 @@ function objectionTo(
   if (!provesPerson(vote.channel)) return undefined;
   const held = vote.signed_in?.roles ?? eligible.rolesOf(vote.by);
   if (!held) return `${vote.by} is not an approver.`;
+  // Any other vote is checked against `rights` as it is cast.
+  if (vote.standing !== undefined && !eligible.mayVote(held, record))
+    return `${vote.by} has no right to vote on this request.`;
+  if (
+    vote.standing !== undefined &&
+    Math.max(0, record.createdAt - Date.parse(vote.at)) >= (rule.standingMs ?? 0)
+  )
+    return 'Policy takes no standing approval of that age for this request.';
   const isOwner = eligible.ownerOf(record.agent) === vote.by;
   if (rule.notOwner && isOwner)
     return `${vote.by} owns the agent ${record.agent}, so someone else must decide.`;

@@ -35,6 +35,9 @@ export interface ApprovalRule {
   expiresMs: number;
   holdMs: number;
   rememberMs: number;
+  /** How long a standing approval may answer. Absent, as in older records: none may. */
+  standingMs?: number;
+  slackChannel?: string;
 }
 
 export interface ServerCall extends ToolCall {
@@ -125,6 +128,8 @@ export interface Judgement {
   /** Made from redacted arguments. */
   summary?: string;
   diff?: { before: string; after: string };
+  /** `on_disk`, where a person is asked about a call that names files. */
+  onDisk?: { paths: string[]; links: string[] };
   /** The snapshot that was taken for it. */
   snapshot?: string;
   /** Absent only for a denial that is enforced. */

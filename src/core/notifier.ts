@@ -8,5 +8,5 @@ export type Delivery =
 
 export interface Notifier {
   /** Posts the request's card, or updates the one given. One attempt; never throws. */
-  show(request: RequestView, card: JsonObject | null): Promise<Delivery>;
+  show(request: RequestView, card: JsonObject | null, channel?: string): Promise<Delivery>;
 }

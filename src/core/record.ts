@@ -139,6 +139,8 @@ export interface Asked {
   tokens: string[];
   /** The overruns that the question named. A vote consents to these and no more. */
   over?: Excess[];
+  /** Policy alone asked, and the gateway raised no question of its own. Only then may a standing approval answer. */
+  byPolicy?: boolean;
 }
 
 export interface Claim {
@@ -188,6 +190,7 @@ export interface Payload {
     context: JsonObject;
     detail?: string;
     diff?: { before: string; after: string };
+    onDisk?: { paths: string[]; links: string[] };
     plan?: Plan;
     watches: Watch[];
   };

@@ -1,6 +1,7 @@
 import { rolesFor } from './approvals.js';
 import { isoTime } from './duration.js';
 import { type RequestRecord, type StoredRequest, sentAt } from './record.js';
+import { standingOffer } from './standing-offer.js';
 import type { RequestView } from './views.js';
 import { RESTORE_TOOL } from './snapshot-undo.js';
 
@@ -106,6 +107,7 @@ export function viewOf(
             escalated: asked.escalated,
           }
         : null,
+    standing_offer: forAgent ? null : standingOffer(stored, mask),
     earlier: forAgent ? [] : (asked?.earlier ?? []),
     undo: undoOf(stored, now),
     evidence: evidenceOf(record),

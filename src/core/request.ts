@@ -63,6 +63,8 @@ export interface Vote {
   comment?: string;
   /** The permit that cast this vote ahead. */
   permit?: string;
+  /** The standing approval that cast it. */
+  standing?: string;
   /** Only for someone who signed in at the identity provider. */
   signed_in?: SignedIn;
 }

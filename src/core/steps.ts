@@ -49,3 +49,10 @@ export type Activities = Record<Step, (requestId: string) => Promise<Agenda>> & 
   /** Applies the clock, judges what can be judged here, and says what is next. Safe to repeat. */
   advance(hash: string): Promise<Agenda>;
 };
+
+export const WEBHOOKS_WORKFLOW_TYPE = 'webhooks';
+
+export interface WebhookActivities {
+  /** Gives the wait until the receiver's next turn, or null if its outbox is empty. */
+  deliver: (receiver: string) => Promise<number | null>;
+}

@@ -37,13 +37,17 @@ export interface Others {
 
 export type Need =
   | { to: 'run' }
-  | { to: 'ask'; reason: string | null; detail?: string; over?: Excess[] }
+  | { to: 'ask'; reason: string | null; detail?: string; over?: Excess[]; byPolicy?: boolean }
   | ({ to: 'stop' } & Halt);
 
 const deny = (reason: string, detail?: string): Need => ({ to: 'stop', status: 'denied', reason, detail });
 
 /** A different call on a target that a person has just refused, or whose state nobody knows. */
-async function troubleOnTarget(record: Approved, others: Others, now: number): Promise<string | undefined> {
+export async function troubleOnTarget(
+  record: RequestRecord,
+  others: Pick<Others, 'onTargets'>,
+  now: number,
+): Promise<string | undefined> {
   if (record.kind === 'read' || record.targets.length === 0) return undefined;
   const differs = ({ identity }: RequestRecord) => identity !== record.identity;
   const unknown = (await others.onTargets('ambiguous')).find(differs);
@@ -79,7 +83,9 @@ async function ownNeed(
     return { to: 'ask', reason: both, detail: overrun.detail, over: overrun.excesses };
   }
   if (why) return { to: 'ask', reason: why };
-  return verdict.decision === 'pending' ? { to: 'ask', reason } : { to: 'run' };
+  return verdict.decision === 'pending'
+    ? { to: 'ask', reason, byPolicy: record.origin.type === 'call' }
+    : { to: 'run' };
 }
 
 /** A write whose caller has moved on must not land, after an approval or an outage, on top of a newer one. */
@@ -113,13 +119,14 @@ export async function needOf(
 
 export interface PromptRules {
   slack: boolean;
-  promptsMax: { count: number; per: number };
+  /** `isOwn`: the agent's entry in the config sets it. */
+  promptsMax: { count: number; per: number; isOwn?: boolean };
 }
 
 /** Why nobody can be asked about this request, if so. */
 export async function whyNobodyIsAsked(
   record: Approved,
-  { slack, promptsMax: { count, per } }: PromptRules,
+  { slack, promptsMax: { count, per, isOwn } }: PromptRules,
   others: Others,
   now: number,
 ): Promise<string | undefined> {
@@ -127,8 +134,9 @@ export async function whyNobodyIsAsked(
   const atHand: Record<Channel, boolean> = { api: true, token: true, slack, elicitation: record.canElicit };
   if (!channels.some((channel) => atHand[channel]))
     return `It needs approval, and no channel that policy allows (${channels.join(', ') || 'none'}) is at hand`;
+  const limit = isOwn ? 'which is its own max_prompts' : 'which is approvals.max_prompts';
   return (await others.promptsSince(now - per)) >= count
-    ? `It needs approval, and ${record.agent} has already asked ${count} times in ${formatDuration(per)} without being approved, which is approvals.max_prompts`
+    ? `It needs approval, and ${record.agent} has already asked ${count} times in ${formatDuration(per)} without being approved, ${limit}`
     : undefined;
 }
 

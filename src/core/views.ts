@@ -13,6 +13,7 @@ import type {
   Status,
   Vote,
 } from './request.js';
+import type { StandingOffer } from './standing.js';
 import type { ToolResult } from './upstream.js';
 import type { DiskChanges } from './disk-changes.js';
 
@@ -68,6 +69,8 @@ export interface RequestView {
     channels: Channel[];
     escalated: boolean;
   } | null;
+  /** The standing approvals that a card proposes. Null where none could answer this request. */
+  standing_offer: StandingOffer | null;
   /** Earlier requests on the same targets, newest first, as they stood when a person was asked. For approvers. */
   earlier: EarlierAttempt[];
   undo: {

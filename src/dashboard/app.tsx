@@ -17,6 +17,7 @@ import { ToolsPage } from './pages/tools.js';
 import { QuestionHost } from './parts/question.js';
 import { Empty } from './parts/states.js';
 import { Line } from './parts/text.js';
+import { SimilarHost } from './request/similar.js';
 import { TopBar } from './top-bar.js';
 import { SessionPage } from './pages/session.js';
 import { SessionsPage } from './pages/sessions.js';
@@ -53,6 +54,7 @@ function Shell({ page, children }: { page: string; children: ComponentChildren }
       {children}
       <Banners overview={overview} />
       <QuestionHost />
+      <SimilarHost />
     </div>
   );
 }

@@ -10,6 +10,7 @@ import './styles/values.css';
 import './styles/details.css';
 import './styles/pages.css';
 import './styles/session.css';
+import './styles/similar.css';
 
 addEventListener('hashchange', readRoute);
 // Another tab signed in or out.

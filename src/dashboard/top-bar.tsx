@@ -4,6 +4,7 @@ import { send, signOut } from './data/api.js';
 import { useFeed } from './data/feed.js';
 import { useLoad } from './data/hooks.js';
 import { loadMe, me, useRights } from './data/me.js';
+import { Notifications } from './notifications.js';
 import { Icon, type IconName } from './parts/icon.js';
 import { ask } from './parts/question.js';
 import { Line } from './parts/text.js';
@@ -59,7 +60,7 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
         <span>Countersign</span>
       </a>
       <nav aria-label="Pages">
-        {TABS.filter((tab) => tab.page !== 'authority' || can('admin')).map((tab) => {
+        {TABS.filter((tab) => tab.page !== 'authority' || can('admin') || can('vote')).map((tab) => {
           const count = (tab.count && backlog?.[tab.count]) ?? 0;
           return (
             <a href={`#/${tab.page}`} aria-current={tab.page === page ? 'page' : undefined}>
@@ -73,6 +74,7 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
       <span class={`feed ${feed}`} role="status">
         {FEED_LABELS[feed]}
       </span>
+      <Notifications />
       {(paused || can('pause')) && (
         <button
           type="button"

@@ -196,7 +196,14 @@ export async function assess(
       judgement.summary === undefined
         ? undefined
         : shorten(visibleLine(mask(judgement.summary)), SUMMARY_CHARS_MAX),
-    judged: { context, detail: judgement.detail, diff: replaced.diff, plan, watches },
+    judged: {
+      context,
+      detail: judgement.detail,
+      diff: replaced.diff,
+      onDisk: judgement.onDisk,
+      plan,
+      watches,
+    },
     halt,
   };
 }

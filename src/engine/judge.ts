@@ -14,9 +14,10 @@ export async function judge(
   const { profile, verdict } = assessment;
   await noticeChange(parts, { ...record, ...profile }, () => ledger.holderOf(verdict.effectKey, Date.now()));
   const { config, eligible } = parts.rules();
+  const own = config.agents?.find(({ name }) => name === record.agent)?.max_prompts;
   return ledger.recordVerdict(record, assessment, {
     eligible,
     slack: parts.notifier !== undefined,
-    promptsMax: config.approvals.max_prompts,
+    promptsMax: own ? { ...own, isOwn: true } : config.approvals.max_prompts,
   });
 }

@@ -15,6 +15,7 @@ export async function notify(
   const delivery = (await parts.notifier?.show(
     viewOf(stored, viewingOf(parts, stored)),
     stored.record.notice.card,
+    record.verdict?.rule.slackChannel,
   )) ?? {
     ok: false,
     problem: 'Slack is not in the config of the node that ran this step',

@@ -11,7 +11,8 @@ import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
 import { purge } from './purge.js';
 
-/** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
+/** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */ import { deliverWebhooks } from './webhooks.js';
+
 const STEP_MS_MAX = 600_000;
 /** The first send and two resends, where those are harmless. */
 const SENDS_MAX = 3;
@@ -80,7 +81,12 @@ export function createSteps(parts: Parts) {
     return agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
   }
 
-  return { advance, perform, idle: execute.idle };
+  return {
+    advance,
+    perform,
+    deliver: (receiver: string) => deliverWebhooks(parts, receiver),
+    idle: execute.idle,
+  };
 }
 
 export type Steps = ReturnType<typeof createSteps>;

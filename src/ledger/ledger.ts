@@ -26,6 +26,7 @@ import type { Dialect } from './database/dialect.js';
 import { createFeed } from './database/feed.js';
 import { findGrant, listGrants, mintGrant, revokeGrant } from './authority/grants.js';
 import { eventsOf } from './history/journal.js';
+import { nextEvent, receiversDue, recordAttempt } from './history/outbox.js';
 import { contendForHome } from './cluster/lease.js';
 import { backlogOf, listRequests } from './history/listing.js';
 import type { Listing } from './history/find-rows.js';
@@ -56,10 +57,15 @@ import { trends } from './history/tallies.js';
 import { historyOf, loadSeen, overwrittenBy } from './history/targets.js';
 import { dueRequests, erasePayloads, unsettledRequests } from './history/upkeep.js';
 import { halt, recordAllowedRead, recordVerdict } from './requests/verdicts.js';
+import { eraseConditions, findStanding, listStanding } from './authority/standing.js';
+import { giveStanding, previewStanding, revokeStanding } from './requests/standing-votes.js';
 import { issuePermit, recordVote, withdraw } from './requests/votes.js';
 
 export interface LedgerOptions {
-  config: Pick<Config, 'state' | 'ledger' | 'signing_key' | 'secrets_key' | 'checkpoints'>;
+  config: Pick<Config, 'state' | 'ledger' | 'signing_key' | 'secrets_key' | 'checkpoints'> &
+    Partial<Pick<Config, 'webhooks'>>;
+  /** In place of those of `config`, for a process that reloads. */
+  webhooks?: () => Config['webhooks'];
   logger?: Logger;
   /** In place of the key that config names. */
   signer?: Signer;
@@ -93,7 +99,7 @@ function bindAll<First, Functions extends Record<string, (first: First, ...rest:
 
 /** Opens and migrates the ledger. The signing key is opened, or made, only once something needs it. */
 export async function openLedger(options: LedgerOptions) {
-  const { config, clock = Date.now } = options;
+  const { config, clock = Date.now, webhooks = () => config.webhooks ?? [] } = options;
   const dialect = await dialectFor(options);
   const condition = createCondition(dialect, options.logger);
   const db = new Kysely<Tables>({
@@ -130,7 +136,7 @@ export async function openLedger(options: LedgerOptions) {
     },
   };
   const feed = createFeed();
-  const unguarded = createStore({ db, dialect, signing, feed, clock });
+  const unguarded = createStore({ db, dialect, signing, feed, clock, webhooks });
   const evidence = {
     state: config.state,
     witness: witnessFile(config.state, dialect),
@@ -172,12 +178,15 @@ export async function openLedger(options: LedgerOptions) {
       recordVote,
       withdraw,
       issuePermit,
+      giveStanding,
+      revokeStanding,
       recordLook,
       abandonClaim,
       settle,
       recordProbe,
       recordDirectRead,
       recordDelivery,
+      recordAttempt,
       startPurge,
       update,
       applyClock,
@@ -209,6 +218,10 @@ export async function openLedger(options: LedgerOptions) {
       findSignIn,
       backlogInSight,
       trendsInSight,
+      findStanding,
+      listStanding,
+      previewStanding,
+      eraseConditions,
       findGrant,
       listGrants,
       budgetViews,
@@ -220,6 +233,8 @@ export async function openLedger(options: LedgerOptions) {
       changedToolLists,
       trends,
       dueRequests,
+      nextEvent,
+      receiversDue,
       unsettledRequests,
       postMail,
       takeMail,

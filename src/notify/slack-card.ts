@@ -6,11 +6,12 @@ import type {
   PlainTextElement,
   SectionBlock,
 } from '@slack/web-api';
+import { formatDuration } from '../core/duration.js';
 import { stringifyJson } from '../core/json.js';
 import { isOpen, type Status } from '../core/request.js';
 import { visible, visibleLine } from '../core/text.js';
 import type { RequestView } from '../core/views.js';
-import { buttonValue } from './slack-button.js';
+import { buttonValue, offeredInSlack } from './slack-button.js';
 
 // Slack allows 3,000 characters in a section and 2,000 in a field. These are lower, to bound the whole card too.
 const CODE_CHARS_MAX = 2800;
@@ -92,8 +93,8 @@ function factsOf(request: RequestView): string[] {
 
 function storyOf({ approvals, status, reason, executed }: RequestView): string[] {
   const votes = approvals.map(
-    ({ vote, by, channel, comment }) =>
-      `${vote === 'approve' ? 'Approved' : 'Rejected'} by ${by} (${channel})${comment ? `: ${comment}` : ''}`,
+    ({ vote, by, channel, comment, standing }) =>
+      `${vote === 'approve' ? 'Approved' : 'Rejected'} by ${by} (${standing ? 'a standing approval' : channel})${comment ? `: ${comment}` : ''}`,
   );
   return [
     ...(votes.length > 0 ? [votes.join('. ')] : []),
@@ -109,6 +110,37 @@ function footerOf({ id, hash, url, status, expires_at }: RequestView): string {
     `Request ${id}`,
     `hash ${hash.slice(0, 12)}`,
   ].join(' · ');
+}
+
+/** Slack allows 300 characters in the text of a confirmation. */
+const CONFIRM_CHARS_MAX = 300;
+
+function standingButton(request: RequestView): Button[] {
+  const offered = offeredInSlack(request);
+  if (!offered) return [];
+  const length = formatDuration(offered.expiresMs);
+  const cover = `${request.tool} by ${request.agent}, for ${length}. ${offered.choice.label}.`;
+  const { text, cut } = fit(
+    `Approves this call, and every waiting or new call of ${cover}`,
+    CONFIRM_CHARS_MAX,
+    visibleLine,
+  );
+  if (cut) return [];
+  const label = (words: string) => ({ type: 'plain_text', text: words, emoji: false }) as const;
+  return [
+    {
+      type: 'button',
+      action_id: 'standing',
+      text: label(`Allow calls like this for ${length}`),
+      value: buttonValue(request),
+      confirm: {
+        title: label('Allow calls like this?'),
+        text: label(text),
+        confirm: label('Allow'),
+        deny: label('Go back'),
+      },
+    },
+  ];
 }
 
 function buttonsOf(request: RequestView, shortened: boolean): ActionsBlock {
@@ -131,6 +163,7 @@ function buttonsOf(request: RequestView, shortened: boolean): ActionsBlock {
     elements: [
       { ...button('approve', 'Approve', 'primary'), ...(shortened ? { confirm } : {}) },
       button('reject', 'Reject', 'danger'),
+      ...(shortened ? [] : standingButton(request)),
     ],
   };
 }

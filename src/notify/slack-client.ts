@@ -17,7 +17,8 @@ export type SlackConfig = NonNullable<Config['slack']>;
 const CALL_TIMEOUT_MS = 8000;
 
 const REMEDIES: Record<string, string> = {
-  channel_not_found: 'Check `slack.channel`, and invite the app to that channel.',
+  channel_not_found:
+    'Check `slack.channel` and `approvals.slack_channel`, and invite the app to that channel.',
   not_in_channel: 'Invite the app to the channel.',
   is_archived: 'The channel is archived.',
   invalid_auth: 'Check the tokens under `slack`.',

@@ -10,9 +10,9 @@ export function createSlackNotifier({ slack, logger }: { slack: SlackConfig; log
   // A 429 is about the app, not one card, so every request waits it out.
   let pause = { untilMs: 0, problem: '' };
 
-  async function post(request: RequestView): Promise<JsonObject> {
+  async function post(request: RequestView, to = slack.channel): Promise<JsonObject> {
     const { channel, ts } = await chat.postMessage({
-      channel: slack.channel,
+      channel: to,
       ...renderCard(request),
       mrkdwn: false,
       parse: 'none',
@@ -29,18 +29,18 @@ export function createSlackNotifier({ slack, logger }: { slack: SlackConfig; log
     } catch (error) {
       if (slackErrorCode(error) !== 'message_not_found') throw error;
       // Someone deleted the card. A request that still waits needs one.
-      return request.status === 'pending' ? post(request) : card;
+      return request.status === 'pending' ? post(request, card.channel) : card;
     }
   }
 
   return {
-    async show(request, card) {
+    async show(request, card, to) {
       const pauseMs = pause.untilMs - Date.now();
       if (pauseMs > 0) return { ok: false, problem: pause.problem, retryAfterMs: pauseMs };
       try {
         const { channel, ts } = card ?? {};
         const posted = typeof channel === 'string' && typeof ts === 'string';
-        return { ok: true, card: await (posted ? update(request, { channel, ts }) : post(request)) };
+        return { ok: true, card: await (posted ? update(request, { channel, ts }) : post(request, to)) };
       } catch (error) {
         const failure = describeFailure(error);
         if (failure.retryAfterMs)

@@ -83,5 +83,7 @@ export function approvalRule(base: Config['approvals'], own: PolicyConfig['appro
     expiresMs: own.expires ?? base.expires,
     holdMs: own.hold ?? base.hold,
     rememberMs: own.remember ?? base.remember,
+    standingMs: own.standing ?? base.standing,
+    slackChannel: own.slack_channel ?? base.slack_channel,
   };
 }

@@ -150,6 +150,7 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
               ? whyIrreversible(rules, call.tool)
               : undefined))
           : undefined,
+      onDisk: settled.decision === 'pending' && tool.fileRules.length > 0 ? { ...tool.onDisk } : undefined,
       snapshot: coverage?.id,
       plan: plan.value,
     };

@@ -4,7 +4,7 @@ import { type Disk, NO_DISK } from '../core/disk.js';
 import type { Profile, UpstreamFacts } from '../core/judgement.js';
 import type { Call, Kind } from '../core/request.js';
 import { ok } from '../core/result.js';
-import { mentionsSql, renderTexts, type Scope } from '../expr/index.js';
+import { mentionsSql, renderTexts } from '../expr/index.js';
 import { unevaluable } from './denial.js';
 import { Files, type FilesRule } from './files.js';
 import { compileGlobs, compileMatch, conditionHolds, type Names } from './match.js';
@@ -22,7 +22,7 @@ export interface ToolFacts {
   profile: Profile;
   /** The `files` of every entry whose globs fit, whatever its `if` says, since an `if` may read `on_disk`. */
   fileRules: FilesRule[];
-  onDisk: Scope;
+  onDisk: { paths: string[]; links: string[] };
   /** Set when an entry's `if` or the target cannot be evaluated; judging then denies. */
   problem?: string;
 }

@@ -4,6 +4,7 @@ import type { Action } from '../core/hash.js';
 import type { ExactNumber, JsonObject } from '../core/json.js';
 import type { GrantRule, Match } from '../core/judgement.js';
 import { type Executed, type GrantLink, isOpen } from '../core/request.js';
+import type { NewStanding, StandingTerms, StandingView, VoteOutcome, WaitingCall } from '../core/standing.js';
 import type * as Views from '../core/views.js';
 import { type Connection, CountersignError, createHttp, type HttpCall } from './http.js';
 import type { UndoPlan } from '../core/disk-changes.js';
@@ -165,6 +166,20 @@ export function createClient(connection: Connection) {
       args?: JsonObject;
       expires: string;
     }) => http.json<Views.PermitView>('POST', 'v1/permits', { body }),
+    /** Each vote counts or fails by itself. */
+    votes: async (body: {
+      vote: 'approve' | 'reject';
+      items: { id: string; hash: string }[];
+      comment?: string;
+    }) => (await http.json<{ items: VoteOutcome[] }>('POST', 'v1/votes', { body })).items,
+    giveStanding: (
+      body: StandingTerms & { expires: string; uses?: number; request?: { id: string; hash?: string } },
+    ) => http.json<NewStanding>('POST', 'v1/standing', { body }),
+    /** The waiting calls that `giveStanding` would vote on. */
+    previewStanding: async (body: StandingTerms) =>
+      (await http.json<{ items: WaitingCall[] }>('POST', 'v1/standing/preview', { body })).items,
+    standing: ({ all }: { all?: boolean } = {}) => items<StandingView>('v1/standing', { all }),
+    revokeStanding: async (id: string) => http.json<StandingView>('DELETE', `v1/standing/${segment(id)}`),
     grant: (body: NewGrant) => http.json<Views.GrantView & { token: string }>('POST', 'v1/grants', { body }),
     revoke: async (id: string) => http.json<Views.GrantView>('DELETE', `v1/grants/${segment(id)}`),
     grants: () => items<Views.GrantView>('v1/grants'),

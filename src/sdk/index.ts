@@ -15,4 +15,12 @@ export { CountersignError } from './http.js';
 export type { Connection, ErrorCode } from './http.js';
 export { ExactNumber } from '../core/json.js';
 export type { Executed, Status } from '../core/request.js';
+export type {
+  NewStanding,
+  StandingOffer,
+  StandingTerms,
+  StandingView,
+  VoteOutcome,
+  WaitingCall,
+} from '../core/standing.js';
 export type * from '../core/views.js';

@@ -9,6 +9,7 @@ import { createIdentities } from './identities.js';
 import type { ServiceParts } from './intake.js';
 import { createQueries } from './queries.js';
 import { lacksRight } from './rights.js';
+import { createStanding } from './standing.js';
 import { createToolChanges } from './tool-changes.js';
 
 function guardedLog({ ledger: { log }, rules }: ServiceParts): ReceiptLog {
@@ -29,6 +30,7 @@ export const createGate = (parts: ServiceParts): Gate => ({
   ...createDecisions(parts),
   ...createAuthority(parts),
   ...createQueries(parts),
+  standing: createStanding(parts),
   accounts: createAccountService(parts),
   ...createToolChanges(parts),
   log: guardedLog(parts),

@@ -12,7 +12,8 @@ import type { Approver, Gate } from './gate.js';
 import { agentNamed, findRequest } from './identities.js';
 import { asSeenBy, lacksRight } from './rights.js';
 
-const signedInAs = ({ issuer, roles }: Approver) => (issuer === undefined ? undefined : { issuer, roles });
+export const signedInAs = ({ issuer, roles }: Approver) =>
+  issuer === undefined ? undefined : { issuer, roles };
 
 /** What approvers decide. */
 export function createDecisions(

@@ -27,6 +27,7 @@ import type {
 import type { UndoPlan } from '../core/disk-changes.js';
 import type { AccountService } from './accounts.js';
 import type { SignIns } from './sign-ins.js';
+import type { StandingService } from './standing.js';
 
 export interface Agent {
   type: 'agent';
@@ -191,6 +192,7 @@ export interface Gate {
   backlog(): Promise<Backlog>;
   log: ReceiptLog;
   accounts: AccountService;
+  standing: StandingService;
 
   /** Calls `listener` for changes made on any node. Returns the way to stop. */
   onChange(listener: (change: Change) => void): () => void;

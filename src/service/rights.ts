@@ -9,9 +9,10 @@ import { compileMatch, type Names } from '../policy/match.js';
 import type { Approver, Principal } from './gate.js';
 
 type WithRights = Pick<Config, 'rights'>;
+type WithRoles = Pick<Approver, 'roles'>;
 
 /** One `match` for each entry that gives this approver that right. */
-const matchesFor = ({ rights }: WithRights, who: Approver, right: Right): Match[] =>
+const matchesFor = ({ rights }: WithRights, who: WithRoles, right: Right): Match[] =>
   rights
     ?.filter(({ roles, can }) => can.includes(right) && roles.some((role) => who.roles.includes(role)))
     .map(({ match = {} }) => match) ?? [{}];
@@ -19,7 +20,7 @@ const matchesFor = ({ rights }: WithRights, who: Approver, right: Right): Match[
 const fitsAll = (match: Match): boolean => Object.keys(match).length === 0;
 
 /** With no `call`, whether they hold the right over the whole gateway. */
-export const may = (config: WithRights, who: Approver, right: Right, call?: Names): boolean =>
+export const may = (config: WithRights, who: WithRoles, right: Right, call?: Names): boolean =>
   matchesFor(config, who, right).some(
     (match) => fitsAll(match) || (call !== undefined && compileMatch(match)(call)),
   );

@@ -5,6 +5,7 @@ import { localDisk } from '../engine/local-disk.js';
 import { credentialOf, providerCredential } from '../core/binding.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { createRulebook } from '../policy/rulebook.js';
+import { may } from './rights.js';
 
 export const compileRules = (config: Config): Rules => ({
   config,
@@ -12,13 +13,15 @@ export const compileRules = (config: Config): Rules => ({
   eligible: {
     rolesOf: (approver) => config.approvers?.find(({ name }) => name === approver)?.roles,
     ownerOf: (agent) => config.agents?.find(({ name }) => name === agent)?.owner,
+    mayVote: (roles, record) =>
+      may(config, { roles }, 'see', record) && may(config, { roles }, 'vote', record),
   },
 });
 
 const byName = (parties: { name: string; token?: string }[] = []) =>
   new Map(parties.map((party) => [party.name, credentialOf(party)]));
 
-/** For each start and each reload: a replaced token takes its grants and permits with it. */
+/** For each start and each reload: a replaced token takes its grants, permits and standing approvals with it. */
 export function endReplacedAuthority(ledger: Ledger, config: Config): Promise<void> {
   const { oidc } = config;
   const credential = oidc && providerCredential(oidc.issuer);

@@ -41,7 +41,9 @@ function dummyVariables(text) {
       ? 'postgres://db/x'
       : /URL/.test(name)
         ? 'https://example.com'
-        : name;
+        : /WEBHOOK/.test(name)
+          ? `whsec_${'A'.repeat(44)}`
+          : name;
   return Object.fromEntries([...text.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, valueOf(name)]));
 }
 

@@ -19,6 +19,7 @@ export const signer = createSigner(() => privateKey);
 export const eligible = {
   rolesOf: (name) => (name.startsWith('dev-') ? [] : undefined),
   ownerOf: () => undefined,
+  mayVote: () => true,
 };
 
 export const OUTCOMES = {

@@ -130,7 +130,7 @@ export function postSigned(
   });
 }
 
-export async function startSlack({ host = '127.0.0.1' } = {}) {
+export async function startSlack({ host = '127.0.0.1', otherChannels = [] } = {}) {
   const messages = [];
   const ephemerals = [];
   const forms = [];
@@ -167,7 +167,7 @@ export async function startSlack({ host = '127.0.0.1' } = {}) {
     if (!methods[method]) return { error: 'unknown_method' };
     if (authorization !== `Bearer ${method.startsWith('apps.') ? SECRETS.app_token : SECRETS.bot_token}`)
       return { error: 'invalid_auth' };
-    if (isChat && args.channel !== CHANNEL) return { error: 'channel_not_found' };
+    if (isChat && ![CHANNEL, ...otherChannels].includes(args.channel)) return { error: 'channel_not_found' };
     if (args.text?.length > 4000) return { error: 'msg_too_long' };
     if (args.blocks && !blocksSchema.safeParse(args.blocks).success) return { error: 'invalid_blocks' };
     return methods[method](args);

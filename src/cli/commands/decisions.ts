@@ -7,6 +7,7 @@ import { print } from '../output/print.js';
 import { remoteCommand, type RemoteOptions, withGateway } from '../options/remote.js';
 import { outcomeLines } from '../output/request-text.js';
 import type { UndoOptions } from '../undo/from-snapshots.js';
+import { approveWith, type StandingOptions, withStandingOptions } from './standing.js';
 
 interface Options extends RemoteOptions {
   hash?: string;
@@ -54,14 +55,18 @@ const running = (change: Change) => async (id: string, options: Options) => {
 };
 
 export function registerDecisions(program: Command): void {
-  const approve: Change = (client, id, options) => client.approve(id, options);
-  remoteCommand(program, 'approve <id>', 'approve a pending request')
+  withStandingOptions(remoteCommand(program, 'approve <id>', 'approve a pending request'))
     .option(...HASH)
     .option('--comment <text>', 'kept with the vote')
     .option(...WAIT)
-    .action((id: string, options: Options) =>
-      (options.wait === undefined ? reporting : running)(approve)(id, options),
-    );
+    .action(async (id: string, options: Options & StandingOptions) => {
+      const approve: Change = async (client) => {
+        const { request, lines } = await approveWith(client, id, options);
+        if (!options.json && lines.length > 0) print(options, request, lines);
+        return request;
+      };
+      await (options.wait === undefined ? reporting : running)(approve)(id, options);
+    });
 
   remoteCommand(program, 'reject <id>', 'reject a pending request')
     .option(...HASH)

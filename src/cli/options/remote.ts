@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import type { Command, CommandOptions } from 'commander';
 import { Fault, messageOf } from '../../core/result.js';
 import type { Client } from '../../sdk/client.js';
 import type { GatewayOptions } from './find-gateway.js';
@@ -17,9 +17,14 @@ export const withGatewayOptions = (command: Command): Command =>
     .option('--state <folder>', 'its state folder (default: COUNTERSIGN_STATE, else as in countersign.yaml)');
 
 /** Adds a command that calls a running gateway. */
-export function remoteCommand(program: Command, usage: string, description: string): Command {
+export function remoteCommand(
+  program: Command,
+  usage: string,
+  description: string,
+  settings?: CommandOptions,
+): Command {
   const command = program
-    .command(usage)
+    .command(usage, settings)
     .description(description)
     .optionsGroup(
       'Finding the gateway (the token comes from COUNTERSIGN_TOKEN, else `login`, else the state folder):',

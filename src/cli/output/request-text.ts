@@ -84,7 +84,15 @@ export async function detailLines(request: RequestView, events: EventView[]): Pr
     ),
     ...section(
       'Votes',
-      columns(approvals.map((each) => [each.at, each.vote, each.by, each.channel, each.comment ?? ''])),
+      columns(
+        approvals.map((each) => [
+          each.at,
+          each.vote,
+          each.by,
+          each.channel,
+          each.standing ? `standing approval ${each.standing}` : (each.comment ?? ''),
+        ]),
+      ),
     ),
     ...section('Result', jsonLines(request.result)),
     ...section('Timeline', columns(events.map(({ at, type }) => [at, type]))),

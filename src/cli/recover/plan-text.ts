@@ -15,7 +15,16 @@ function listed(records: RequestRecord[]): string[] {
   ];
 }
 
-export function planLines({ now, losses, missing, open, purges, permits, pausedBy }: RecoveryPlan): string[] {
+export function planLines({
+  now,
+  losses,
+  missing,
+  open,
+  purges,
+  permits,
+  standing,
+  pausedBy,
+}: RecoveryPlan): string[] {
   const span = missing.from === null ? `before ${missing.to}` : `from ${missing.from} to ${missing.to}`;
   return [
     losses[0]
@@ -40,6 +49,9 @@ export function planLines({ now, losses, missing, open, purges, permits, pausedB
         ]
       : []),
     ...(permits > 0 ? [`  End ${counted(permits, 'unused permit')}, which may have been spent.`] : []),
+    ...(standing > 0
+      ? [`  End ${counted(standing, 'standing approval')}, which may have been used up or revoked.`]
+      : []),
     ...(pausedBy === null ? [] : [`  Put back the pause by ${pausedBy}.`]),
     `  Record the fork in the receipt log, at index ${now.size}.`,
   ];

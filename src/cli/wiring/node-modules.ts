@@ -12,6 +12,8 @@ export { createClusterUpstreams } from '../../upstream/cluster/upstreams.js';
 export { createAccounts } from '../../upstream/oauth/accounts.js';
 export { createUpstreams } from '../../upstream/upstreams.js';
 export { wakeOnCommit } from '../../../workers/wake.js';
+export { wakeWebhooks } from '../../../workers/webhooks.js';
+export { notifyDesktop } from '../../notify/desktop.js';
 export { repeatedly } from '../../../workers/repeat.js';
 export { snapshotsOf } from '../../engine/snapshots.js';
 export { createDefinitions } from '../../engine/definitions.js';

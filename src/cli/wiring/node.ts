@@ -63,7 +63,7 @@ export async function startNode({
 
   let rules = modules.compileRules(complete(first));
   const config = () => rules.config;
-  const ledger = await modules.openLedger({ config: first, logger });
+  const ledger = await modules.openLedger({ config: first, webhooks: () => config().webhooks, logger });
   lifetime.onStop(() => ledger.close());
   await ledger.keepWitness();
   await ledger.join();
@@ -156,6 +156,9 @@ export async function startNode({
   lifetime.onStop(drain);
   const sweep = modules.startSweep({ ledger, runs, config, logger });
   lifetime.onStop(() => sweep.close());
+  const webhooks = modules.wakeWebhooks({ ledger, temporal, config, logger });
+  lifetime.onStop(() => webhooks.close());
+  if (role !== 'worker') lifetime.onStop(modules.notifyDesktop({ ledger, config, logger }));
   const pruning = modules.repeatedly(
     'pruning snapshots',
     () => Math.min(PRUNE_EVERY_MS, Math.max(config().snapshots.keep, 1000)),

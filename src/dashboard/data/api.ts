@@ -55,6 +55,10 @@ export const get = async <T>(path: string): Promise<T> =>
 
 export const getItems = async <T>(path: string): Promise<T[]> => (await get<{ items: T[] }>(path)).items;
 
+/** For a question that needs a body, and changes nothing. */
+export const read = async <T>(path: string, body: object): Promise<T> =>
+  parseJson(await (await fetchSignedIn(path, { method: 'POST', body: JSON.stringify(body) })).text()) as T;
+
 export async function send<T>(method: 'POST' | 'DELETE', path: string, body?: object): Promise<T> {
   try {
     const response = await fetchSignedIn(path, { method, body: JSON.stringify(body ?? {}) });

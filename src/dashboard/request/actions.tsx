@@ -7,6 +7,7 @@ import { Problem } from '../parts/states.js';
 import { needsSettling, StatusBadge } from './labels.js';
 import { askToReject, askToRepeat, askToSettle, askToWithdraw, post } from './questions.js';
 import { askToUndoStep } from './disk.js';
+import { SimilarButton } from './similar.js';
 
 /** A click this soon after a card appears was meant for whatever was there before. */
 const ARMING_MS = 500;
@@ -34,6 +35,7 @@ function Vote({ request, task }: { request: RequestView; task: ReturnType<typeof
 
   return (
     <>
+      <SimilarButton request={request} />
       <button type="button" class="button" aria-keyshortcuts="R" onClick={() => askToReject(request)}>
         Reject <kbd aria-hidden="true">R</kbd>
       </button>

@@ -52,14 +52,18 @@ function Votes({ votes }: { votes: RequestView['approvals'] }) {
   return (
     <Section title="Votes">
       <ul class="entries">
-        {votes.map(({ by, vote, channel, at, comment, permit }) => (
+        {votes.map(({ by, vote, channel, at, comment, permit, standing }) => (
           <li>
             <span>
               <b>
                 <Line text={by} />
               </b>{' '}
               {vote === 'approve' ? 'approved' : 'rejected'}{' '}
-              {permit === undefined ? `through ${CHANNEL_LABELS[channel]}` : 'ahead, with a permit'}{' '}
+              {standing !== undefined
+                ? 'ahead, with a standing approval'
+                : permit === undefined
+                  ? `through ${CHANNEL_LABELS[channel]}`
+                  : 'ahead, with a permit'}{' '}
               {!provesPerson(channel) && <span class="badge warn">Not proof of a person</span>}
               {comment && (
                 <q>

@@ -17,6 +17,7 @@ const EVENT_LABELS: Record<string, string> = {
   'request.paused': 'Held by the pause',
   'request.ambiguous': 'Outcome unknown',
   'approval.granted': 'Vote to approve',
+  'approval.lapsed': 'A standing approval ended, and its vote with it',
   'approval.denied': 'Vote to reject',
   'notice.failed': 'Slack post failed',
   'proxy.forwarding': 'Claimed and sent',

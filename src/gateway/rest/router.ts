@@ -17,6 +17,7 @@ import { describeApi } from './openapi.js';
 import { operationRoutes } from './operations.js';
 import { Download, type RestParts, type Route, route } from './route.js';
 import { snapshotRoutes } from './snapshots.js';
+import { standingRoutes } from './standing.js';
 import { toolRoutes } from './tools.js';
 
 let description: JsonObject | undefined;
@@ -26,6 +27,7 @@ export const ROUTES: Route[] = [
   ...snapshotRoutes,
   ...clientCallRoutes,
   ...authorityRoutes,
+  ...standingRoutes,
   ...accountRoutes,
   ...toolRoutes,
   ...signInRoutes,

@@ -35,6 +35,7 @@ const vote = z.object({
   at: time,
   comment: z.string().optional(),
   permit: z.string().optional(),
+  standing: z.string().optional(),
   signed_in: z.object({ issuer: z.string(), roles: texts }).optional(),
 });
 
@@ -90,6 +91,15 @@ export const requestView = component<Views.RequestView>(
         escalated: z.boolean(),
       })
       .nullable(),
+    standing_offer: z
+      .object({
+        longest_ms: z.int(),
+        choices: z.array(
+          z.object({ label: z.string(), if: z.string().optional(), session: z.string().optional() }),
+        ),
+      })
+      .nullable()
+      .describe('Proposed standing approvals, narrowest first. Null where none could answer this request.'),
     earlier: z.array(
       z.object({
         id: z.string(),

@@ -2,15 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { Config } from '../../config/schema.js';
-import { messageOf } from '../../core/result.js';
-import { readButtonValue } from '../../notify/slack-button.js';
+import { formatDuration } from '../../core/duration.js';
+import { messageOf, ok, refuse } from '../../core/result.js';
+import { offeredInSlack, readButtonValue } from '../../notify/slack-button.js';
 import { safeLine } from '../../notify/slack-card.js';
 import { createWebClient, describeFailure } from '../../notify/slack-client.js';
 import { rejectForm, submittedFormSchema } from '../../notify/slack-reject-form.js';
-import type { Gate } from '../../service/gate.js';
+import type { Approver, Gate } from '../../service/gate.js';
 
 export interface SlackParts {
-  gate: Pick<Gate, 'findApprover' | 'vote'>;
+  gate: Pick<Gate, 'findApprover' | 'vote' | 'status' | 'standing'>;
   config: () => Config;
   logger: Logger;
 }
@@ -21,7 +22,7 @@ interface Click {
   user: string;
   channel: string;
   button: string;
-  vote: 'approve' | 'reject';
+  vote: 'approve' | 'reject' | 'standing';
   comment?: string;
   /** Lets us open a form, for three seconds. */
   trigger?: string;
@@ -33,7 +34,7 @@ const buttonSchema = z
     user: z.object({ id: z.string().min(1) }),
     channel: z.object({ id: z.string() }),
     trigger_id: z.string().optional(),
-    actions: z.tuple([z.object({ action_id: z.enum(['approve', 'reject']), value: z.string() })]),
+    actions: z.tuple([z.object({ action_id: z.enum(['approve', 'reject', 'standing']), value: z.string() })]),
   })
   .transform(({ user, channel, trigger_id, actions: [{ action_id, value }] }) => ({
     user: user.id,
@@ -64,7 +65,23 @@ async function askForReason({ config, logger }: SlackParts, { user, channel, but
   }
 }
 
-/** Returns what the clicker must be told, if the click did not count. */
+async function giveStanding({ gate }: SlackParts, approver: Approver, shown: { id: string; hash: string }) {
+  const found = await gate.status(approver, shown.id);
+  if (!found.ok) return found;
+  const { agent, user, server, tool, status } = found.value.request;
+  const offered = offeredInSlack(found.value.request);
+  if (!offered)
+    return refuse('not_pending', `This request takes no standing approval: its status is ${status}.`);
+  const { choice, expiresMs } = offered;
+  const terms = { agent, user: user ?? undefined, server, tool, if: choice.if, session: choice.session };
+  const given = await gate.standing.give(approver, { ...terms, expiresMs, channel: 'slack', request: shown });
+  if (!given.ok) return given;
+  return ok(
+    `Calls like this have your approval for ${formatDuration(expiresMs)}. To end that sooner, use the dashboard's Authority page, or run: countersign standing revoke ${given.value.id}`,
+  );
+}
+
+/** Returns what the clicker must be told, if anything. */
 async function castVote(parts: SlackParts, click: Click): Promise<string | undefined> {
   const { gate, logger } = parts;
   const { user, vote, comment } = click;
@@ -76,6 +93,10 @@ async function castVote(parts: SlackParts, click: Click): Promise<string | undef
   if (!approver) return notCounted(`No approver in the gateway's config has the Slack member ID ${user}.`);
   const shown = readButtonValue(click.button);
   if (!shown) return notCounted('The button names no request.');
+  if (vote === 'standing') {
+    const given = await giveStanding(parts, approver, shown);
+    return given.ok ? given.value : notCounted(given.message);
+  }
   if (vote === 'reject' && (await askForReason(parts, click))) return undefined;
   const result = await gate.vote(approver, shown.id, { vote, comment, channel: 'slack', hash: shown.hash });
   return result.ok ? undefined : notCounted(result.message);

@@ -6,6 +6,7 @@ import type { ToolDefinition } from '../../core/upstream.js';
 import type { Db, Store, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
 import { note } from '../history/journal.js';
+import { announce } from '../history/outbox.js';
 
 const BATCH = 500;
 /** Two processes of one server may keep offering different lists. Each is reported once. */
@@ -133,7 +134,9 @@ export async function recordListing(
     const report = hashJson(changes);
     if (changes.length > 0 && !reported.includes(report)) {
       reported.push(report);
-      await note(tx, null, 'tools.changed', { server: key.server, changes: changes.map(entryOf(key)) });
+      const event = { server: key.server, changes: changes.map(entryOf(key)) };
+      await note(tx, null, 'tools.changed', event);
+      await announce(tx, 'tools.changed', event);
     }
     const reported_json = JSON.stringify(changes.length > 0 ? reported.slice(-REPORTS_KEPT) : []);
     const row = { ...key, accepted_json: referTo(accepted), offered_json, reported_json };

@@ -1,5 +1,6 @@
 import type { PauseState } from '../../core/views.js';
 import { note } from '../history/journal.js';
+import { announce } from '../history/outbox.js';
 import { writeMeta } from '../database/migrations.js';
 import { recordOf } from '../requests/rows.js';
 import { update } from '../requests/save.js';
@@ -26,7 +27,9 @@ export async function pauseOf(db: Db): Promise<PauseState> {
 
 export async function writePause(tx: Tx, paused: boolean, by: string): Promise<void> {
   await writeMeta(tx.db, 'paused', paused ? 'yes' : 'no');
-  await note(tx, null, paused ? 'gateway.paused' : 'gateway.resumed', { by });
+  const type = paused ? 'gateway.paused' : 'gateway.resumed';
+  await note(tx, null, type, { by });
+  await announce(tx, type, { by });
 }
 
 /** Once a pause has committed, no write is claimed on any node. Resuming lets go of the held ones. */

@@ -1,6 +1,9 @@
 import { bindingOf, isBoundTo } from '../../core/binding.js';
 import type { Store } from '../database/store.js';
+import type { Tables } from '../database/tables.js';
 import { note } from '../history/journal.js';
+import { revokeStanding } from '../requests/standing-votes.js';
+import { unexpiredStanding } from './standing.js';
 import { grantOf, revokeGrant, whyUnbound } from './grants.js';
 
 /** By name, what `credentialOf` gives for everyone in the config. */
@@ -34,7 +37,21 @@ async function bindReleasedRows(store: Store, { agents, approvers }: Credentials
   });
 }
 
-async function endPermits(store: Store, { approvers, provider }: Credentials): Promise<void> {
+/** Whether the token with which this vote was cast ahead has been replaced. */
+function isOrphan(
+  {
+    id,
+    approver,
+    bound_to,
+    signed_in_json,
+  }: Pick<Tables['permits'], 'id' | 'approver' | 'bound_to' | 'signed_in_json'>,
+  { approvers, provider }: Credentials,
+): boolean {
+  const credential = signed_in_json === null ? approvers.get(approver) : (provider?.approvers ?? NOBODY);
+  return credential !== undefined && !isBoundTo(id, bound_to, credential);
+}
+
+async function endPermits(store: Store, credentials: Credentials): Promise<void> {
   await store.write('bindings', async (tx) => {
     const live = await tx.db
       .selectFrom('permits')
@@ -42,9 +59,7 @@ async function endPermits(store: Store, { approvers, provider }: Credentials): P
       .where('expires_at', '>', tx.now)
       .where('used_by', 'is', null)
       .execute();
-    for (const { id, approver, bound_to, signed_in_json } of live) {
-      const credential = signed_in_json === null ? approvers.get(approver) : (provider?.approvers ?? NOBODY);
-      if (credential === undefined || isBoundTo(id, bound_to, credential)) continue;
+    for (const { id, approver } of live.filter((permit) => isOrphan(permit, credentials))) {
       await tx.db.updateTable('permits').set({ expires_at: tx.now }).where('id', '=', id).execute();
       await note(tx, null, 'permit.ended', { id, why: `The token of ${approver} was replaced` });
     }
@@ -52,7 +67,7 @@ async function endPermits(store: Store, { approvers, provider }: Credentials): P
 }
 
 /**
- * Ends, for good, the grants and permits that were made with a token that has since been replaced. Those of someone
+ * Ends, for good, the grants, permits and standing approvals that were made with a token that has since been replaced. Those of someone
  * who is merely absent from the config cannot be used, and are left for the day that the same token comes back.
  */
 export async function endReplacedAuthority(
@@ -62,6 +77,10 @@ export async function endReplacedAuthority(
 ): Promise<void> {
   await bindReleasedRows(store, credentials);
   await endPermits(store, credentials);
+  for (const standing of await unexpiredStanding(store.db, now).execute()) {
+    if (isOrphan(standing, credentials))
+      await revokeStanding(store, standing, 'the gateway', `The token of ${standing.approver} was replaced`);
+  }
   const live = await store.db
     .selectFrom('grants')
     .selectAll()

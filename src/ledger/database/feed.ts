@@ -34,6 +34,8 @@ export function createFeed() {
     changes,
     wakes: createTopic<Wake>(),
     activity: createTopic<Activity>(),
+    /** Names a webhook's receiver, for which a commit of this process has left an event. */
+    outbox: createTopic<string>(),
     /** Names a node for which there is mail. */
     mail: createTopic<string>(),
     watch(id: string, watcher: (change: LedgerChange) => void): () => void {

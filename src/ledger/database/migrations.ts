@@ -104,6 +104,20 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     'create index requests_by_time on requests (created_at)',
     "insert into meta (name, value) select 'unindexed', cast(coalesce(max(seq), 0) as text) from requests",
   ],
+  ({ serialKey }) => [
+    `create table standing (
+      id text primary key, agent text not null, user_name text, server text not null, tool text not null,
+      condition text, session_name text, approver text not null, channel text not null, signed_in_json text,
+      bound_to text not null, created_at bigint not null, expires_at bigint not null,
+      uses integer, used integer not null, revoked_by text)`,
+    'create index standing_by_expiry on standing (expires_at)',
+    `create table standing_votes (
+      standing_id text not null, request_id text not null, primary key (standing_id, request_id))`,
+    `create table outbox (
+      seq ${serialKey}, id text not null, receiver text not null, type text not null, data_json text not null,
+      created_at bigint not null, due_at bigint not null, failures integer not null)`,
+    'create index outbox_by_receiver on outbox (receiver, due_at, seq)',
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

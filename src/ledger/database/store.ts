@@ -1,4 +1,5 @@
 import type { Kysely } from 'kysely';
+import type { WebhookConfig } from '../../config/notice-schema.js';
 import type { Signer } from '../../core/receipt.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Activity } from '../../core/views.js';
@@ -21,11 +22,13 @@ export interface Tx {
   /** Read once the lock is held. */
   now: number;
   signing: LogSigning;
+  webhooks: WebhookConfig[];
   lock(name: string, mode?: 'shared'): Promise<void>;
   /** Published once the transaction has committed. */
   changed: Map<string, RequestRecord>;
   wakes: Map<string, Wake>;
   activity: Activity[];
+  receivers: Set<string>;
   afterCommit: (() => void)[];
 }
 
@@ -45,6 +48,7 @@ export function createStore(parts: {
   signing: LogSigning;
   feed: Feed;
   clock: () => number;
+  webhooks: () => WebhookConfig[];
 }): Store {
   const { db, dialect, signing, feed, clock } = parts;
   async function transact<T>(scope: string, work: (tx: Tx) => Promise<T>): Promise<T> {
@@ -52,12 +56,20 @@ export function createStore(parts: {
       changed: new Map<string, RequestRecord>(),
       wakes: new Map<string, Wake>(),
       activity: [],
+      receivers: new Set<string>(),
       afterCommit: [] as Tx['afterCommit'],
     };
     const value = await db.transaction().execute(async (transaction) => {
       const lock = (name: string, mode?: 'shared') => dialect.lock(transaction, name, mode);
       await lock(scope);
-      const outcome = await work({ db: transaction, now: clock(), signing, lock, ...effects });
+      const outcome = await work({
+        db: transaction,
+        now: clock(),
+        signing,
+        webhooks: parts.webhooks(),
+        lock,
+        ...effects,
+      });
       if (effects.changed.size > 0) await dialect.announce(transaction, [...effects.changed.values()]);
       return outcome;
     });
@@ -66,6 +78,7 @@ export function createStore(parts: {
       feed.changes.emit({ id: record.id, status: record.status, record });
     for (const wake of effects.wakes.values()) feed.wakes.emit(wake);
     for (const activity of effects.activity) feed.activity.emit(activity);
+    for (const receiver of effects.receivers) feed.outbox.emit(receiver);
     return value;
   }
 

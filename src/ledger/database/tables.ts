@@ -72,6 +72,35 @@ export interface Tables {
     signed_in_json: string | null;
     bound_to: string | null;
   };
+  standing: {
+    id: string;
+    agent: string;
+    user_name: string | null;
+    server: string;
+    tool: string;
+    condition: string | null;
+    session_name: string | null;
+    approver: string;
+    channel: 'api' | 'slack';
+    signed_in_json: string | null;
+    bound_to: string;
+    created_at: number;
+    expires_at: number;
+    uses: number | null;
+    used: number;
+    revoked_by: string | null;
+  };
+  standing_votes: { standing_id: string; request_id: string };
+  outbox: {
+    seq: Generated<number>;
+    id: string;
+    receiver: string;
+    type: string;
+    data_json: string;
+    created_at: number;
+    due_at: number;
+    failures: number;
+  };
   grants: {
     id: string;
     token_sha256: string;

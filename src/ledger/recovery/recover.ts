@@ -8,6 +8,7 @@ import type { RequestRecord } from '../../core/record.js';
 import { type Fork, forkPredicate, recovered } from '../../core/recovery.js';
 import { isOpen, STATUSES } from '../../core/request.js';
 import { writePause } from '../authority/pause.js';
+import { unexpiredStanding } from '../authority/standing.js';
 import { writeMeta } from '../database/migrations.js';
 import { agentScope, type Db, type Store, type Tx } from '../database/store.js';
 import { note } from '../history/journal.js';
@@ -28,6 +29,8 @@ export interface RecoveryPlan {
   purges: RequestRecord[];
   /** Unused permits, which may have been spent. */
   permits: number;
+  /** Standing approvals, which may have been used up or revoked. */
+  standing: number;
   /** Who made a pause that the ledger has forgotten. */
   pausedBy: string | null;
 }
@@ -73,6 +76,7 @@ export async function planRecovery({ db, signing }: Store, evidence: Evidence): 
     missing: { from: now.event?.at ?? null, to: exact ? witnessed.until : isoTime(Date.now()) },
     ...(await unfinishedIn(db)),
     permits: permits.length,
+    standing: (await unexpiredStanding(db, Date.now()).execute()).length,
     pausedBy: now.paused_by === null ? (witnessed?.seen.paused_by ?? null) : null,
   };
 }
@@ -135,6 +139,12 @@ export async function recover(
       .updateTable('permits')
       .set({ expires_at: tx.now })
       .where('used_by', 'is', null)
+      .where('expires_at', '>', tx.now)
+      .execute();
+    await tx.db
+      .updateTable('standing')
+      .set({ revoked_by: by })
+      .where('revoked_by', 'is', null)
       .where('expires_at', '>', tx.now)
       .execute();
     if (plan.pausedBy !== null) await writePause(tx, true, plan.pausedBy);

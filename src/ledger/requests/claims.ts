@@ -5,6 +5,7 @@ import { obstacleToClaim } from '../../core/verdicts.js';
 import { chargeAll, lockPools } from '../authority/budgets.js';
 import { whyGrantEnded } from '../authority/grants.js';
 import { isPaused, pauseOf } from '../authority/pause.js';
+import { countUses, endedStanding } from '../authority/standing.js';
 import type { Store } from '../database/store.js';
 import { othersAround } from './others.js';
 import { changeAsSender, changeInRun, type RequestRef, save } from './save.js';
@@ -35,6 +36,8 @@ export const claim = (store: Store, ref: RequestRef, terms: ClaimTerms) =>
 
     const ended = await whyGrantEnded(tx.db, record.grants.at(-1), tx.now);
     if (ended) return lose({ status: 'denied', reason: ended });
+    const [lapsed] = await endedStanding(tx, record);
+    if (lapsed) return lose({ status: 'stale', reason: lapsed.why });
     // A caller's undo from its own snapshots has happened already, and is only being recorded.
     if (record.kind !== 'read' && !(isRestore(record) && record.executor === 'client')) {
       await tx.lock('pause', 'shared');
@@ -55,6 +58,7 @@ export const claim = (store: Store, ref: RequestRef, terms: ClaimTerms) =>
     const obstacle = await obstacleToClaim(record, othersAround(tx, record, terms.charges));
     if (obstacle) return lose(obstacle);
 
+    await countUses(tx, record);
     await chargeAll(tx, record.id, terms.charges, terms.mask);
     const after = claimed(record, { at: tx.now, sendBy: tx.now + terms.sendWithinMs });
     return { won: true, record: await save(tx, record, after) };

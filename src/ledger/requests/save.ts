@@ -6,6 +6,7 @@ import { cardState, concernsRun } from '../../core/schedule.js';
 import { assertTransition } from '../../core/transitions.js';
 import { setReturned } from '../authority/budgets.js';
 import { journal } from '../history/journal.js';
+import { announceChange } from '../history/outbox.js';
 import { appendReceipt } from '../history/receipt-log.js';
 import { loadRecord, writePayload, writeRow } from './rows.js';
 import { agentScope, type Store, type Tx } from '../database/store.js';
@@ -51,6 +52,7 @@ export async function save(
   await indexTargets(tx.db, before, after);
   await indexForSearch(tx.db, before, after, { payload, summary, targets });
   await journal(tx, before, after);
+  await announceChange(tx, before, after);
   await tallyChange(tx, before, after);
   tx.changed.set(after.id, after);
   if (concernsRun(before, after)) tx.wakes.set(after.id, { record: after, isNew: !before });

@@ -1,5 +1,4 @@
 import type { EligibleApprovers } from '../../core/approvals.js';
-import type { Excess } from '../../core/judgement.js';
 import { type Halt, isUnclaimed, stop } from '../../core/lifecycle.js';
 import {
   type Approved,
@@ -10,6 +9,7 @@ import {
 } from '../../core/record.js';
 import {
   type Assessment,
+  type Need,
   needOf,
   type Others,
   overtakenBy,
@@ -18,10 +18,12 @@ import {
   whyNobodyIsAsked,
 } from '../../core/verdicts.js';
 import { spendPermits } from '../authority/permits.js';
+import { castStanding } from '../authority/standing.js';
 import { agentScope, type Store, type Tx } from '../database/store.js';
 import { noteDecision } from '../history/journal.js';
 import { earlierAttempts, othersOnTargets } from '../history/targets.js';
 import { othersAround } from './others.js';
+import { loadPayload } from './rows.js';
 import { catchUp, changeAsSender, changeInRun, type RequestRef, save } from './save.js';
 
 export interface Asking extends PromptRules {
@@ -44,12 +46,16 @@ async function ask(
   record: Approved,
   asking: Asking,
   others: Others,
-  over?: Excess[],
+  { over, byPolicy }: Extract<Need, { to: 'ask' }>,
+  judged: Payload['judged'],
 ): Promise<RequestRecord> {
   const earlier = await earlierAttempts(tx.db, record);
-  const asked = { at: tx.now, escalated: false, earlier, tokens: [], over };
+  const asked = { at: tx.now, escalated: false, earlier, tokens: [], over, byPolicy };
   const pending: Pending = { ...record, status: 'pending', heldUntil: undefined, asked };
-  const voted = await spendPermits(tx, pending, asking.eligible);
+  const permitted = await spendPermits(tx, pending, asking.eligible);
+  const payload = async () => ({ ...(await loadPayload(tx.db, record.id)), judged });
+  const voted =
+    permitted.status === 'pending' ? await castStanding(tx, permitted, asking.eligible, payload) : permitted;
   const unasked: Approved = { ...record, votes: voted.votes, expiresAt: voted.expiresAt };
   if (voted.status !== 'pending') return unasked;
 
@@ -76,7 +82,7 @@ export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessm
       after = stop({ ...record, loginUrl: need.loginUrl }, need.status, need.reason, tx.now);
       judged = { ...judged, detail: need.detail };
     } else if (need.to === 'ask') {
-      after = await ask(tx, { ...record, reason: need.reason }, asking, others, need.over);
+      after = await ask(tx, { ...record, reason: need.reason }, asking, others, need, judged);
       judged = { ...judged, detail: need.detail ?? judged.detail };
     }
     await noteDecision(tx, after, assessment.matched, after.reason ?? assessment.reason);

@@ -11,6 +11,7 @@ import { note } from '../history/journal.js';
 import { spendPermits } from '../authority/permits.js';
 import { recordOf } from './rows.js';
 import { catchUp, change, type RequestRef, save } from './save.js';
+import { withoutEndedStanding } from './standing-votes.js';
 import { agentScope, type Store } from '../database/store.js';
 
 export interface CastVote extends Pick<Vote, 'by' | 'channel' | 'vote' | 'comment' | 'signed_in'> {
@@ -21,7 +22,8 @@ export interface CastVote extends Pick<Vote, 'by' | 'channel' | 'vote' | 'commen
 }
 
 export const recordVote = (store: Store, ref: RequestRef, given: CastVote, eligible: EligibleApprovers) =>
-  change(store, ref, async (tx, record): Promise<Result<RequestRecord>> => {
+  change(store, ref, async (tx, found): Promise<Result<RequestRecord>> => {
+    const record = await withoutEndedStanding(tx, found);
     const { hash, tokenSha256, ...cast } = given;
     if (hash !== undefined && hash !== record.hash) {
       return refuse(
@@ -103,7 +105,7 @@ export const issuePermit = (
       .orderBy('seq')
       .execute();
     for (const found of waiting.map(recordOf).filter(({ status }) => status === 'pending')) {
-      const record = await catchUp(tx, found);
+      const record = await withoutEndedStanding(tx, await catchUp(tx, found));
       if (record.status !== 'pending') continue;
       const after = await spendPermits(tx, record, eligible);
       if (after !== record) await save(tx, record, after);
