@@ -12,7 +12,7 @@ type Site = [place: string, sources: (string | boolean | undefined)[], names: st
 const FIELDS = {
   request: ['id', 'hash', 'created_at'],
   risk: ['mode', 'score', 'reasons', 'rules'],
-  result: ['text', 'json', 'structured', 'content', 'is_error'],
+  result: ['text', 'json', 'rows', 'structured', 'content', 'is_error'],
   history: [...STATUSES],
   on_disk: ['paths', 'links'],
 };

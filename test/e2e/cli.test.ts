@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { gatedMock } from '../support/gated-mock.js';
-import { runCli } from '../support/gateway.js';
+import { runCli, tempFolder } from '../support/gateway.js';
 
 const rig = gatedMock({
   policies: [
@@ -138,15 +138,18 @@ test('pause stops writes and not reads, until resume', async () => {
 
 test("the gateway is found from elsewhere, without the config's secrets", async () => {
   const cwd = join(rig.gateway.folder, 'elsewhere');
+  const unrelated = tempFolder();
   mkdirSync(cwd);
   writeFileSync(join(cwd, 'team.yaml'), 'state: ../.countersign\nslack: { bot_token: "${NOT_SET_HERE}" }\n');
   const runs = await Promise.all([
     cli(['list', '--config', 'team.yaml'], { cwd }),
     cli(['list'], { cwd, env: { COUNTERSIGN_STATE: rig.gateway.state } }),
-    cli(['list', '--unknown'], { cwd }),
+    cli(['list', '--unknown'], { cwd: unrelated, env: { HOME: unrelated } }),
     cli(['list', '--url', 'gate.example.com'], { cwd }),
+    cli(['list'], { cwd }),
   ]);
-  expect(runs.map(({ code }) => code)).toEqual([0, 0, 1, 2]);
+  rmSync(unrelated, { recursive: true });
+  expect(runs.map(({ code }) => code)).toEqual([0, 0, 1, 2, 0]);
   expect(runs[2].stderr).toContain('No gateway is running');
 });
 
