@@ -45,8 +45,8 @@ export async function benchGateway(defer, options) {
 }
 
 /** The calls of one MCP client of a gateway. */
-export async function gatewayCalls(gateway) {
-  const client = await gateway.mcp('noop');
+export async function gatewayCalls(gateway, caller) {
+  const client = await gateway.mcp('noop', caller);
   const expecting = (duplicate, name, id) => async () => {
     const request = (await callTool(client, name, id))._meta['countersign/request'];
     if (request.status !== 'succeeded' || request.duplicate !== duplicate) {

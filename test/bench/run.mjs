@@ -8,6 +8,7 @@ import { machine, targetsTable, timingsTable } from './report.mjs';
 const SUITES = [
   'writes',
   'reads',
+  'tokens',
   'vote',
   'policies',
   'start',
