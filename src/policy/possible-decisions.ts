@@ -83,7 +83,7 @@ function variantsOf(entries: ToolConfig[], scope: Scope) {
 
 export function createDecisionFinder(config: Config) {
   const catalog = new ToolCatalog(config);
-  const assess = createRiskEngine(config.risk);
+  const assess = createRiskEngine(config.risk, undefined, config.oidc?.agents !== undefined);
   const { mayUndo } = createPolicies(config.policies);
 
   /** Adds `risk`, unless the arguments have a say in it. */

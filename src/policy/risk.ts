@@ -158,12 +158,17 @@ export const riskExpressions = (config: RiskConfig): string[] => [
   ...Object.values(config.set_mode_by_score),
 ];
 
-export function createRiskEngine(config: RiskConfig, trace?: Trace) {
+/** Where nobody signs in, `user` stays the name of an argument, as it is in ctrl's rules. */
+export function createRiskEngine(config: RiskConfig, trace?: Trace, hasUsers = false) {
   const rules = config.rules.map((rule) => ({ rule, fits: compileMatch(rule.when) }));
   const used = new Set(riskExpressions(config).flatMap((source) => [...readsOf(source)]));
-  return (call: Call, scope: Scope): Assessment => {
+  return (call: Call, { user, ...scope }: Scope): Assessment => {
     // The scope comes last, so that an argument never hides a built-in name.
-    const scoring = new Scoring(config, { ...namedArguments(call.args, used), ...scope });
+    const scoring = new Scoring(config, {
+      ...namedArguments(call.args, used),
+      ...scope,
+      ...(hasUsers && { user }),
+    });
     const { result } = scoring;
     for (const [name, source] of Object.entries(config.vars)) scoring.defineVariable(name, source);
     scoring.define('score', () => result.score);

@@ -54,7 +54,7 @@ function settle(ruling: Ruling, faults: string[], reversal = false): Pick<Judgem
 export function createRulebook(config: Config, options: RulebookOptions = {}): Rulebook {
   const { trace } = options;
   const catalog = new ToolCatalog(config, options.disk);
-  const assess = createRiskEngine(config.risk, trace);
+  const assess = createRiskEngine(config.risk, trace, config.oidc?.agents !== undefined);
   const { decide, mayUndo } = createPolicies(config.policies);
 
   const configUsesSql = mentionsSql([config.tools, config.policies, config.risk, config.budgets]);

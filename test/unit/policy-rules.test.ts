@@ -267,3 +267,19 @@ describe('the plan', () => {
     expect(checkGrantTerms([{ server: '*', tool: '*', if: 'args.a <' }], [])).toContain('allow[0].if');
   });
 });
+
+test.each([
+  ['an argument where nobody signs in', {}, 'danger'],
+  ['never an argument where users do', { oidc: { issuer: 'https://login.example.com', agents: {} } }, 'safe'],
+])('in a risk rule, `user` is %s', async (_what, settings, mode) => {
+  const risk = { rules: [{ name: 'root', when: { if: "user == 'root'" }, set_mode: 'danger' }] };
+  expect((await judge({ risk, ...settings }, { user: 'root' })).risk).toMatchObject({ mode });
+});
+
+test.each([
+  [undefined, 'deny'],
+  ['alice', 'allow'],
+])('`match.user` of * gives a call for the user %s: %s', async (user, decision) => {
+  const call = callOf({}, { user });
+  expect(await judge(policy({ match: { user: '*' } }), {}, { call })).toMatchObject({ decision });
+});
