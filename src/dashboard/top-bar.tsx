@@ -1,6 +1,6 @@
 import { useEffect } from 'preact/hooks';
 import type { Overview } from '../core/views.js';
-import { send, signOut } from './data/api.js';
+import { getItems, send, signOut } from './data/api.js';
 import { useFeed } from './data/feed.js';
 import { useLoad } from './data/hooks.js';
 import { loadMe, me, useRights } from './data/me.js';
@@ -45,6 +45,8 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
   useLoad('me', loadMe, false);
   const person = me.use();
   const can = useRights();
+  const hasAccounts = useLoad('any accounts', () => getItems('v1/accounts'), false).value?.length;
+  const hidden = [!can('admin') && !can('vote') && 'authority', !hasAccounts && 'accounts'];
   const paused = backlog?.paused ?? false;
   const name = backlog?.mode === 'observe' ? 'Observing · Countersign' : 'Countersign';
 
@@ -60,7 +62,7 @@ export function TopBar({ page, backlog }: { page: string; backlog: Overview | un
         <span>Countersign</span>
       </a>
       <nav aria-label="Pages">
-        {TABS.filter((tab) => tab.page !== 'authority' || can('admin') || can('vote')).map((tab) => {
+        {TABS.filter((tab) => !hidden.includes(tab.page)).map((tab) => {
           const count = (tab.count && backlog?.[tab.count]) ?? 0;
           return (
             <a href={`#/${tab.page}`} aria-current={tab.page === page ? 'page' : undefined}>

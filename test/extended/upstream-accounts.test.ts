@@ -105,6 +105,7 @@ const usersOf = (text) => notes.effects.filter((effect) => effect.text === text)
     await page.getByRole('button', { name: 'Continue' }).click();
     await page.getByRole('link', { name: 'Connected accounts' }).click();
     await page.getByText('Connected', { exact: true }).waitFor();
+    await page.getByRole('navigation').getByRole('link', { name: 'Accounts' }).waitFor();
     await append('by the page');
     expect(usersOf('by the page')).toEqual(['bob']);
 

@@ -147,16 +147,6 @@ export async function runChecks(
   caller: Caller,
 ): Promise<{ checks: Check[]; servers: Check[]; advice: string[]; pause?: PauseState }> {
   let pause: PauseState | undefined;
-  // A ledger that does not open is reported by its own check.
-  const ledger = config.servers.some(hasOAuth)
-    ? await openLedger({ config }).catch(() => undefined)
-    : undefined;
-  const tokens = ledger && createAccounts({ secrets: ledger.secrets, config: () => config, logger });
-  const upstreams = createUpstreams({ config: () => config, logger, tokens });
-  const findingOn = (name: string) => {
-    const server = isForUsers(config, name) && oauthServer(config, name);
-    return server ? checkProvider(server) : checkServer(config, upstreams, name, caller, acceptedOf(name));
-  };
   let accepted = new Map<string, Listing>();
   const ledgerCheck = check(
     'ledger',
@@ -166,6 +156,16 @@ export async function runChecks(
     }),
   );
   const acceptedOf = (server: string) => ledgerCheck.then(() => accepted.get(server));
+  // After the ledger's check, which reports one that does not open: two SQLite writers on one thread would deadlock.
+  const ledger = config.servers.some(hasOAuth)
+    ? await ledgerCheck.then(() => openLedger({ config })).catch(() => undefined)
+    : undefined;
+  const tokens = ledger && createAccounts({ secrets: ledger.secrets, config: () => config, logger });
+  const upstreams = createUpstreams({ config: () => config, logger, tokens });
+  const findingOn = (name: string) => {
+    const server = isForUsers(config, name) && oauthServer(config, name);
+    return server ? checkProvider(server) : checkServer(config, upstreams, name, caller, acceptedOf(name));
+  };
   const [checks, servers] = await Promise.all([
     Promise.all([
       ledgerCheck,
