@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolListChangedNotificationSchema } from '@modelcontextprotocol/sdk/types.js';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { decodeJwt } from 'jose';
 import { chromiumPath, launchChromium, newPage } from '../support/browser.mjs';
 import {
@@ -168,7 +168,8 @@ const usersOf = (text) => notes.effects.filter((effect) => effect.text === text)
   const linkFor = async (user) =>
     (await nodes[0].as(tokens[user]).post('/v1/accounts/login', { server: 'notes' })).body.url;
   const accounts = async (who = nodes[0].approver()) => (await who.get('/v1/accounts')).body.items;
-  const refreshes = () => vendor.issued.filter(({ grant }) => grant === 'refresh_token').length;
+  // Refused ones count too.
+  const refreshes = () => vendor.requests.filter((path) => path === '/token').length;
 
   /** Signs in for a token of three seconds, and gives the way to wait until it has expired. */
   async function signInBriefly(user) {
@@ -219,6 +220,12 @@ const usersOf = (text) => notes.effects.filter((effect) => effect.text === text)
   test('twenty calls on two nodes meet an expired token: one refresh', async () => {
     const expiry = await signInBriefly('alice');
     await expiry();
+    // A slow provider, so that both nodes come to the token while it is being renewed.
+    const { RefreshToken } = vendor.provider;
+    const find = RefreshToken.find.bind(RefreshToken);
+    jest
+      .spyOn(RefreshToken, 'find')
+      .mockImplementationOnce((...args) => sleep(1500).then(() => find(...args)));
     const before = refreshes();
     const ended = await Promise.all(
       Array.from({ length: 20 }, (_, n) =>
