@@ -19,6 +19,7 @@ const anyServer = {
     .enum(['workflow', 'direct'])
     .default('workflow')
     .describe('`direct`: allowed reads skip Temporal, and are still recorded.'),
+  mode: z.enum(['enforce', 'observe']).optional().describe('In place of the top-level `mode`, for this server.'),
   definitions: z
     .enum(DEFINITION_MODES)
     .default('watch')
@@ -61,6 +62,7 @@ export const serverSchema = z.discriminatedUnion(
         .describe('How long after a claim its outcome counts as unknown, with no report.'),
       pack: anyServer.pack,
       reads: anyServer.reads,
+      mode: anyServer.mode,
     }),
   ],
   { error: 'expected http, sse, stdio or client' },

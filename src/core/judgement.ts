@@ -191,6 +191,8 @@ export interface Coverage {
   problem?: string;
 }
 
+export type LookedUp = { ok: true; value: unknown } | { ok: false; problem: string };
+
 export interface JudgeInput {
   call: Call;
   request: RequestFacts;
@@ -199,6 +201,8 @@ export interface JudgeInput {
   history: Partial<Record<Status, number>>;
   grants: GrantTerms[];
   read: ReadTool;
+  /** Stands around the reading of each lookup, to note its value or to give a stored one. */
+  lookUp?: (lookup: Lookup, read: () => Promise<LookedUp>) => Promise<LookedUp>;
   cover?: (wish: SnapshotWish) => Promise<Coverage>;
   /** On the check before the send: lookups without a pin keep these values, and are not read again. */
   earlierContext?: JsonObject;

@@ -3,6 +3,7 @@ import type {
   ApprovalRule,
   Decision,
   Excess,
+  JudgeInput,
   Plan,
   Profile,
   RequestFacts,
@@ -129,6 +130,15 @@ export interface Verdict {
   rewritten?: ReceiptPredicate['rewritten'];
   effectKey?: string;
   probed: boolean;
+  /** What judging saw beyond the payload, for replay. Version 0.1 kept none. */
+  basis?: {
+    serverName?: string;
+    /** The hash of the accepted definition, where the server offered another. */
+    earlier?: string;
+    history?: JudgeInput['history'];
+    /** Whether a snapshot covered it, if one was asked for. */
+    covered?: boolean;
+  };
 }
 
 export interface Asked {
@@ -193,6 +203,10 @@ export interface Payload {
     onDisk?: { paths: string[]; links: string[] };
     plan?: Plan;
     watches: Watch[];
+    /** For replay: the name under which each lookup's value stands, by the lookup's key. */
+    lookups?: Record<string, string>;
+    /** For replay: the values that a denial keeps out of `context`. Nothing shows them. */
+    withheld?: JsonObject;
   };
   ended?: { result?: ToolResult; detail?: string; undo?: ServerCall; afterwards?: ServerCall };
 }

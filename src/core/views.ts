@@ -181,8 +181,17 @@ export interface Backlog extends PauseState {
   oldest_pending_at: string | null;
 }
 
-export interface Overview extends Backlog {
-  mode: 'enforce' | 'observe';
+export type Mode = 'enforce' | 'observe';
+
+export interface Modes {
+  /** `observe` if any server is observed. */
+  mode: Mode;
+  /** The names of the servers under each mode. */
+  observing: string[];
+  enforcing: string[];
+}
+
+export interface Overview extends Backlog, Modes {
   /** The servers that refuse this node's credentials, as after a token has expired. */
   credentials_refused: string[];
   /** Servers whose tools differ from those that were accepted. */
@@ -194,13 +203,12 @@ export interface Overview extends Backlog {
 }
 
 /** Whether a node can take calls. */
-export interface Health {
+export interface Health extends Modes {
   ledger: boolean;
   temporal: boolean;
   worker: boolean;
   /** Why it cannot, if it cannot. */
   problem?: string;
-  mode: 'enforce' | 'observe';
   /** Null while the ledger cannot be read. */
   paused: boolean | null;
 }

@@ -9,6 +9,7 @@ import { route } from './data/route.js';
 import { AccountsPage } from './pages/accounts.js';
 import { AuthorityPage } from './pages/authority.js';
 import { HistoryPage } from './pages/history.js';
+import { ObservedPage } from './pages/observed.js';
 import { OverviewPage } from './pages/overview.js';
 import { InboxPage, UnknownPage } from './pages/queue.js';
 import { RequestPage } from './pages/request.js';
@@ -37,6 +38,7 @@ function Page({ page, id, query }: { page: string; id: string | undefined; query
   if (page === 'authority') return <AuthorityPage />;
   if (page === 'sessions') return id ? <SessionPage name={decodeURIComponent(id)} /> : <SessionsPage />;
   if (page === 'accounts') return <AccountsPage />;
+  if (page === 'observed') return <ObservedPage />;
   if (page === 'tools') return <ToolsPage />;
   if (page === 'requests' && id) return <RequestPage id={id} />;
   return (

@@ -1,3 +1,4 @@
+import { whereObserved } from '../core/modes.js';
 import type { Overview } from '../core/views.js';
 import { Icon } from './parts/icon.js';
 import { Line } from './parts/text.js';
@@ -11,8 +12,8 @@ export function Banners({ overview }: { overview: Overview | undefined }) {
         <p class="observing">
           <Icon name="warning" />
           <span>
-            <strong>Observe mode: nothing is blocked.</strong> Calls run without approval, whatever policy
-            says.
+            <strong><Line text={`Observe mode${whereObserved(overview)}: nothing is blocked.`} /></strong> Calls run without approval, whatever policy
+            says. <a href="#/observed">See what enforcing would stop</a>
           </span>
         </p>
       )}

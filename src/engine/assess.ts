@@ -23,7 +23,7 @@ import { reversalKey } from '../ledger/requests/reversals.js';
 import type { Halt } from '../core/lifecycle.js';
 import type { Assessment } from '../core/verdicts.js';
 import { createRedactor, hideReplaced } from '../policy/redact.js';
-import { askUpstream, pinnedIn, readerFor } from './lookups.js';
+import { askUpstream, noteLookups, pinnedIn, readerFor } from './lookups.js';
 import type { JudgingParts, ReadingParts } from './parts.js';
 import { whyStale } from './staleness.js';
 import { isRestore } from '../core/snapshot-undo.js';
@@ -132,14 +132,22 @@ export async function assess(
     redact: [...new Set([...record.redact, ...found.redact])],
   };
 
+  const history = await ledger.historyOf({ ...record, targets: profile.targets });
+  const noted = noteLookups();
+  let covered: boolean | undefined;
   const judgement = await rulebook.judge({
     call,
     request: factsOf(record),
     upstream: facts,
-    history: await ledger.historyOf({ ...record, targets: profile.targets }),
+    history,
     grants: lastGrant ? (grant?.chain ?? [{ ...lastGrant, allow: [], budgets: [] }]) : [],
     read: readerFor(parts, record),
-    cover: (wish) => cover(config, record.server, wish),
+    lookUp: noted.lookUp,
+    async cover(wish) {
+      const coverage = await cover(config, record.server, wish);
+      covered = coverage.problem === undefined;
+      return coverage;
+    },
     earlierContext,
     reversal: original !== undefined,
     observed: record.observed,
@@ -185,6 +193,12 @@ export async function assess(
       rewritten: plan && rewriteOf(call, plan.outbound),
       effectKey,
       probed: plan?.confirm !== undefined,
+      basis: {
+        serverName: facts.serverName,
+        earlier: facts.earlier && hashOnce(facts.earlier),
+        history: Object.keys(history).length > 0 ? history : undefined,
+        covered,
+      },
     },
     snapshot: judgement.snapshot,
     targets: found.targets
@@ -203,6 +217,7 @@ export async function assess(
       onDisk: judgement.onDisk,
       plan,
       watches,
+      ...noted.beside(context),
     },
     halt,
   };

@@ -74,7 +74,10 @@ export function createDefinitions(parts: {
       waiting.set(id, entry);
       lookLater();
     }
-    return believe(mode, accepted, offered);
+    const believed = believe(mode, accepted, offered);
+    // Calls are judged by these, which no server has listed, and replay needs them.
+    if (believed.earlier.size > 0) await ledger.storeDefinitions([...believed.tools, ...believed.earlier.values()]);
+    return believed;
   }
 
   return {

@@ -2,7 +2,7 @@ import { isClientServer } from '../config/servers.js';
 import { factsOfTool } from '../core/definitions.js';
 import { hashJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
-import type { Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
+import type { JudgeInput, Lookup, Plan, ReadTool, UpstreamFacts, Watch } from '../core/judgement.js';
 import { callOf, factsOf, type RequestRecord, routeOf } from '../core/record.js';
 import type { Route } from '../core/upstream.js';
 import { callerKey } from '../core/request.js';
@@ -10,6 +10,7 @@ import { readLookup } from '../policy/plan.js';
 import type { ReadingParts } from './parts.js';
 
 const LOOKUP_MS_MAX = 30_000;
+const LOOKUP_KEY_CHARS = 16;
 
 /** Stands for a pin that could not be read. It equals no hash, so whatever depends on it is stale. */
 export const UNREAD = 'unread';
@@ -43,6 +44,27 @@ export const readerFor =
     const reply = await read();
     return reply.kind === 'lost' && !reply.late ? read() : reply;
   };
+
+/** The same for two lookups that would give the same value. */
+export const lookupKey = ({ call, value, optional }: Lookup): string =>
+  hashJson([call, value ?? null, optional ?? null]).slice(0, LOOKUP_KEY_CHARS);
+
+/** Notes the lookups of one judging, for replay. */
+export function noteLookups() {
+  const lookups: Record<string, string> = {};
+  const values: JsonObject = {};
+  const lookUp: JudgeInput['lookUp'] = async (lookup, read) => {
+    const found = await read();
+    if (found.ok) [lookups[lookupKey(lookup)], values[lookup.name]] = [lookup.name, found.value];
+    return found;
+  };
+  function beside(context: JsonObject) {
+    const names = Object.keys(values);
+    if (names.length === 0) return {};
+    return names.every((name) => Object.hasOwn(context, name)) ? { lookups } : { lookups, withheld: values };
+  }
+  return { lookUp, beside };
+}
 
 export const pinnedIn = (plan: Plan | undefined): Lookup[] => plan?.lookups.filter(({ pin }) => pin) ?? [];
 

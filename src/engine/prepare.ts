@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { modeOf } from '../config/modes.js';
 import { isClientServer } from '../config/servers.js';
 import type { JsonObject } from '../core/json.js';
 import type { GrantTerms, UpstreamFacts } from '../core/judgement.js';
@@ -71,7 +72,7 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
     {
       ...input,
       grants: grants.map(({ id, name }) => ({ id, name })),
-      observed: config.mode === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
+      observed: modeOf(config, call.server) === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
       executor: !restores && isClientServer(config, call.server) ? 'client' : input.executor,
       now,
       expiresMs: Math.min(config.approvals.expires, (input.lapsesAt ?? Infinity) - now),

@@ -1,3 +1,4 @@
+import { modeOf } from '../config/modes.js';
 import type { Profile, Watch } from '../core/judgement.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Halt } from '../core/lifecycle.js';
@@ -76,7 +77,7 @@ export async function whyStale(
   pins: Record<string, string>,
 ): Promise<Halt | undefined> {
   if (record.observed) {
-    const left = parts.rules().config.mode !== 'observe';
+    const left = modeOf(parts.rules().config, record.server) !== 'observe';
     return left ? { status: 'stale', reason: 'The gateway has left observe mode' } : undefined;
   }
   // It was admitted under looser rules for duplicates than now apply.

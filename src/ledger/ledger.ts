@@ -13,6 +13,7 @@ import {
   acceptToolChanges,
   changedToolLists,
   recordListing,
+  storeDefinitions,
   toolChangesOf,
   toolListOf,
 } from './authority/definitions.js';
@@ -30,6 +31,7 @@ import { nextEvent, receiversDue, recordAttempt } from './history/outbox.js';
 import { contendForHome } from './cluster/lease.js';
 import { backlogOf, listRequests } from './history/listing.js';
 import type { Listing } from './history/find-rows.js';
+import { countPast, definitionOf, pastRequests, rejectedTools } from './history/past.js';
 import { indexEarlierRequests } from './history/search-index.js';
 import { discardMail, postMail, takeMail } from './cluster/mail.js';
 import { migrate } from './database/migrations.js';
@@ -212,6 +214,11 @@ export async function openLedger(options: LedgerOptions) {
       unsettledUnder,
       latestUnder,
       eventsOf,
+      countPast,
+      pastRequests,
+      rejectedTools,
+      definitionOf,
+      storeDefinitions,
       historyOf,
       overwrittenBy,
       loadSeen,

@@ -30,7 +30,7 @@ function sharing(read: ReadTool): ReadTool {
 /** Makes the lookups in order, adding each value to `context`, which `scope` shows to the later ones. */
 export async function gatherContext(
   rules: ToolRules,
-  { call, request, read, earlierContext = {} }: JudgeInput,
+  { call, request, read, earlierContext = {}, lookUp = (_lookup, ask) => ask() }: JudgeInput,
   { scope, context, trace, given }: { scope: Scope; context: JsonObject; trace?: Trace; given?: JsonObject },
 ): Promise<Checked<Lookup[]>> {
   const lookups = [];
@@ -43,7 +43,7 @@ export async function gatherContext(
     const kept: JsonObject = { ...(rule.pin === false && earlierContext), ...assumed, ...given };
     const found = Object.hasOwn(kept, name)
       ? ok(kept[name])
-      : await readLookup(lookup.value, { call, request, context }, readOnce);
+      : await lookUp(lookup.value, () => readLookup(lookup.value, { call, request, context }, readOnce));
     if (!found.ok) return failed(found.problem);
     context[name] = found.value;
     lookups.push(lookup.value);

@@ -7,6 +7,7 @@ import { createDecisions } from './decisions.js';
 import type { Approver, Gate, ReceiptLog } from './gate.js';
 import { createIdentities } from './identities.js';
 import type { ServiceParts } from './intake.js';
+import { createObservedReport } from './observed.js';
 import { createQueries } from './queries.js';
 import { lacksRight } from './rights.js';
 import { createStanding } from './standing.js';
@@ -30,6 +31,7 @@ export const createGate = (parts: ServiceParts): Gate => ({
   ...createDecisions(parts),
   ...createAuthority(parts),
   ...createQueries(parts),
+  observed: createObservedReport(parts),
   standing: createStanding(parts),
   accounts: createAccountService(parts),
   ...createToolChanges(parts),

@@ -1,3 +1,4 @@
+import type { ReplaySummary } from '../core/replay.js';
 import type { Right } from '../config/identity-schema.js';
 import type { Action } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
@@ -183,6 +184,8 @@ export interface Gate {
   grants(who: Principal): Promise<Result<GrantView[]>>;
   budgets(who: Approver): Promise<Result<BudgetView[]>>;
 
+  /** What the present rules would have stopped, of the newest calls that this server got under `observe`. */
+  observed(who: Approver, server: string): Promise<ReplaySummary>;
   list(who: Principal, filter: RequestFilter): Promise<Result<Page<RequestView>>>;
   events(who: Principal, id: string): Promise<Result<EventView[]>>;
   receipts(who: Principal, id: string): Promise<Result<Envelope[]>>;

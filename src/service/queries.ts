@@ -1,3 +1,4 @@
+import { modeOf, modesOf } from '../config/modes.js';
 import { isCurrentList } from '../config/tool-lists.js';
 import { viewingOf } from '../engine/viewing.js';
 import type { Parts } from '../engine/parts.js';
@@ -47,7 +48,7 @@ export function createQueries(
       const believed = await parts.definitions.of(route, { maxAgeMs: TOOL_LIST_AGE_MS_MAX });
       const { name: serverName, tools, withheld } = believed;
       const { rulebook, config } = parts.rules();
-      if (config.mode === 'observe') return [...tools, ...withheld.values()];
+      if (modeOf(config, server) === 'observe') return [...tools, ...withheld.values()];
       return tools.filter((definition) =>
         rulebook.lists(
           { agent: agent.name, user: agent.user, env: agent.env, server, tool: definition.name },
@@ -106,7 +107,7 @@ export function createQueries(
       const sight = sightOf(parts.rules().config, who);
       return {
         ...(await (sight ? ledger.backlogInSight(sight) : ledger.backlogOf())),
-        mode: parts.rules().config.mode,
+        ...modesOf(parts.rules().config),
         tools_changed: await serversWithChanges(),
         credentials_refused: upstreams
           .states()

@@ -15,6 +15,8 @@ const SUITES = [
   'hook',
   'verify',
   'ledger',
+  'search',
+  'replay',
   'memory',
   'snapshots',
 ];

@@ -24,29 +24,33 @@ function subtrees(index) {
 /** Ordered by time, as real ids are. */
 const uuidAt = (ms) => ms.toString(16).padStart(12, '0').replace(/^.{8}/, '$&-') + randomUUID().slice(13);
 
-/** Adds copies of every row of the last request, under new ids and hashes. The gateway must be stopped. */
-export function seedPastRequests(file, count) {
+/** Adds copies of the last request's rows, under new ids, hashes and arguments. The gateway must be stopped. */
+export function seedPastRequests(file, count, tables = Object.keys(TABLES)) {
   const db = new Database(file);
   db.exec('pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -1000000');
   db.function('uuid', uuidAt);
   db.function('subtrees', subtrees);
   db.exec(`create temp table copy as
     with recursive numbers (n) as (select 0 union all select n + 1 from numbers where n + 1 < ${count})
-    select n, uuid(${Date.now() - count} + n) as id, lower(hex(randomblob(${HASH_BYTES}))) as hash from numbers`);
+    select n, uuid(${Date.now() - count} + n) as id, lower(hex(randomblob(${HASH_BYTES}))) as hash,
+      'ch_' || lower(hex(randomblob(8))) as argument from numbers`);
   const original = db
     .prepare(
-      'select id, hash, (select count(*) from receipts) as receipts from requests order by seq desc limit 1',
+      `select seq, id, hash, (select count(*) from receipts) as receipts,
+        (select json ->> '$.args.id' from payloads where request_id = id and part = 'sent') as argument
+      from requests order by seq desc limit 1`,
     )
     .get();
 
-  for (const [table, { key, fresh = {} }] of Object.entries(TABLES)) {
+  for (const table of tables) {
+    const { key, fresh = {} } = TABLES[table];
     const values = db
       .pragma(`table_info(${table})`)
       .map(
         ({ name, type }) =>
           fresh[name] ??
           (/text/i.test(type)
-            ? `replace(replace(original.${name}, $id, copy.id), $hash, copy.hash)`
+            ? `replace(replace(replace(original.${name}, $id, copy.id), $hash, copy.hash), $argument, copy.argument)`
             : `original.${name}`),
       );
     db.prepare(`create temp table original as select * from ${table} where ${key} = $id`).run(original);
@@ -55,6 +59,10 @@ export function seedPastRequests(file, count) {
     );
     db.exec('drop table original');
   }
+  db.prepare(
+    `insert into search select $seq + 1 + n, replace(text, $argument, argument), targets
+    from copy cross join (select * from search where seq = $seq limit 1)`,
+  ).run(original);
   db.exec('pragma synchronous = full; pragma journal_mode = wal');
   db.close();
 }

@@ -80,6 +80,15 @@ test('observing shows in /readyz, list and doctor', async () => {
   await save({});
 });
 
+test('so does observing one server', async () => {
+  const [pay] = rig.gateway.config.servers;
+  await save({ servers: [pay, { name: 'own', transport: 'client', mode: 'observe' }] });
+  expect((await rig.gateway.as().get('/readyz')).body).toMatchObject({ mode: 'observe', observing: ['own'] });
+  expect((await rig.gateway.cli(['doctor'])).stdout).toContain('WARNING: the mode is observe for own.');
+  expect((await charge('enforced', { amount: 13 })).status).toBe('denied');
+  await save({});
+});
+
 test('observe mode records each decision, and blocks and dedupes nothing', async () => {
   await save({ mode: 'observe' });
   const requests = [];

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { modesOf } from '../../config/modes.js';
 import { agentsOf, findAgent } from '../../config/agents.js';
 import type { Config } from '../../config/schema.js';
 import { Fault } from '../../core/result.js';
@@ -51,10 +52,10 @@ async function doctor(options: DoctorOptions): Promise<void> {
   const { runChecks } = await import('../doctor/checks.js');
   const { checks, servers, advice, pause } = await runChecks(config, caller);
   const ok = [...checks, ...servers].every((check) => check.ok);
-  const { mode } = config;
-  const notices = [...modeLines(config), ...(pause ? pauseLines(pause) : []), ...advice];
+  const modes = modesOf(config);
+  const notices = [...modeLines(modes), ...(pause ? pauseLines(pause) : []), ...advice];
   const warnings = [...config.warnings, ...notices];
-  print(options, { ok, mode, ...pause, ...caller, warnings, checks, servers }, [
+  print(options, { ok, ...modes, ...pause, ...caller, warnings, checks, servers }, [
     ...columns(checks.map(statusRow)),
     ...(notices.length > 0 ? ['', ...notices] : []),
     ...servers.flatMap(serverLines),
@@ -63,7 +64,7 @@ async function doctor(options: DoctorOptions): Promise<void> {
       ? `Decisions are for the agent ${caller.agent} in ${caller.env}. "pending" waits for a person.`
       : 'The config names no server.',
     // Again, because the lists of tools may have pushed the first line off the screen.
-    ...(servers.length > 0 ? modeLines(config) : []),
+    ...(servers.length > 0 ? modeLines(modes) : []),
   ]);
   if (!ok) process.exitCode = 1;
 }

@@ -22,8 +22,8 @@ async function status(options: RemoteOptions): Promise<void> {
   const local = here?.url === `${url}/` ? { pid: here.pid, state: folder } : { pid: null, state: null };
   const log = local.state && existsSync(logFile(folder)) ? logFile(folder) : null;
   const hooks = installedHooks();
-  const { mode, paused, pending, unknown } = overview;
-  print(options, { url, ...local, log, hooks, mode, paused, pending, unknown, waiting: items }, [
+  const { mode, observing, paused, pending, unknown } = overview;
+  print(options, { url, ...local, log, hooks, mode, observing, paused, pending, unknown, waiting: items }, [
     `Countersign is running at ${url}${local.pid ? `, as process ${local.pid}` : ''}.`,
     ...columns(
       Object.entries({ State: local.state, Log: log }).flatMap(([name, path]) =>

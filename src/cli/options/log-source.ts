@@ -1,10 +1,9 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { Fault, type Result } from '../../core/result.js';
 import type { Ledger } from '../../ledger/ledger.js';
 import type { LogSource } from '../../receipts/export.js';
 import { type ConfigOptions, configFrom } from './config.js';
 import { withGateway } from './remote.js';
+import { withStoredLedger } from './stored-ledger.js';
 
 function valueOf<T>(result: Result<T>): T {
   if (result.ok) return result.value;
@@ -43,19 +42,5 @@ export async function withLogSource<T>(
   if (process.env.COUNTERSIGN_URL?.trim() && (options.config ?? options.db) === undefined)
     return withGateway({}, use);
 
-  const config = await configFrom(options);
-  const { isPostgres, openLedger } = await import('../../ledger/ledger.js');
-  const file = config.ledger ?? join(config.state, 'ledger.db');
-  // Opening would make one, and the export of an empty log verifies.
-  if (!isPostgres(config.ledger) && !existsSync(file))
-    throw new Fault(
-      'ledger',
-      `There is no ledger at ${file}. Name one with --config or --db, or set COUNTERSIGN_URL.`,
-    );
-  const ledger = await openLedger({ config });
-  try {
-    return await use(sourceOver(ledger));
-  } finally {
-    await ledger.close();
-  }
+  return withStoredLedger(await configFrom(options), (ledger) => use(sourceOver(ledger)), ', or set COUNTERSIGN_URL');
 }

@@ -1,9 +1,10 @@
-import type { Overview, PauseState } from '../../core/views.js';
+import { whereObserved } from '../../core/modes.js';
+import type { Modes, PauseState } from '../../core/views.js';
 import { fromNow } from './print.js';
 
-export const modeLines = ({ mode }: Pick<Overview, 'mode'>): string[] =>
-  mode === 'observe'
-    ? ['WARNING: the mode is observe. Nothing is blocked: calls run without approval, whatever policy says.']
+export const modeLines = (modes: Modes): string[] =>
+  modes.mode === 'observe'
+    ? [`WARNING: the mode is observe${whereObserved(modes)}. Nothing is blocked: calls run without approval, whatever policy says.`]
     : [];
 
 export function pauseLines({ paused, paused_by: by, paused_at: at }: PauseState): string[] {

@@ -1,3 +1,4 @@
+import { modeOf } from '../../config/modes.js';
 import type { Config } from '../../config/schema.js';
 import { formatDuration } from '../../core/duration.js';
 import { type JsonObject, stringifyJson } from '../../core/json.js';
@@ -46,7 +47,7 @@ function caveats(config: Config, options: ExplainOptions): string[] {
     server &&
       (server.pack ?? options.pack ?? options.annotations) === undefined &&
       'The server was not contacted: give the pack or annotations it would bring with --pack or --annotations.',
-    config.mode === 'observe' &&
+    modeOf(config, options.server) === 'observe' &&
       'The mode is observe: the decision would be recorded, and the call would run.',
   ].filter((note) => typeof note === 'string');
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { modesOf } from '../../config/modes.js';
 import { baseUrl } from '../../config/listen.js';
 import { hasOAuth } from '../../config/oauth.js';
 import type { Config } from '../../config/schema.js';
@@ -184,7 +185,7 @@ export async function startNode({
       temporal: temporalIsUp,
       worker: workerIsUp,
       problem: problems.filter(Boolean).join(' ') || undefined,
-      mode: config().mode,
+      ...modesOf(config()),
       paused: pause?.paused ?? null,
     };
   }

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
+import { modesOf } from '../../config/modes.js';
+import { whereObserved } from '../../core/modes.js';
 import type { LoadOptions } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { watchConfig } from '../../config/watch.js';
@@ -31,8 +33,9 @@ export function reloadOnChange(parts: {
     onChange(next) {
       parts.apply({ ...next, ...Object.fromEntries(NEED_RESTART.map((key) => [key, parts.running()[key]])) });
       logger.info({ sha256: next.sha256 }, 'reloaded the config');
-      if (next.mode === 'observe')
-        logger.warn('the mode is observe: calls are recorded, and nothing is blocked');
+      const modes = modesOf(next);
+      if (modes.mode === 'observe')
+        logger.warn(`the mode is observe${whereObserved(modes)}: calls are recorded, and nothing is blocked`);
       for (const warning of next.warnings) logger.warn(warning);
       const waiting = NEED_RESTART.filter((key) => !isDeepStrictEqual(next[key], loaded[key]));
       if (waiting.length > 0) logger.warn(`changes to ${waiting.join(', ')} apply at the next start`);

@@ -1,5 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { modesOf } from '../../config/modes.js';
+import { whereObserved } from '../../core/modes.js';
 import { upstreamServers } from '../../config/servers.js';
 import { agentsOf, needsTokens } from '../../config/agents.js';
 import { baseUrl, localUrl, parseListen } from '../../config/listen.js';
@@ -30,9 +32,10 @@ interface SignIn {
 
 function welcome(config: Config, temporalUi: string | null, { link, tokenFile }: SignIn): string {
   const url = baseUrl(config);
+  const modes = modesOf(config);
   const servers = upstreamServers(config).map(({ name }) => `  ${url}/mcp/${encodeURIComponent(name)}`);
   return [
-    `Countersign is ready at ${url}${config.mode === 'observe' ? ', in observe mode: it records, and blocks nothing' : ''}`,
+    `Countersign is ready at ${url}${modes.mode === 'observe' ? `, in observe mode${whereObserved(modes)}: it records, and blocks nothing` : ''}`,
     '',
     ...(servers.length > 0
       ? ['Point your agent at one server, or at /mcp for all of them:', ...servers]

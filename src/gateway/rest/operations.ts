@@ -4,14 +4,16 @@ import { configJsonSchema } from '../../config/json-schema.js';
 import type { JsonObject } from '../../core/json.js';
 import { ok } from '../../core/result.js';
 import { jsonObject, wholeNumber } from './fields.js';
+import { observedRoute } from './observed.js';
 import { route } from './route.js';
-import { component, mode, overview } from './views.js';
+import { component, modes, overview } from './views.js';
 
 const OVERVIEW_HOURS_MAX = 24 * 31;
 
 let configSchema: JsonObject | undefined;
 
 export const operationRoutes = [
+  observedRoute,
   route({
     name: 'overview',
     method: 'get',
@@ -55,7 +57,7 @@ export const operationRoutes = [
         temporal: z.boolean(),
         worker: z.boolean(),
         problem: z.string().optional().describe('Why it is not ready.'),
-        mode,
+        ...modes,
         paused: z.boolean().nullable().describe('Null while the ledger cannot be read.'),
         upstreams: z.array(
           z.object({

@@ -200,7 +200,11 @@ const pause = {
 
 export const pauseState = component<Views.PauseState>('PauseState', z.object(pause));
 
-export const mode = z.enum(['enforce', 'observe']).describe('Under `observe`, nothing is blocked.');
+export const modes = {
+  mode: z.enum(['enforce', 'observe']).describe('`observe` if any server is observed.'),
+  observing: texts.describe('The servers under `observe`, for which nothing is blocked.'),
+  enforcing: texts.describe('The other servers.'),
+};
 
 export const overview = component<Views.Overview>(
   'Overview',
@@ -209,7 +213,7 @@ export const overview = component<Views.Overview>(
     unknown: z.int(),
     oldest_pending_at: time.nullable(),
     ...pause,
-    mode,
+    ...modes,
     tools_changed: texts.describe('Servers whose tools differ from those that were accepted.'),
     credentials_refused: z.array(z.string()).describe("The servers that refuse this node's credentials."),
     hours: z.array(

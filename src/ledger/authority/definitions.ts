@@ -43,7 +43,7 @@ async function loadListing(db: Db, reference: string): Promise<Listing> {
   return { name, tools };
 }
 
-async function storeDefinitions(db: Db, tools: ToolDefinition[]): Promise<void> {
+export async function storeDefinitions(db: Db, tools: ToolDefinition[]): Promise<void> {
   // In one order, so that two servers with the same tools cannot deadlock.
   const rows = tools
     .map((tool) => ({ sha256: hashJson(tool), json: stringifyJson(tool) }))

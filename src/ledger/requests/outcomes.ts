@@ -168,9 +168,9 @@ export const recordDirectRead = (
     const { outcome, resultSha256, answers } = report;
     const ended = conclude(claimedRead, outcome, { at: tx.now, resultSha256, answers }, 0);
     await noteDecision(tx, ended, assessment.matched, assessment.reason);
-    const { context } = assessment.judged;
+    const { context, lookups, withheld } = assessment.judged;
     const payload: Payload =
-      Object.keys(context).length > 0 ? { sent, judged: { context, watches: [] } } : { sent };
+      Object.keys(context).length > 0 ? { sent, judged: { context, watches: [], lookups, withheld } } : { sent };
     return end(tx, undefined, ended, report, {
       payload,
       summary: assessment.summary,
