@@ -19,7 +19,10 @@ const anyServer = {
     .enum(['workflow', 'direct'])
     .default('workflow')
     .describe('`direct`: allowed reads skip Temporal, and are still recorded.'),
-  mode: z.enum(['enforce', 'observe']).optional().describe('In place of the top-level `mode`, for this server.'),
+  mode: z
+    .enum(['enforce', 'observe'])
+    .optional()
+    .describe('In place of the top-level `mode`, for this server.'),
   definitions: z
     .enum(DEFINITION_MODES)
     .default('watch')

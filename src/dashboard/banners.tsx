@@ -12,8 +12,11 @@ export function Banners({ overview }: { overview: Overview | undefined }) {
         <p class="observing">
           <Icon name="warning" />
           <span>
-            <strong><Line text={`Observe mode${whereObserved(overview)}: nothing is blocked.`} /></strong> Calls run without approval, whatever policy
-            says. <a href="#/observed">See what enforcing would stop</a>
+            <strong>
+              <Line text={`Observe mode${whereObserved(overview)}: nothing is blocked.`} />
+            </strong>{' '}
+            Calls run without approval, whatever policy says.{' '}
+            <a href="#/observed">See what enforcing would stop</a>
           </span>
         </p>
       )}

@@ -76,7 +76,8 @@ export function createDefinitions(parts: {
     }
     const believed = believe(mode, accepted, offered);
     // Calls are judged by these, which no server has listed, and replay needs them.
-    if (believed.earlier.size > 0) await ledger.storeDefinitions([...believed.tools, ...believed.earlier.values()]);
+    if (believed.earlier.size > 0)
+      await ledger.storeDefinitions([...believed.tools, ...believed.earlier.values()]);
     return believed;
   }
 

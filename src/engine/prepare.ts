@@ -72,7 +72,8 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
     {
       ...input,
       grants: grants.map(({ id, name }) => ({ id, name })),
-      observed: modeOf(config, call.server) === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
+      observed:
+        modeOf(config, call.server) === 'observe' && (origin.type === 'call' || origin.type === 'repeat'),
       executor: !restores && isClientServer(config, call.server) ? 'client' : input.executor,
       now,
       expiresMs: Math.min(config.approvals.expires, (input.lapsesAt ?? Infinity) - now),

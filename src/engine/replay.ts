@@ -67,6 +67,8 @@ export function createReplay(ledger: Ledger, rulebook: Rulebook, { enforcing }: 
         return Promise.resolve(basis.covered ? {} : { problem: 'No snapshot covered it.' });
       },
     });
-    return why ? { id, why } : { id, before, after: decision, policy_id: policyId, rule: policyId ?? reason ?? 'none' };
+    return why
+      ? { id, why }
+      : { id, before, after: decision, policy_id: policyId, rule: policyId ?? reason ?? 'none' };
   };
 }

@@ -58,7 +58,8 @@ function noteArguments({ args: all }: Group, args: JsonObject): void {
     all.set(name, {
       count: count + 1,
       range: range && typeof value === 'number' ? widened(range, value) : undefined,
-      choices: literal !== undefined && choices && choices.add(literal).size <= CHOICES_MAX ? choices : undefined,
+      choices:
+        literal !== undefined && choices && choices.add(literal).size <= CHOICES_MAX ? choices : undefined,
     });
   }
 }
@@ -85,7 +86,8 @@ function suggestionOf(group: Group): Suggestion {
       effect: 'allow',
       deny: asker.deny,
       // What the asking policy lets through must still go through.
-      require_approval_if: asker.effect === 'allow' ? `(${asker.require_approval_if}) and (${unusual})` : unusual,
+      require_approval_if:
+        asker.effect === 'allow' ? `(${asker.require_approval_if}) and (${unusual})` : unusual,
     },
     before: asker.id,
     evidence: {

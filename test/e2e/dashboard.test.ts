@@ -293,7 +293,10 @@ inChromium('the dashboard in Chromium', () => {
     await gateway.agent('support-bot').submit('pay', 'refund', { charge: 'observed', amount: 7000 });
     await page.getByText('See what enforcing would stop').click();
     await page.getByText('would have stopped 1 of the last 1 observed call').waitFor();
-    await page.getByRole('row', { name: /Would wait for approval/ }).getByRole('link').click();
+    await page
+      .getByRole('row', { name: /Would wait for approval/ })
+      .getByRole('link')
+      .click();
     await page.getByText('observed', { exact: true }).first().waitFor();
     await page.goto(new URL('#/', page.url()).href);
     await gateway.reload({ ...gateway.config, mode: 'enforce' });

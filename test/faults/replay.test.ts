@@ -15,7 +15,12 @@ const RULES = {
   policies: [
     { id: 'reads', match: { if: "kind == 'read'" }, effect: 'allow' },
     { id: 'charges', match: { tool: 'charge' }, effect: 'pending', deny: 'args.amount == 13' },
-    { id: 'refunds', match: {}, effect: 'allow', deny: "context.state == 'disputed' or history.succeeded > 0" },
+    {
+      id: 'refunds',
+      match: {},
+      effect: 'allow',
+      deny: "context.state == 'disputed' or history.succeeded > 0",
+    },
   ],
 };
 
@@ -43,7 +48,8 @@ async function replayed(changes = {}) {
   const differing = {};
   for await (const stored of rig.ledger.pastRequests({})) {
     const { id, why, before, after } = await replay(stored);
-    if (why || before !== after) differing[Object.keys(made).find((name) => made[name].id === id)] = why ?? after;
+    if (why || before !== after)
+      differing[Object.keys(made).find((name) => made[name].id === id)] = why ?? after;
   }
   return differing;
 }
@@ -89,10 +95,18 @@ test('the command sums up by rule, and lists each request as JSON', async () => 
   expect(await policy('replay')).toMatch(new RegExp(`1 +allow +deny +${made.observed.id} +charges`));
   const next = join(rig.config.state, 'next.yaml');
   const tools = [{ ...RULES.tools[0], context: lookup('a') }];
-  writeFileSync(next, stringify({ tools, policies: RULES.policies.slice(1).with(1, { id: 'no', match: {}, effect: 'deny' }) }));
+  writeFileSync(
+    next,
+    stringify({ tools, policies: RULES.policies.slice(1).with(1, { id: 'no', match: {}, effect: 'deny' }) }),
+  );
   expect(JSON.parse(await policy('replay', '--with', next, '--since', '1h', '--json'))).toMatchObject({
     total: await rig.ledger.countPast({}),
-    changed: [made.first, made.read].map(({ id }) => ({ id, before: 'allow', after: 'deny', policy_id: 'no' })),
+    changed: [made.first, made.read].map(({ id }) => ({
+      id,
+      before: 'allow',
+      after: 'deny',
+      policy_id: 'no',
+    })),
     unjudged: [{ id: made.disputed.id, code: 'needs_lookup' }],
   });
 });
@@ -102,7 +116,14 @@ test('a suggestion allows what was approved and no more, until anyone rejects th
   expect(suggested).toHaveLength(1);
   service.reload({ ...RULES, policies: RULES.policies.toSpliced(1, 0, ...suggested) });
   const statuses = [];
-  for (const args of [{}, { amount: 51 }, { amount: -1 }, { currency: 'usd' }, { force: true }, { amount: 13 }])
+  for (const args of [
+    {},
+    { amount: 51 },
+    { amount: -1 },
+    { currency: 'usd' },
+    { force: true },
+    { amount: 13 },
+  ])
     statuses.push((await service.call('charge', { amount: 30, currency: 'eur', ...args })).status);
   expect(statuses).toEqual(['succeeded', 'pending', 'pending', 'pending', 'pending', 'denied']);
 

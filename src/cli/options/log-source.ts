@@ -42,5 +42,9 @@ export async function withLogSource<T>(
   if (process.env.COUNTERSIGN_URL?.trim() && (options.config ?? options.db) === undefined)
     return withGateway({}, use);
 
-  return withStoredLedger(await configFrom(options), (ledger) => use(sourceOver(ledger)), ', or set COUNTERSIGN_URL');
+  return withStoredLedger(
+    await configFrom(options),
+    (ledger) => use(sourceOver(ledger)),
+    ', or set COUNTERSIGN_URL',
+  );
 }

@@ -4,7 +4,9 @@ import { fromNow } from './print.js';
 
 export const modeLines = (modes: Modes): string[] =>
   modes.mode === 'observe'
-    ? [`WARNING: the mode is observe${whereObserved(modes)}. Nothing is blocked: calls run without approval, whatever policy says.`]
+    ? [
+        `WARNING: the mode is observe${whereObserved(modes)}. Nothing is blocked: calls run without approval, whatever policy says.`,
+      ]
     : [];
 
 export function pauseLines({ paused, paused_by: by, paused_at: at }: PauseState): string[] {

@@ -39,7 +39,9 @@ function summaryLines({ total, rules, gaps }: ReplaySummary, { with: file }: Rep
   const left = gaps.map(({ count, examples, why }) => [String(count), examples[0] ?? '', UNJUDGED[why]]);
   return [
     `Of ${counted(total, 'request')}, ${sum(rules)} would be decided differently ${file === undefined ? 'with the present rules enforced' : `under ${file}`}.`,
-    ...(rules.length > 0 ? ['', ...columns([['COUNT', 'WAS', 'WOULD BE', 'EXAMPLE', 'RULE'], ...changes])] : []),
+    ...(rules.length > 0
+      ? ['', ...columns([['COUNT', 'WAS', 'WOULD BE', 'EXAMPLE', 'RULE'], ...changes])]
+      : []),
     ...(gaps.length > 0
       ? ['', `${sum(gaps)} cannot be judged:`, ...columns([['COUNT', 'EXAMPLE', 'WHY'], ...left])]
       : []),
@@ -55,7 +57,8 @@ async function* jsonOf(all: AsyncIterable<Replayed>, summary: () => ReplaySummar
   try {
     yield '{\n  "changed": [';
     for await (const one of all) {
-      if ('why' in one) appendFileSync(waiting, item({ id: one.id, why: UNJUDGED[one.why], code: one.why }, unjudged++));
+      if ('why' in one)
+        appendFileSync(waiting, item({ id: one.id, why: UNJUDGED[one.why], code: one.why }, unjudged++));
       else if (one.before !== one.after) yield item({ ...one, rule: undefined }, changed++);
     }
     yield '\n  ],\n  "unjudged": [';
@@ -87,7 +90,7 @@ export async function replayPolicy(options: ReplayOptions): Promise<void> {
       }
     }
     if (options.json) return saveText('-', jsonOf(all(), summary.result), 0);
-    for (const replaying = all(); !(await replaying.next()).done; );
+    for (const replaying = all(); !(await replaying.next()).done;);
   }).finally(bar.clear);
   if (!options.json) print({}, undefined, summaryLines(summary.result(), options));
 }

@@ -33,7 +33,10 @@ export async function suggestPolicy(options: SuggestOptions): Promise<void> {
       least: options.min,
     }),
   );
-  const fallback = ['# Any `policies` replace the built-in one, so keep this last.', ...yamlLines(DEFAULT_POLICY)];
+  const fallback = [
+    '# Any `policies` replace the built-in one, so keep this last.',
+    ...yamlLines(DEFAULT_POLICY),
+  ];
   print(
     options,
     { suggestions },

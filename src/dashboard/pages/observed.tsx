@@ -27,7 +27,11 @@ function Row(row: { rule: string; outcome: string; count: number; examples: stri
 }
 
 function ServerReport({ server }: { server: string }) {
-  const loaded = useLoad(server, () => get<ReplaySummary>(`v1/observed/${encodeURIComponent(server)}`), false);
+  const loaded = useLoad(
+    server,
+    () => get<ReplaySummary>(`v1/observed/${encodeURIComponent(server)}`),
+    false,
+  );
   return (
     <section>
       <h2>
@@ -37,8 +41,8 @@ function ServerReport({ server }: { server: string }) {
         {({ total, rules, gaps }) => (
           <>
             <p>
-              The present rules would have stopped {rules.reduce((sum, rule) => sum + rule.count, 0)} of the last{' '}
-              {count(total, 'observed call')}.
+              The present rules would have stopped {rules.reduce((sum, rule) => sum + rule.count, 0)} of the
+              last {count(total, 'observed call')}.
             </p>
             {rules.length + gaps.length > 0 && (
               <table class="observed">

@@ -33,7 +33,7 @@ export async function* pastRequests(db: Db, filter: PastFilter): AsyncGenerator<
   const { first } = await fitting(db, { since: filter.since })
     .select(({ fn }) => fn.min<number | null>('seq').as('first'))
     .executeTakeFirstOrThrow();
-  for (let before = Number.MAX_SAFE_INTEGER; first !== null; ) {
+  for (let before = Number.MAX_SAFE_INTEGER; first !== null;) {
     const rows = await fitting(db, filter)
       .select(['seq', 'id', 'summary', 'record_json'])
       .where('seq', '>=', first)
@@ -58,6 +58,10 @@ export const rejectedTools = (db: Db): Promise<{ server: string; tool: string }[
   db.selectFrom('requests').select(['server', 'tool']).distinct().where('status', '=', 'rejected').execute();
 
 export async function definitionOf(db: Db, sha256: string): Promise<ToolDefinition | undefined> {
-  const row = await db.selectFrom('definitions').select('json').where('sha256', '=', sha256).executeTakeFirst();
+  const row = await db
+    .selectFrom('definitions')
+    .select('json')
+    .where('sha256', '=', sha256)
+    .executeTakeFirst();
   return row && (parseJson(row.json) as ToolDefinition);
 }

@@ -170,7 +170,9 @@ export const recordDirectRead = (
     await noteDecision(tx, ended, assessment.matched, assessment.reason);
     const { context, lookups, withheld } = assessment.judged;
     const payload: Payload =
-      Object.keys(context).length > 0 ? { sent, judged: { context, watches: [], lookups, withheld } } : { sent };
+      Object.keys(context).length > 0
+        ? { sent, judged: { context, watches: [], lookups, withheld } }
+        : { sent };
     return end(tx, undefined, ended, report, {
       payload,
       summary: assessment.summary,
