@@ -98,6 +98,8 @@ describe('a running gateway', () => {
       temporal: true,
       worker: true,
       mode: 'enforce',
+      observing: [],
+      enforcing: expect.any(Array),
       paused: false,
     });
     worker.child.kill('SIGTERM');
