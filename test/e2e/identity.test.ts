@@ -157,6 +157,21 @@ describe('two users of one agent', () => {
     expect((await alice.submit('pay', 'refund', permit.args)).body.status).toBe('succeeded');
   });
 
+  test('share no standing approval', async () => {
+    const order = {
+      agent: 'desk-agent',
+      server: 'pay',
+      tool: 'refund',
+      if: "args.charge == 'ch_standing'",
+      expires: '1h',
+    };
+    const carol = await signedIn('carol');
+    expect((await carol.send('POST', '/v1/standing', order)).body.detail).toContain('name the `user`');
+    await carol.send('POST', '/v1/standing', { ...order, user: 'alice' });
+    await pending(bob, refund('ch_standing'));
+    expect((await alice.submit('pay', 'refund', refund('ch_standing'))).body.status).toBe('succeeded');
+  });
+
   test('share no pin', async () => {
     await alice.submit('pay', 'put', { key: 'plan', value: 'one' });
     await bob.submit('pay', 'put', { key: 'plan', value: 'two' });

@@ -238,6 +238,13 @@ describe('webhooks', () => {
     expect(proxy.seen.map(({ url }) => url)).toEqual([expect.stringContaining('receiver.test')]);
   });
 
+  test('tell of a changed tool', async () => {
+    mock.control({ tools: { move: { description: 'Moves more than it did' } } });
+    await gateway.approver().get('/v1/tools?server=pay');
+    const { data } = await until(() => taken().find(({ type }) => type === 'tools.changed'));
+    expect(data).toMatchObject({ server: 'pay', changes: [{ tool: 'move' }] });
+  });
+
   test('outlast a failing receiver and a kill, and delay no call', async () => {
     receiverStatus = 503;
     const request = await ask('refund', { charge: 'outage', amount: 1 });
