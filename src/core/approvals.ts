@@ -1,12 +1,12 @@
 import type { ApprovalRule } from './judgement.js';
 import { stop } from './lifecycle.js';
 import type { Approved, Pending, RequestRecord, Stopped } from './record.js';
-import { provesPerson, type Vote } from './request.js';
+import { provesPerson, type SignedIn, type Vote } from './request.js';
 import { ok, refuse, type Result } from './result.js';
 
 /** Who may decide, as config has it now. */
 export interface EligibleApprovers {
-  rolesOf(approver: string): string[] | undefined;
+  rolesOf(approver: string, signedIn?: SignedIn): string[] | undefined;
   ownerOf(agent: string): string | undefined;
   /** Whether `rights` let someone with these roles see this request and vote on it. */
   mayVote(roles: string[], record: RequestRecord): boolean;
@@ -29,7 +29,7 @@ function objectionTo(
     return `Policy takes approvals of this request by ${rule.channels.join(' or ')}, not by ${vote.channel}.`;
   }
   if (!provesPerson(vote.channel)) return undefined;
-  const held = vote.signed_in?.roles ?? eligible.rolesOf(vote.by);
+  const held = eligible.rolesOf(vote.by, vote.signed_in);
   if (!held) return `${vote.by} is not an approver.`;
   // Any other vote is checked against `rights` as it is cast.
   if (vote.standing !== undefined && !eligible.mayVote(held, record))
@@ -80,13 +80,14 @@ export function castVote(
   const voted = { ...record, votes: [...record.votes, vote] };
   if (vote.vote === 'reject')
     return ok(stop(voted, 'rejected', vote.comment ?? `Rejected by ${vote.by}`, now));
-  // The dialog and the token both speak for the agent's side, so together they are one voice.
+  // The dialog and the token both speak for the agent's side, so together they are one voice: its user's, if it has one.
+  const voiceOf = ({ channel, by }: Vote) => (provesPerson(channel) ? by : record.user);
   const sameVoice = (other: Vote) =>
-    provesPerson(vote.channel) ? other.by === vote.by : !provesPerson(other.channel);
+    (provesPerson(vote.channel) && other.by === vote.by) || voiceOf(other) === voiceOf(vote);
   if (record.votes.some(sameVoice)) {
     return refuse(
       'already_voted',
-      `${vote.by} has already approved this request. It needs ${rule.quorum} people.`,
+      `${voiceOf(vote) ?? vote.by} has already approved this request. It needs ${rule.quorum} people.`,
     );
   }
   return ok(hasQuorum(voted, rule, eligible) ? { ...voted, status: 'approved' } : voted);

@@ -12,3 +12,11 @@ export const isBoundTo = (id: string, binding: string | null, credential: string
 
 /** Stands for every token of one identity provider. No static token holds a space, so none gives the same. */
 export const providerCredential = (issuer: string): string => sha256(`oidc ${issuer}`);
+
+/** Stands for every approver's sign-in. It changes with each rule that says who is an approver, and with which roles. */
+export const signInCredential = (oidc: {
+  issuer: string;
+  user: string;
+  approvers?: { roles?: string; if?: string };
+}): string =>
+  providerCredential(JSON.stringify([oidc.issuer, oidc.user, oidc.approvers?.roles, oidc.approvers?.if]));

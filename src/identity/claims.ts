@@ -8,6 +8,12 @@ export type Claims = JsonObject;
 
 const USABLE_NAME = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 
+/** Also where the expression changes the address, as `lower(claims.email)` does. */
+function comesFromEmail(name: string, { email, ...others }: Claims, source: string): boolean {
+  const without = evaluate(source, { claims: others });
+  return name === email || !without.ok || without.value !== name;
+}
+
 function nameIn(claims: Claims, source: string, key: string): Result<string> {
   const found = evaluate(source, { claims });
   if (!found.ok || typeof found.value !== 'string' || !USABLE_NAME.test(found.value)) {
@@ -18,7 +24,7 @@ function nameIn(claims: Claims, source: string, key: string): Result<string> {
     );
   }
   // At many providers people type their own address, so anyone could take another's name.
-  const unverified = found.value === claims.email && String(claims.email_verified) === 'false';
+  const unverified = String(claims.email_verified) === 'false' && comesFromEmail(found.value, claims, source);
   return unverified && found.value !== claims.sub
     ? refuse('forbidden', 'The identity provider has not verified this email address.')
     : ok(found.value);

@@ -1,6 +1,7 @@
 import { detailsOfFinding } from '../engine/outcome-details.js';
 import type { Parts } from '../engine/parts.js';
 import { findAgent } from '../config/agents.js';
+import type { Right } from '../config/identity-schema.js';
 import { actionHash } from '../core/hash.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
@@ -71,8 +72,8 @@ export function createDecisions(
         const advice = signsIn ? 'acts for signed-in users, so name the `user`' : 'acts for no `user`';
         return refuse('invalid_request', `The agent ${agent.name} ${advice}.`);
       }
-      const refusal =
-        lacksRight(rules().config, who, 'vote', { ...input, env: agent.env }) ?? checkCall(parts, input);
+      const lacks = (right: Right) => lacksRight(rules().config, who, right, { ...input, env: agent.env });
+      const refusal = lacks('vote') ?? lacks('see') ?? checkCall(parts, input);
       if (refusal) return refusal;
       const identity = actionHash({ ...input, env: agent.env }, null);
       const permit = await ledger.issuePermit(

@@ -4,7 +4,7 @@ import type { Action } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { Budget, GrantRule, GrantTerms } from '../core/judgement.js';
 import type { Executed } from '../core/request.js';
-import type { Result } from '../core/result.js';
+import type { Refusal, Result } from '../core/result.js';
 import type { Caller, Route, ToolDefinition, ToolResult } from '../core/upstream.js';
 import type {
   Activity,
@@ -187,6 +187,8 @@ export interface Gate {
   /** What the present rules would have stopped, of the newest calls that this server got under `observe`. */
   observed(who: Approver, server: string): Promise<ReplaySummary>;
   list(who: Principal, filter: RequestFilter): Promise<Result<Page<RequestView>>>;
+  /** An export holds what `list` gives, and takes an approver's `admin` too. */
+  whyNoExport(who: Principal): Refusal | undefined;
   events(who: Principal, id: string): Promise<Result<EventView[]>>;
   receipts(who: Principal, id: string): Promise<Result<Envelope[]>>;
   /** What was hashed, unredacted, for an export. Null once erased, or when `redact` covers part of it. */

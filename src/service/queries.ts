@@ -9,7 +9,7 @@ import { viewOf } from '../core/request-view.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import type { Gate, Principal } from './gate.js';
 import { findRequest, mayRead } from './identities.js';
-import { asSeenBy, sightOf } from './rights.js';
+import { asSeenBy, lacksRight, sightOf } from './rights.js';
 import { shownAction } from './shown-action.js';
 
 const PAGE_SIZE = 50;
@@ -20,7 +20,7 @@ const TOOL_LIST_AGE_MS_MAX = 5000;
 
 type Queries = Pick<
   Gate,
-  'listTools' | 'list' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog' | 'seesAny'
+  'listTools' | 'list' | 'whyNoExport' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog' | 'seesAny'
 >;
 
 export function createQueries(
@@ -96,6 +96,8 @@ export function createQueries(
       );
       return ok({ items: await Promise.all(views.map((view) => asSeenBy(parts, who, view))), next });
     },
+
+    whyNoExport: (who) => lacksRight(parts.rules().config, who, 'admin'),
 
     events: (who, id) => about(who, id, (record) => ledger.eventsOf(record.id)),
 

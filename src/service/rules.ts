@@ -2,7 +2,7 @@ import type { Rules } from '../engine/parts.js';
 import { agentsOf } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
 import { localDisk } from '../engine/local-disk.js';
-import { credentialOf, providerCredential } from '../core/binding.js';
+import { credentialOf, providerCredential, signInCredential } from '../core/binding.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { createRulebook } from '../policy/rulebook.js';
 import { may } from './rights.js';
@@ -11,7 +11,10 @@ export const compileRules = (config: Config): Rules => ({
   config,
   rulebook: createRulebook(config, { disk: localDisk }),
   eligible: {
-    rolesOf: (approver) => config.approvers?.find(({ name }) => name === approver)?.roles,
+    rolesOf(approver, signedIn) {
+      if (!signedIn) return config.approvers?.find(({ name }) => name === approver)?.roles;
+      return config.oidc?.approvers && config.oidc.issuer === signedIn.issuer ? signedIn.roles : undefined;
+    },
     ownerOf: (agent) => config.agents?.find(({ name }) => name === agent)?.owner,
     mayVote: (roles, record) =>
       may(config, { roles }, 'see', record) && may(config, { roles }, 'vote', record),
@@ -29,7 +32,7 @@ export function endReplacedAuthority(ledger: Ledger, config: Config): Promise<vo
     {
       agents: byName(agentsOf(config).filter(({ token }) => token !== undefined || !oidc?.agents)),
       approvers: byName(config.approvers),
-      provider: { agents: oidc?.agents && credential, approvers: oidc?.approvers && credential },
+      provider: { agents: oidc?.agents && credential, approvers: oidc?.approvers && signInCredential(oidc) },
     },
     Date.now(),
   );

@@ -1,4 +1,4 @@
-import { providerCredential } from '../core/binding.js';
+import { signInCredential } from '../core/binding.js';
 import { sha256 } from '../core/hash.js';
 import { newToken } from '../core/ids.js';
 import { ok, refuse, type Result } from '../core/result.js';
@@ -41,7 +41,7 @@ export function createSignIns({ ledger, rules }: Pick<Parts, 'ledger' | 'rules'>
     const { issuer } = oidc;
     const endsAt = vouched.at + (oidc.approvers?.session ?? 0);
     if (Date.now() >= endsAt) return ENDED;
-    return ok({ type: 'approver', ...person.value, issuer, credential: providerCredential(issuer), endsAt });
+    return ok({ type: 'approver', ...person.value, issuer, credential: signInCredential(oidc), endsAt });
   }
 
   async function open(place: Place, secret: string, vouched: Vouched) {

@@ -69,6 +69,7 @@ beforeAll(async () => {
       { id: 'own-key', match: { tool: 'delete' }, effect: 'allow', deny: 'args.key != user' },
       asks('two', { roles: ['finance'], quorum: 2 }),
       asks('others', { not_owner: true }),
+      asks('token', { channels: ['api', 'token'], quorum: 2 }),
       { id: 'refunds', match: { tool: 'refund' }, effect: 'pending' },
       { id: 'rest', match: {}, effect: 'allow' },
     ],
@@ -243,6 +244,58 @@ describe('someone who signs in', () => {
     expect([action.user, hashJson(action)]).toEqual(['alice', hash]);
   });
 
+  test('counts once in a quorum with the confirmation in their own client', async () => {
+    const client = await gateway.mcp('pay', { token: await tokenOf('alice') });
+    const { content } = await client.callTool({
+      name: 'refund',
+      arguments: refund('ch_self', { rule: 'token' }),
+    });
+    const confirmation = JSON.parse(/\{"id".*?\}/.exec(content[0].text)[0]);
+    const { id } = confirmation;
+    expect((await (await signedIn('alice')).approve(id)).status).toBe(200);
+    const again = await client.callTool({ name: 'countersign_confirm', arguments: confirmation });
+    expect(mock.effects('refund', { charge: 'ch_self' })).toEqual([]);
+    expect(again.content[0].text).toContain('alice has already approved');
+    await (await signedIn('bob')).approve(id);
+    await gateway.waitForStatus(id, 'succeeded');
+  });
+
+  test('loses what they approved ahead when the config no longer makes them an approver', async () => {
+    const carol = await signedIn('carol');
+    const terms = { agent: 'desk-agent', user: 'alice', server: 'pay', tool: 'refund', expires: '1h' };
+    const given = [
+      await carol.send('POST', '/v1/permits', { ...terms, args: refund('ch_permit') }),
+      await carol.send('POST', '/v1/standing', { ...terms, if: "args.charge == 'ch_standing'" }),
+    ];
+    expect(given.map(({ status }) => status)).toEqual([201, 201]);
+    const approvers = { ...config.oidc.approvers, if: "claims.sub != 'carol'" };
+    await gateway.reload({ ...config, oidc: { ...config.oidc, approvers } });
+    try {
+      for (const charge of ['ch_permit', 'ch_standing']) {
+        expect((await alice.submit('pay', 'refund', refund(charge), { wait: 1 })).body.approvals).toEqual([]);
+        expect(mock.effects('refund', { charge })).toEqual([]);
+      }
+    } finally {
+      await gateway.reload(config);
+    }
+  });
+
+  test('has no vote left once the config names another provider, as a removed approver has none', async () => {
+    const { id } = await pending(alice, refund('ch_moved', { rule: 'two' }));
+    await (await signedIn('bob')).approve(id);
+    await gateway.reload({ ...config, oidc: { ...config.oidc, issuer: `${idp.issuer}/other` } });
+    try {
+      await slack.interact(clickOn(await until(() => slack.cardOf(id)), 'approve', 'U1'));
+      await eventually(async () => {
+        const { body } = await gateway.approver().get(`/v1/actions/${id}`);
+        expect(body.approvals).toHaveLength(2);
+      });
+      expect((await gateway.approver().get(`/v1/actions/${id}`)).body.status).toBe('pending');
+    } finally {
+      await gateway.reload(config);
+    }
+  });
+
   test('may not approve their own call under not_owner', async () => {
     const { id } = await pending(alice, refund('ch_own', { rule: 'others' }));
     expect((await (await signedIn('alice')).approve(id)).body.detail).toContain('made this call for alice');
@@ -337,6 +390,7 @@ describe('rights', () => {
     ['consistencyProof', [403, 403, 200, 403, 403], '?from=1&to=1'],
     ['listToolChanges',  [403, 403, 200, 403, 403], '?server=pay'],
     ['acceptTools',      [403, 403, 200, 403, 403], { server: 'pay' }],
+    ['exportRequests',   [403, 403, 200, 403, 403], '?format=csv'],
     ['logout',           [403, 403, 404, 403, 403], { server: 'pay', user: 'bob' }],
     ['login',            [400, 400, 400, 400, 400], { server: 'pay' }],
     // These answer everyone, with what that person may see.
@@ -398,6 +452,13 @@ describe('rights', () => {
       const succeeded = overview.hours.reduce((sum, { outcomes }) => sum + (outcomes.succeeded ?? 0), 0);
       expect([overview.pending, succeeded]).toEqual([having('pending'), having('succeeded')]);
     }
+  });
+
+  test('give no permit for a call that its maker may not see', async () => {
+    await gateway.reload({ ...config, rights: [...config.rights, { roles: ['guest'], can: ['vote'] }] });
+    const { status } = await people.guest.send('POST', '/v1/permits', permit);
+    await gateway.reload(config);
+    expect(status).toBe(403);
   });
 
   test('hide an earlier attempt on the same target', async () => {

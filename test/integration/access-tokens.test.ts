@@ -150,6 +150,13 @@ describe('an access token', () => {
       { email: 'b@example.com', email_verified: false },
       'not verified',
     ],
+    [
+      'the name is made from an email that is not verified',
+      {},
+      { user: 'lower(claims.email)' },
+      { email: 'B@example.com', email_verified: false },
+      'not verified',
+    ],
   ])('is forbidden when %s', async (_when, agents, oidc, more, why) => {
     expect(await recogniser(agents, oidc)(await idp.sign(claims(more)))).toMatchObject({
       code: 'forbidden',

@@ -343,6 +343,21 @@ describe('what is stored', () => {
     expect(statSync(join(state, 'keys/secrets.key')).mode & 0o777).toBe(0o600);
   });
 
+  test.each([
+    [
+      'rpc_error',
+      (header) => ({ error: { code: -32603, message: `No luck with ${header}`, data: { header } } }),
+    ],
+    ['result', (header) => ({ result: { content: [{ type: 'text', text: `No luck with ${header}` }] } })],
+  ])('a token that the server quotes in its %s goes no further', async (kind, echo) => {
+    const client = await signedIn();
+    notes.nextEchoes = [echo];
+    const reply = await client.call('append');
+    expect(reply.kind).toBe(kind);
+    expect(JSON.stringify(reply)).not.toContain(notes.calls[0].token);
+    expect(JSON.stringify(reply)).toContain('No luck with Bearer [redacted]');
+  });
+
   test("an account that is moved into another's row is of no use", async () => {
     const client = await signedIn();
     const database = new Database(join(state, 'ledger.db'));

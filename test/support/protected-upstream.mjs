@@ -59,6 +59,9 @@ export async function startProtectedUpstream(provider) {
       response.setHeader('mcp-session-id', id);
     } else if (!sessions.has(request.headers['mcp-session-id'])) return response.writeHead(400).end();
     if (message.id === undefined) return response.writeHead(202).end();
+    const echo = isCall ? upstream.nextEchoes.shift() : undefined;
+    if (echo)
+      return json(response, { jsonrpc: '2.0', id: message.id, ...echo(request.headers.authorization) });
     json(response, { jsonrpc: '2.0', id: message.id, result: resultOf(message, claims.sub) });
   }
 
@@ -74,6 +77,8 @@ export async function startProtectedUpstream(provider) {
     calls: [],
     /** The next calls get these, with no effect. */
     nextStatuses: [],
+    /** The next calls are answered with what these make of their Authorization header. */
+    nextEchoes: [],
     /** Merged into its protected resource metadata. */
     metadata: {},
     sessions,

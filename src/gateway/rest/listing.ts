@@ -62,7 +62,7 @@ export const listingRoutes = [
     answer: z.custom<Download>().meta({ type: 'string' }),
     async handle({ gate, who, query: { format, ...filter }, gone }) {
       const pageAt = (cursor?: string) => gate.list(who, { ...filter, cursor, limit: PAGE_ITEMS_MAX });
-      const first = await pageAt();
+      const first = gate.whyNoExport(who) ?? (await pageAt());
       if (!first.ok) return first;
       const { type, head, line } = EXPORTS[format];
       async function* chunks(page: Awaited<ReturnType<typeof pageAt>>) {

@@ -51,6 +51,11 @@ function isOrphan(
   return credential !== undefined && !isBoundTo(id, bound_to, credential);
 }
 
+const whyOrphaned = ({ approver, signed_in_json }: Pick<Tables['permits'], 'approver' | 'signed_in_json'>) =>
+  signed_in_json === null
+    ? `The token of ${approver} was replaced`
+    : `The \`oidc\` settings under which ${approver} signed in have changed`;
+
 async function endPermits(store: Store, credentials: Credentials): Promise<void> {
   await store.write('bindings', async (tx) => {
     const live = await tx.db
@@ -59,9 +64,10 @@ async function endPermits(store: Store, credentials: Credentials): Promise<void>
       .where('expires_at', '>', tx.now)
       .where('used_by', 'is', null)
       .execute();
-    for (const { id, approver } of live.filter((permit) => isOrphan(permit, credentials))) {
+    for (const permit of live.filter((each) => isOrphan(each, credentials))) {
+      const { id } = permit;
       await tx.db.updateTable('permits').set({ expires_at: tx.now }).where('id', '=', id).execute();
-      await note(tx, null, 'permit.ended', { id, why: `The token of ${approver} was replaced` });
+      await note(tx, null, 'permit.ended', { id, why: whyOrphaned(permit) });
     }
   });
 }
@@ -79,7 +85,7 @@ export async function endReplacedAuthority(
   await endPermits(store, credentials);
   for (const standing of await unexpiredStanding(store.db, now).execute()) {
     if (isOrphan(standing, credentials))
-      await revokeStanding(store, standing, 'the gateway', `The token of ${standing.approver} was replaced`);
+      await revokeStanding(store, standing, 'the gateway', whyOrphaned(standing));
   }
   const live = await store.db
     .selectFrom('grants')

@@ -5,6 +5,7 @@ import { shellWord, shorten } from '../../core/text.js';
 import type { Bearer } from '../http/endpoint.js';
 import { after, notSent, type WireReply } from '../wire.js';
 import { OAuthProblem } from './outside.js';
+import { withoutTokens } from './quoted-tokens.js';
 import { loadProvider } from './stored.js';
 import type { Need, Token, TokenSource } from './tokens.js';
 
@@ -51,7 +52,7 @@ export class Access implements Bearer {
     for (;;) {
       const used = await this.load({ refused, isClaimed });
       if ('kind' in used) return used;
-      const reply = await attempt();
+      const reply = withoutTokens(await attempt(), [used.access, this.token?.access]);
       if (reply.kind !== 'not_sent' || reply.code !== 'credentials') return reply;
       this.parts.onRefused();
       const ending = await this.afterRefusal(reply, refused === undefined).catch(() => reply);
