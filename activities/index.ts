@@ -6,6 +6,8 @@ import type { Steps } from '../src/engine/steps.js';
 
 const HEARTBEATS_PER_TIMEOUT = 4;
 
+const runId = () => Context.current().info.workflowExecution?.runId;
+
 async function withHeartbeat<T>(run: () => Promise<T>): Promise<T> {
   const context = Context.current();
   const { heartbeatTimeoutMs, startToCloseTimeoutMs } = context.info;
@@ -28,10 +30,10 @@ export function createActivities(
         const code = error instanceof Fault ? error.code : 'ledger';
         throw ApplicationFailure.create({ message: "See the gateway's log", type: code });
       });
-  const activity = (step: Step) => guarded((id) => withHeartbeat(() => perform(step, id)));
+  const activity = (step: Step) => guarded((id) => withHeartbeat(() => perform(step, id, runId())));
 
   return {
-    advance: guarded(advance),
+    advance: guarded((hash) => advance(hash, runId())),
     judge: activity('judge'),
     execute: activity('execute'),
     confirm: activity('confirm'),

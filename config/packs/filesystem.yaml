@@ -60,8 +60,9 @@ tools:
     snapshot: *copy
     why_ask: It changes {{ args.path }}.
     diff:
-      before: join('\n…\n', list(edit.oldText for edit in args.edits))
-      after: join('\n…\n', list(edit.newText for edit in args.edits))
+      within: replace(context.before or '', '\r\n', '\n')
+      before: list(replace(edit.oldText, '\r\n', '\n') for edit in args.edits)
+      after: list(replace(edit.newText, '\r\n', '\n') for edit in args.edits)
     confirm:
       call: *read
       happened: >-

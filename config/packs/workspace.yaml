@@ -25,7 +25,7 @@ tools:
   - match: { tool: edit }
     summary: Edit {{ args.path }}
   - match: { tool: edit, if: args.new_string != None }
-    diff: { before: args.old_string, after: args.new_string }
+    diff: { before: args.old_string, after: args.new_string, within: None }
   - match: { tool: fetch }
     summary: Fetch {{ args.url }}
 

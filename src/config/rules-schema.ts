@@ -91,6 +91,11 @@ export const toolSchema = z.strictObject({
     .strictObject({
       before: expression.describe('The text as it is.'),
       after: expression.describe('The text as it will be.'),
+      within: expression
+        .optional()
+        .describe(
+          'The whole text, when `before` and `after` are passages of it, or lists of passages. None if it is not known.',
+        ),
     })
     .optional()
     .describe('Shown to the approver as a diff.'),

@@ -54,6 +54,16 @@ export const hasQuorum = (record: RequestRecord, rule: ApprovalRule, eligible: E
   record.votes.filter((vote) => vote.vote === 'approve' && !objectionTo(vote, record, rule, eligible))
     .length >= rule.quorum;
 
+/** The approvals that count, and why each of the others no longer does. Once it is decided, they stand as given. */
+export function countVotes(record: RequestRecord, eligible: EligibleApprovers) {
+  const approvals = record.votes.filter(({ vote }) => vote === 'approve');
+  const uncounted =
+    record.status === 'pending'
+      ? approvals.flatMap((vote) => objectionTo(vote, record, record.verdict.rule, eligible) ?? [])
+      : [];
+  return { given: approvals.length - uncounted.length, uncounted };
+}
+
 /** For whoever lost a race with another vote, a withdrawal or the clock. */
 export function whatBecameOf(record: RequestRecord): string {
   const deciders = record.votes.filter(({ vote }) => (vote === 'reject') === (record.status === 'rejected'));

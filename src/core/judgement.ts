@@ -127,7 +127,7 @@ export interface Judgement {
   context: JsonObject;
   /** Made from redacted arguments. */
   summary?: string;
-  diff?: { before: string; after: string };
+  diff?: Diff;
   /** `on_disk`, where a person is asked about a call that names files. */
   onDisk?: { paths: string[]; links: string[] };
   /** The snapshot that was taken for it. */
@@ -245,4 +245,11 @@ export interface Rulebook {
    * read's targets, or whose lookup calls the same tool as the read.
    */
   watches(call: Call, upstream: UpstreamFacts): Watch[];
+}
+
+export interface Diff {
+  before: string;
+  after: string;
+  /** These are passages of a longer text, and where they lie in it is not known. */
+  excerpt?: boolean;
 }

@@ -2,6 +2,7 @@ import type { JsonObject } from './json.js';
 import type {
   ApprovalRule,
   Decision,
+  Diff,
   Excess,
   JudgeInput,
   Plan,
@@ -40,6 +41,8 @@ interface Common extends Omit<Call, 'args'>, Profile {
   /** Absent: the gateway. */
   executor?: 'client';
   traceparent?: string;
+  /** The Temporal run that took it up. Later runs share its workflow id. */
+  runId?: string;
   /** Made under `mode: observe`. */
   observed: boolean;
   canElicit: boolean;
@@ -199,7 +202,7 @@ export interface Payload {
   judged?: {
     context: JsonObject;
     detail?: string;
-    diff?: { before: string; after: string };
+    diff?: Diff;
     onDisk?: { paths: string[]; links: string[] };
     plan?: Plan;
     watches: Watch[];

@@ -1,4 +1,4 @@
-import { rolesFor } from './approvals.js';
+import { countVotes, type EligibleApprovers, rolesFor } from './approvals.js';
 import { isoTime } from './duration.js';
 import { type RequestRecord, type StoredRequest, sentAt } from './record.js';
 import { standingOffer } from './standing-offer.js';
@@ -7,11 +7,12 @@ import { RESTORE_TOOL } from './snapshot-undo.js';
 
 export interface Links {
   request(id: string): string;
-  run(hash: string): string | null;
+  run(hash: string, runId?: string): string | null;
 }
 
 export interface Viewing {
   links: Links;
+  eligible: EligibleApprovers;
   /** Hides what `redact` names. */
   mask: <T>(value: T) => T;
   /** The agent gets its result unchanged, and nothing of other requests on its target. */
@@ -54,9 +55,12 @@ function evidenceOf({ claim, ending, probe, executed, kind }: RequestRecord): Re
   };
 }
 
+const hadNoRun = ({ direct, runId, ending, verdict }: RequestRecord): boolean =>
+  direct === true || (!runId && !verdict && ending !== undefined);
+
 export function viewOf(
   stored: StoredRequest,
-  { links, mask, forAgent, duplicate = false, now }: Viewing,
+  { links, eligible, mask, forAgent, duplicate = false, now }: Viewing,
 ): RequestView {
   const { record, payload } = stored;
   const { verdict, asked } = record;
@@ -74,6 +78,7 @@ export function viewOf(
     args: mask(payload.sent?.args ?? null),
     status: record.status,
     executed: record.executed,
+    held: record.heldUntil !== undefined,
     duplicate,
     reason: explanationOf(stored, mask),
     policy_id: verdict?.policyId ?? null,
@@ -86,7 +91,7 @@ export function viewOf(
     expires_at: isoTime(record.expiresAt),
     sent_at: sentAt(record),
     ended_at: timeOrNull(record.ending?.at),
-    temporal_url: record.direct ? null : links.run(record.hash),
+    temporal_url: hadNoRun(record) ? null : links.run(record.hash, record.runId),
     url: links.request(record.id),
     summary: stored.summary ?? `${record.tool} on ${record.server}`,
     kind: record.kind,
@@ -105,6 +110,7 @@ export function viewOf(
             not_owner: verdict.rule.notOwner,
             channels: verdict.rule.channels,
             escalated: asked.escalated,
+            ...countVotes(record, eligible),
           }
         : null,
     standing_offer: forAgent ? null : standingOffer(stored, mask),

@@ -86,3 +86,7 @@ export type Origin = { type: 'call' } | { type: 'repeat' | 'undo' | 'purge'; of:
 /** Who or what turned an unknown outcome into a known one. */
 export type Settler =
   { type: 'late_reply' } | { type: 'probe' } | { type: 'person'; name: string; note: string };
+
+/** Every call starts as `safe` with a score of 0, so that alone says nothing about it. */
+export const isRated = (risk: Risk | null): risk is Risk =>
+  risk !== null && (risk.mode !== 'safe' || risk.score > 0 || risk.reasons.length > 0);

@@ -32,7 +32,7 @@ export const wordsOf = (searchableText: string): string[] =>
   searchableText.match(/[a-z0-9\P{ASCII}]+/gu) ?? [];
 
 /** The outermost first. */
-function scalarsIn(root: unknown): string[] {
+export function scalarsIn(root: unknown): string[] {
   const found: string[] = [];
   const queue = [root];
   for (const value of queue) {

@@ -1,5 +1,5 @@
 import type { JsonObject } from './json.js';
-import type { Budget, Decision, GrantRule, ServerCall } from './judgement.js';
+import type { Budget, Decision, Diff, GrantRule, ServerCall } from './judgement.js';
 import type {
   Channel,
   EndedStatus,
@@ -32,6 +32,8 @@ export interface RequestView {
   args: JsonObject | null;
   status: Status;
   executed: Executed;
+  /** Approved, and waiting for writes to be resumed. */
+  held: boolean;
   duplicate: boolean;
   reason: string | null;
   policy_id: string | null;
@@ -60,7 +62,7 @@ export interface RequestView {
   reversible: boolean;
   /** What goes upstream, where that differs from what was asked. */
   outbound: ServerCall | null;
-  diff: { before: string; after: string } | null;
+  diff: Diff | null;
   /** Who must approve; null if nobody was asked. `roles` includes the escalation's once `escalated`. */
   needs: {
     roles: string[];
@@ -68,6 +70,10 @@ export interface RequestView {
     not_owner: boolean;
     channels: Channel[];
     escalated: boolean;
+    /** The approvals that count under the config as it is. */
+    given: number;
+    /** Why each of the other approvals does not. */
+    uncounted: string[];
   } | null;
   /** The standing approvals that a card proposes. Null where none could answer this request. */
   standing_offer: StandingOffer | null;

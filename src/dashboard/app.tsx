@@ -6,6 +6,7 @@ import { Banners } from './banners.js';
 import { get, proof } from './data/api.js';
 import { useLoad } from './data/hooks.js';
 import { route } from './data/route.js';
+import { useScrollKeys } from './data/scroll-keys.js';
 import { AccountsPage } from './pages/accounts.js';
 import { AuthorityPage } from './pages/authority.js';
 import { HistoryPage } from './pages/history.js';
@@ -50,6 +51,7 @@ function Page({ page, id, query }: { page: string; id: string | undefined; query
 
 function Shell({ page, children }: { page: string; children: ComponentChildren }) {
   const overview = useLoad('backlog', () => get<Overview>('v1/overview?hours=1')).value;
+  useScrollKeys();
   return (
     <div class="shell">
       <TopBar page={page} backlog={overview} />

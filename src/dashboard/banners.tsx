@@ -50,7 +50,7 @@ export function Banners({ overview }: { overview: Overview | undefined }) {
               Paused by <Line text={overview.paused_by ?? 'an approver'} />
             </strong>{' '}
             {overview.paused_at && <Relative at={overview.paused_at} />}. No write is sent until someone
-            resumes.
+            resumes. Held writes are in the <a href="#/">inbox</a>.
           </span>
         </p>
       )}

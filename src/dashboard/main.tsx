@@ -2,6 +2,7 @@ import { render } from 'preact';
 import { App } from './app.js';
 import { acceptProof, rereadProof } from './data/api.js';
 import { readRoute, replaceRoute, route } from './data/route.js';
+import { Failures } from './parts/failures.js';
 import './styles/base.css';
 import './styles/shell.css';
 import './styles/queue.css';
@@ -13,6 +14,7 @@ import './styles/session.css';
 import './styles/similar.css';
 
 addEventListener('hashchange', readRoute);
+addEventListener('popstate', readRoute);
 // Another tab signed in or out.
 addEventListener('storage', rereadProof);
 readRoute();
@@ -25,7 +27,7 @@ async function start(): Promise<void> {
     await acceptProof(offered).catch(() => undefined);
   }
   const root = document.getElementById('app');
-  if (root) render(<App />, root);
+  if (root) render([<App />, <Failures />], root);
 }
 
 void start();

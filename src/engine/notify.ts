@@ -6,7 +6,7 @@ import { viewingOf } from './viewing.js';
 
 /** Brings the request's Slack card up to date. */
 export async function notify(
-  parts: Pick<Parts, 'ledger' | 'notifier' | 'links'>,
+  parts: Pick<Parts, 'ledger' | 'notifier' | 'links' | 'rules'>,
   { id }: RequestRecord,
 ): Promise<void> {
   const stored = await parts.ledger.loadRequest(id);

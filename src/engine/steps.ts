@@ -52,9 +52,10 @@ export function createSteps(parts: Parts) {
   const judgeBriefly = (record: RequestRecord) =>
     Promise.race([judging.run(record), sleep(LOCAL_JUDGING_MS_MAX, record, { ref: false })]);
 
-  async function advance(hash: string): Promise<Agenda> {
+  async function advance(hash: string, runId?: string): Promise<Agenda> {
     const unsettled: RequestRecord[] = [];
-    for (const found of await ledger.unsettledUnder(hash)) {
+    for (const stored of await ledger.unsettledUnder(hash)) {
+      const found = { runId, ...stored };
       const record = atTime(found, Date.now()) === found ? found : await ledger.applyClock(found);
       unsettled.push(
         record.status === 'received' && placement.isHere(record.server) ? await judgeBriefly(record) : record,
@@ -73,11 +74,11 @@ export function createSteps(parts: Parts) {
   };
 
   /** Runs a step only if the ledger has it due, so one that is repeated, or scheduled by a stranger, does nothing. */
-  async function perform(step: Step, requestId: string): Promise<Agenda> {
+  async function perform(step: Step, requestId: string, runId?: string): Promise<Agenda> {
     const record = await ledger.loadRecord(requestId);
     if (!record) return { latest: null, unsettled: 0, tasks: [], waitMs: null };
     if (dueStepsOf(record).some((each) => each.step === step && each.at <= Date.now()))
-      await work[step](record);
+      await work[step]({ runId, ...record });
     return agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
   }
 

@@ -15,11 +15,16 @@ const LEFT_OUT = ['args', 'result', 'context', 'diff', 'outbound', 'earlier', 's
 
 type WebhookParts = Pick<Parts, 'ledger' | 'rules' | 'links' | 'logger' | 'closing'>;
 
-function bodyOf({ links }: WebhookParts, { type, data_json, created_at }: OutboxEvent): string {
+function bodyOf({ links, rules }: WebhookParts, { type, data_json, created_at }: OutboxEvent): string {
   let data = JSON.parse(data_json) as object;
   if (type.startsWith('request.')) {
     const stored = { record: data as RequestRecord, summary: null, payload: { sent: { args: {} } } };
-    const view = viewOf(stored, { links, mask: (value) => value, now: created_at });
+    const view = viewOf(stored, {
+      links,
+      eligible: rules().eligible,
+      mask: (value) => value,
+      now: created_at,
+    });
     data = Object.fromEntries(Object.entries(view).filter(([name]) => !LEFT_OUT.includes(name)));
   }
   return JSON.stringify({ type, timestamp: isoTime(created_at), data });

@@ -8,7 +8,7 @@ import type {
 } from '@slack/web-api';
 import { formatDuration } from '../core/duration.js';
 import { stringifyJson } from '../core/json.js';
-import { isOpen, type Status } from '../core/request.js';
+import { isOpen, isRated, type Status } from '../core/request.js';
 import { visible, visibleLine } from '../core/text.js';
 import type { RequestView } from '../core/views.js';
 import { buttonValue, offeredInSlack } from './slack-button.js';
@@ -62,11 +62,10 @@ const markup = (text: string): MrkdwnElement => ({ type: 'mrkdwn', text, verbati
 /** A backtick would end the code block. In JSON, its escape means the same. */
 const insideCodeBlock = (json: string): string => visible(json).replaceAll('`', '\\u0060');
 
-function describeNeeds({ needs, approvals }: RequestView): string {
+function describeNeeds({ needs }: RequestView): string {
   if (!needs) return 'nobody';
-  const given = approvals.filter(({ vote }) => vote === 'approve').length;
   return [
-    `${given} of ${needs.quorum}`,
+    `${needs.given} of ${needs.quorum}`,
     needs.roles.length > 0 ? `from ${needs.roles.join(' or ')}` : 'from any approver',
     ...(needs.not_owner ? ["not the agent's owner"] : []),
     ...(needs.escalated ? ['escalated'] : []),
@@ -81,7 +80,7 @@ function factsOf(request: RequestView): string[] {
     `Agent: ${[agent, ...grants.map(({ name }) => name)].join(' → ')} (${env})`,
     ...(request.user ? [`User: ${request.user}`] : []),
     `Tool: ${server} / ${tool}`,
-    ...(risk ? [`Risk: ${[`${risk.mode}, ${risk.score}`, ...risk.reasons].join('; ')}`] : []),
+    ...(isRated(risk) ? [`Risk: ${[`${risk.mode}, ${risk.score}`, ...risk.reasons].join('; ')}`] : []),
     request.reversible ? 'Can be undone' : 'Cannot be undone',
     `Approvals: ${describeNeeds(request)}`,
     ...(origin.type === 'call' ? [] : [`This is the ${origin.type} of ${origin.of}${asker}`]),

@@ -34,7 +34,7 @@ function toolSites(entry: ToolConfig, at: string): Site[] {
     ...refuse.map((rule, index): Site => [`${at}.refuse[${index}].if`, [rule.if], NAMES.decision]),
     [`${at}.summary`, expressionsIn(entry.summary), NAMES.decision],
     [`${at}.why_ask`, expressionsIn(entry.why_ask), NAMES.decision],
-    [`${at}.diff`, [diff?.before, diff?.after], NAMES.decision],
+    [`${at}.diff`, [diff?.before, diff?.after, diff?.within], NAMES.decision],
     [`${at}.effect_key`, expressionsIn(entry.effect_key), NAMES.decision],
     [`${at}.instead`, expressionsIn(entry.instead?.args), NAMES.decision],
     [`${at}.confirm.call`, expressionsIn(confirm?.call.args), NAMES.decision],

@@ -1,14 +1,49 @@
 import type { JsonObject } from '../core/json.js';
-import type { Judgement } from '../core/judgement.js';
+import type { Diff, Judgement } from '../core/judgement.js';
 import { evaluate, evaluateText, renderTexts, type Scope } from '../expr/index.js';
-import { createRedactor, redactedScope } from './redact.js';
+import { createRedactor, MASK, redactedScope } from './redact.js';
 import type { ToolRules } from './tools.js';
+
+const GAP = '\n…\n';
+/** Each edit reads the whole text. */
+const EDIT_CHARS_MAX = 200_000_000;
 
 /** A side of a diff that is None, such as a file that does not exist yet, is empty. */
 function sideOf(source: string, scope: Scope): string | undefined {
   const side = evaluate(source, scope);
   const text = side.ok ? evaluateText('side', { side: side.value ?? '' }) : side;
   return text.ok ? text.value : undefined;
+}
+
+function passagesOf(source: string, scope: Scope): string[] | undefined {
+  const side = evaluate(source, scope);
+  const passages = side.ok ? [side.value ?? ''].flat() : undefined;
+  return passages?.every((passage) => typeof passage === 'string') ? passages : undefined;
+}
+
+/** Each passage in turn is replaced where it first occurs. Undefined if one is not there. */
+function edited(whole: string, before: string[], after: string[]): string | undefined {
+  if (before.length * whole.length > EDIT_CHARS_MAX) return undefined;
+  let text = whole;
+  for (const [index, old] of before.entries()) {
+    const replacement = after[index];
+    if (replacement === undefined || replacement === MASK || !text.includes(old)) return undefined;
+    text = text.replace(old, () => replacement);
+  }
+  return text;
+}
+
+function diffOf(sources: NonNullable<ToolRules['diff']>, scope: Scope): Diff | undefined {
+  if (sources.within === undefined) {
+    const [before, after] = [sideOf(sources.before, scope), sideOf(sources.after, scope)];
+    return before === undefined || after === undefined ? undefined : { before, after };
+  }
+  const [before, after] = [passagesOf(sources.before, scope), passagesOf(sources.after, scope)];
+  if (!before || !after) return undefined;
+  const whole = sideOf(sources.within, scope);
+  const result = whole ? edited(whole, before, after) : undefined;
+  if (whole && result !== undefined) return { before: whole, after: result };
+  return { before: before.join(GAP), after: after.join(GAP), excerpt: true };
 }
 
 /** What an approver reads besides the arguments. It decides nothing, so what fails is left out. */
@@ -20,11 +55,10 @@ export function present(
   if (rules.summary === undefined && !rules.diff) return {};
   const shown = redactedScope(scope, createRedactor(args, rules.redact ?? []));
   const summary = renderTexts(rules.summary ?? [], shown);
-  const before = rules.diff && sideOf(rules.diff.before, shown);
-  const after = rules.diff && sideOf(rules.diff.after, shown);
+  const diff = rules.diff && diffOf(rules.diff, shown);
   return {
     ...(summary.ok && summary.value.length > 0 && { summary: summary.value.join(', ') }),
-    ...(before !== undefined && after !== undefined && { diff: { before, after } }),
+    ...(diff && { diff }),
   };
 }
 

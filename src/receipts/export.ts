@@ -53,7 +53,11 @@ const indexOf = ({ payload }: Envelope): number =>
   (JSON.parse(Buffer.from(payload, 'base64').toString()) as Statement).predicate.log_index;
 
 /** `earlierSizes` are those of checkpoints that the reader already holds. */
-export async function exportRequest(source: LogSource, id: string, earlierSizes: number[]): Promise<Export> {
+export async function exportRequest(
+  source: Omit<LogSource, 'keys' | 'entries'>,
+  id: string,
+  earlierSizes: number[],
+): Promise<Export & { text: string[] }> {
   const envelopes = await source.receipts(id);
   if (envelopes.length === 0)
     throw new Fault('ledger', `Request ${id} has not ended, so it has no receipt yet.`);

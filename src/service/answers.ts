@@ -21,7 +21,7 @@ export interface Delivery {
 }
 
 export function answerOf(
-  parts: Pick<Parts, 'links'>,
+  parts: Pick<Parts, 'links' | 'rules'>,
   stored: StoredRequest,
   { how, toAgent }: Delivery,
   token?: string,
@@ -46,7 +46,10 @@ export async function loadStored({ ledger }: Pick<Parts, 'ledger'>, id: string):
   return stored;
 }
 
-export async function viewById(parts: Pick<Parts, 'ledger' | 'links'>, id: string): Promise<RequestView> {
+export async function viewById(
+  parts: Pick<Parts, 'ledger' | 'links' | 'rules'>,
+  id: string,
+): Promise<RequestView> {
   const stored = await loadStored(parts, id);
   return viewOf(stored, viewingOf(parts, stored));
 }
@@ -67,7 +70,7 @@ function told(record: RequestRecord, token: string): RequestRecord {
 
 /** The answer for a request as it stands. An admitted request gets one even if the ledger has just failed. */
 export async function deliver(
-  parts: Pick<Parts, 'ledger' | 'links'>,
+  parts: Pick<Parts, 'ledger' | 'links' | 'rules'>,
   latest: RequestRecord,
   delivery: Delivery,
 ): Promise<Answer> {

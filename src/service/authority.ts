@@ -79,6 +79,6 @@ export function createAuthority({
     // A budget sums up requests, and is labelled with their arguments.
     budgets: async (who) =>
       (may(rules().config, who, 'see') ? undefined : notAdmin(who)) ??
-      ok(await ledger.budgetViews(Date.now())),
+      ok(await ledger.budgetViews(Date.now(), rules().config.budgets)),
   };
 }

@@ -193,6 +193,8 @@ export interface Gate {
   receipts(who: Principal, id: string): Promise<Result<Envelope[]>>;
   /** What was hashed, unredacted, for an export. Null once erased, or when `redact` covers part of it. */
   action(who: Approver, id: string): Promise<Result<Action | null>>;
+  /** Its receipts with their proofs, as JSON lines that verify offline. */
+  proof(who: Approver, id: string): Promise<Result<string>>;
   overview(who: Approver, hours: number): Promise<Overview>;
   backlog(): Promise<Backlog>;
   log: ReceiptLog;

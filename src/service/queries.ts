@@ -10,6 +10,7 @@ import { ok, refuse, type Result } from '../core/result.js';
 import type { Gate, Principal } from './gate.js';
 import { findRequest, mayRead } from './identities.js';
 import { asSeenBy, lacksRight, sightOf } from './rights.js';
+import { proofOf } from './proof.js';
 import { shownAction } from './shown-action.js';
 
 const PAGE_SIZE = 50;
@@ -20,7 +21,16 @@ const TOOL_LIST_AGE_MS_MAX = 5000;
 
 type Queries = Pick<
   Gate,
-  'listTools' | 'list' | 'whyNoExport' | 'events' | 'receipts' | 'action' | 'overview' | 'backlog' | 'seesAny'
+  | 'listTools'
+  | 'list'
+  | 'whyNoExport'
+  | 'events'
+  | 'receipts'
+  | 'action'
+  | 'proof'
+  | 'overview'
+  | 'backlog'
+  | 'seesAny'
 >;
 
 export function createQueries(
@@ -102,6 +112,11 @@ export function createQueries(
     events: (who, id) => about(who, id, (record) => ledger.eventsOf(record.id)),
 
     receipts: (who, id) => about(who, id, (record) => ledger.log.receiptsOf(record.id)),
+
+    async proof(who, id) {
+      const made = await about(who, id, (record) => proofOf(ledger, record));
+      return made.ok ? made.value : made;
+    },
 
     action: (who, id) => about(who, id, (record) => shownAction(ledger, record)),
 

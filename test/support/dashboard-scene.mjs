@@ -41,7 +41,13 @@ export function sceneConfig(folder, pay) {
     policies: [
       { id: 'billing', match: { tool: 'charge' }, effect: 'pending', approvals: { roles: ['finance'] } },
       { id: 'orders', match: { tool: 'order' }, effect: 'pending', approvals: { channels: ['token'] } },
-      { id: 'writes', match: { tool: ['refund', 'write_file'] }, effect: 'pending' },
+      {
+        id: 'large',
+        match: { tool: 'refund', if: 'args.amount > 50000' },
+        effect: 'pending',
+        approvals: { quorum: 2 },
+      },
+      { id: 'writes', match: { tool: ['refund', 'write_file', 'edit_file'] }, effect: 'pending' },
       { id: 'rest', match: { tool: '*' }, effect: 'allow' },
     ],
     tools: [

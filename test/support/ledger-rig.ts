@@ -69,7 +69,7 @@ export async function startLedgers() {
 }
 
 /** The ledger's side of each step, with what policy would have said given as options. */
-function stepsOn(ledger, clock) {
+export function stepsOn(ledger, clock) {
   const profiles = new Map();
 
   async function submit(args, options = {}) {
@@ -106,7 +106,14 @@ function stepsOn(ledger, clock) {
 
   function judge(
     record,
-    { decision = 'allow', effectKey, charges = [], quorum = 1, expiresMs = 10 * MINUTE } = {},
+    {
+      decision = 'allow',
+      effectKey,
+      charges = [],
+      quorum = 1,
+      expiresMs = 10 * MINUTE,
+      summary = 'Refund',
+    } = {},
   ) {
     const rule = {
       roles: [],
@@ -138,7 +145,7 @@ function stepsOn(ledger, clock) {
       verdict,
       matched: 'none',
       reason: null,
-      summary: 'Refund',
+      summary,
       judged,
       halt,
     };

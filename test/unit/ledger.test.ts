@@ -187,7 +187,8 @@ test('open requests are limited on both sides of the line', async () => {
 
 test('a budget slides, is given back when nothing ran, and is taken again by a late reply', async () => {
   const charges = (amount) => [{ budget: 'b', each: '', amount, limit: '0.3', perMs: MINUTE, over: 'deny' }];
-  const used = async () => (await rig.ledger.budgetViews(rig.clock.now))[0].used;
+  const used = async () =>
+    (await rig.ledger.budgetViews(rig.clock.now, [{ id: 'b', limit: 0.3, per: MINUTE }]))[0].used;
   await rig.run(A, { charges: charges('0.1') });
   const lost = await rig.run(B, { charges: charges('0.2'), outcome: OUTCOMES.lost });
   expect([lost.status, await used()]).toEqual(['ambiguous', '0.3']);

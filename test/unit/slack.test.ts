@@ -30,7 +30,15 @@ const REQUEST = {
   ...{ args: { amount: 900 }, status: 'pending', executed: 'no', reason: null, context: {}, approvals: [] },
   ...{ summary: 'Refund 900', origin: { type: 'call' }, reversible: false, outbound: null, earlier: [] },
   risk: { mode: 'review', score: 50, reasons: ['large amount'] },
-  needs: { roles: ['finance'], quorum: 2, not_owner: false, channels: ['api', 'slack'], escalated: false },
+  needs: {
+    roles: ['finance'],
+    quorum: 2,
+    not_owner: false,
+    channels: ['api', 'slack'],
+    escalated: false,
+    given: 0,
+    uncounted: [],
+  },
   expires_at: '2030-01-01T00:00:00.000Z',
   url: 'https://gate.example.com/#/requests/req-1',
 };

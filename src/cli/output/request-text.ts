@@ -1,5 +1,5 @@
 import { stringifyJson } from '../../core/json.js';
-import { isOpen, type Status } from '../../core/request.js';
+import { isOpen, isRated, type Status } from '../../core/request.js';
 import type { EventView, RequestView } from '../../core/views.js';
 import { columns, fromNow } from './print.js';
 
@@ -9,12 +9,11 @@ export const callOf = ({ server, tool }: { server: string; tool: string }): stri
 const GOING_AHEAD: Status[] = ['approved', 'executing', 'succeeded'];
 const EXECUTED = { yes: 'it ran', no: 'nothing ran', unknown: 'whether it ran is unknown' };
 
-function needsOf({ needs, approvals }: RequestView): string | null {
+function needsOf({ needs }: RequestView): string | null {
   if (!needs) return null;
-  const given = approvals.filter(({ vote }) => vote === 'approve').length;
   const from = needs.roles.length > 0 ? `the role ${needs.roles.join(' or ')}` : 'any approver';
   const notes = [needs.not_owner && "not the agent's owner", needs.escalated && 'escalated'].filter(Boolean);
-  return [`${given} of ${needs.quorum} approvals, from ${from}`, ...notes].join(', ');
+  return [`${needs.given} of ${needs.quorum} approvals, from ${from}`, ...notes].join(', ');
 }
 
 function statusOf(request: RequestView): string {
@@ -50,7 +49,7 @@ function factsOf(request: RequestView): string[][] {
     'Run by': request.executor === 'client' ? 'the caller, which reports the outcome' : null,
     'Asked by': request.asked_by,
     Policy: request.policy_id,
-    Risk: risk && [`${risk.mode} (${risk.score})`, ...risk.reasons].join('; '),
+    Risk: isRated(risk) ? [`${risk.mode} (${risk.score})`, ...risk.reasons].join('; ') : null,
     Undo: request.kind === 'read' ? null : undoOf(request),
     Probes: evidence?.probes ? `${evidence.probes}; the last: ${evidence.last_probe}` : null,
     Settled:
@@ -101,9 +100,9 @@ export async function detailLines(request: RequestView, events: EventView[]): Pr
 
 const DIFF_MS_MAX = 2000;
 
-async function diffLines({ before, after }: { before: string; after: string }): Promise<string[]> {
+async function diffLines({ before, after, excerpt }: NonNullable<RequestView['diff']>): Promise<string[]> {
   const { structuredPatch } = await import('diff');
   const patch = structuredPatch('', '', before, after, '', '', { timeout: DIFF_MS_MAX });
   if (!patch) return ['(too different to compare; --json has both texts)'];
-  return patch.hunks.flatMap(({ oldStart, lines }) => [`@@ line ${oldStart}`, ...lines]);
+  return patch.hunks.flatMap(({ oldStart, lines }) => [excerpt ? '@@' : `@@ line ${oldStart}`, ...lines]);
 }

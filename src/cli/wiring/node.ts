@@ -119,7 +119,8 @@ export async function startNode({
       (await import('../../notify/slack.js')).createSlackNotifier({ slack: first.slack, logger }),
     links: {
       request: (id: string) => `${baseUrl(config())}/#/requests/${id}`,
-      run: (hash: string) => runsPage && `${runsPage}/${hash}`,
+      run: (hash: string, runId?: string) =>
+        runsPage && `${runsPage}/${hash}${runId ? `/${runId}/history` : ''}`,
     },
     givingUp: givingUp.signal,
     closing: lifetime.stopping,

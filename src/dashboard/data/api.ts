@@ -61,7 +61,7 @@ export const read = async <T>(path: string, body: object): Promise<T> =>
 
 export async function send<T>(method: 'POST' | 'DELETE', path: string, body?: object): Promise<T> {
   try {
-    const response = await fetchSignedIn(path, { method, body: JSON.stringify(body ?? {}) });
+    const response = await fetchSignedIn(path, { method, body: JSON.stringify(body ?? {}), keepalive: true });
     return parseJson((await response.text()) || 'null') as T;
   } finally {
     refresh();

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../core/result.js';
 import { gatewayNow, revision } from './api.js';
 
@@ -82,7 +82,8 @@ export function useNow(): number {
 export function useKeys(handlers: Record<string, (() => void) | undefined>): void {
   const latest = useRef(handlers);
   latest.current = handlers;
-  useEffect(() => {
+  // Before the first paint, or a key pressed just after a card appears would be lost.
+  useLayoutEffect(() => {
     function onKey(event: KeyboardEvent): void {
       const handler = latest.current[event.key.toLowerCase()];
       if (!handler || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -1,29 +1,37 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { STATUSES } from '../../core/request.js';
 import type { Page, RequestView } from '../../core/views.js';
-import { get } from '../data/api.js';
+import { filterOf, loadPage } from '../data/history.js';
 import { useKeys, useLoad, useTask } from '../data/hooks.js';
+import { keptHere, useKept } from '../data/place.js';
+import { mayChange, reread } from '../data/queue.js';
 import { replaceRoute, requestHref } from '../data/route.js';
 import { Await, Empty, Problem } from '../parts/states.js';
-import { Line } from '../parts/text.js';
+import { checkLength, Line } from '../parts/text.js';
 import { Relative } from '../parts/time.js';
-import { callerOf, STATUS_LABELS, StatusBadge, ToolName } from '../request/labels.js';
+import { gistOf, hasOwnSummary, headlineOf } from '../request/headline.js';
+import { callerOf, RequestBadge, STATUS_LABELS, ToolName } from '../request/labels.js';
+import { HistoryFilters } from './history-filters.js';
 
 const TYPING_MS = 250;
-const SHORT_PAGES_MAX = 10;
+const FILTER_CHARS_MAX = 200;
+const TARGET_CHARS_MAX = 4000;
 
-/** A search may come back empty with more to look through. */
-async function loadPage(query: string, cursor: string | null): Promise<Page<RequestView>> {
-  const filter = new URLSearchParams(query);
-  for (let tries = 1; ; tries++) {
-    if (cursor !== null) filter.set('cursor', cursor);
-    const page = await get<Page<RequestView>>(`v1/actions?${filter.toString()}`);
-    if (page.items.length > 0 || page.next === null || tries === SHORT_PAGES_MAX) return page;
-    cursor = page.next;
-  }
+/** What the list held when a request was opened from it. */
+interface Left extends Page<RequestView> {
+  key: string;
+  opened: string;
 }
 
-function Results({ query, first }: { query: string; first: Page<RequestView> }) {
+function Results({
+  query,
+  first,
+  onOpen,
+}: {
+  query: string;
+  first: Page<RequestView>;
+  onOpen: (left: Omit<Left, 'key'>) => void;
+}) {
   const [{ items, next }, setPage] = useState(first);
   const task = useTask();
   async function loadOlder(): Promise<void> {
@@ -34,7 +42,7 @@ function Results({ query, first }: { query: string; first: Page<RequestView> }) 
   if (items.length === 0 && next === null)
     return (
       <Empty icon="history" title={query ? 'Nothing matches' : 'No requests yet'}>
-        {query ? 'Try other words, or any status.' : 'Every call through the gateway is recorded here.'}
+        {query ? 'Try other words, or fewer filters.' : 'Every call through the gateway is recorded here.'}
       </Empty>
     );
   return (
@@ -42,10 +50,15 @@ function Results({ query, first }: { query: string; first: Page<RequestView> }) 
       <ul class="card history">
         {items.map((request) => (
           <li key={request.id}>
-            <a href={requestHref(request.id)}>
-              <StatusBadge status={request.status} />
+            <a href={requestHref(request.id)} onClick={() => onOpen({ items, next, opened: request.id })}>
+              <RequestBadge request={request} />
               <b>
-                <Line text={request.summary} charsMax={200} />
+                <Line text={headlineOf(request)} charsMax={200} />
+                {hasOwnSummary(request) && (
+                  <small>
+                    <Line text={gistOf(request)} />
+                  </small>
+                )}
               </b>
               <ToolName call={request} />
               <Line text={callerOf(request)} />
@@ -65,18 +78,36 @@ function Results({ query, first }: { query: string; first: Page<RequestView> }) 
 }
 
 export function HistoryPage({ query }: { query: string }) {
-  const filter = new URLSearchParams(query);
+  const filter = filterOf(query);
   const searched = filter.get('q') ?? '';
   const [typed, setTyped] = useState(searched);
-  const [reloads, setReloads] = useState(0);
+  const [reloads, setReloads] = useKept('reloads', 0);
   const search = useRef<HTMLInputElement>(null);
   // Not live: new rows would push the one being read away.
-  const loaded = useLoad(`${reloads} ${query}`, () => loadPage(query, null), false);
+  const key = `${reloads} ${query}`;
+  const left = keptHere<Left | undefined>('list');
+  const loaded = useLoad(key, load, false);
+
+  async function load(): Promise<Page<RequestView>> {
+    for (const [name, value] of filter)
+      checkLength('The search', value, name === 'target' ? TARGET_CHARS_MAX : FILTER_CHARS_MAX);
+    const before = left.get();
+    left.set(undefined);
+    if (before?.key !== key) return loadPage(query, null);
+    const items = await reread(before.items, (request) => request.id === before.opened || mayChange(request));
+    return { items, next: before.next };
+  }
 
   function narrow(name: string, value: string): void {
     if (value) filter.set(name, value);
     else filter.delete(name);
     replaceRoute(`history?${filter.toString()}`);
+  }
+  function narrowStatus(value: string): void {
+    filter.delete('status');
+    filter.delete('unknown');
+    if (value === 'unknown') narrow('unknown', 'true');
+    else narrow('status', value);
   }
   useEffect(() => setTyped((text) => (text.trim() === searched ? text : searched)), [searched]);
   useEffect(() => {
@@ -94,16 +125,17 @@ export function HistoryPage({ query }: { query: string }) {
           type="search"
           ref={search}
           aria-label="Search requests"
-          placeholder="Summary, tool, server, agent, id or hash"
+          placeholder="Argument, summary, id or hash"
           value={typed}
           onInput={(event) => setTyped(event.currentTarget.value)}
         />
         <select
           aria-label="Status"
-          value={filter.get('status') ?? ''}
-          onChange={(event) => narrow('status', event.currentTarget.value)}
+          value={filter.has('unknown') ? 'unknown' : (filter.get('status') ?? '')}
+          onChange={(event) => narrowStatus(event.currentTarget.value)}
         >
           <option value="">Any status</option>
+          <option value="unknown">Unknown</option>
           {STATUSES.map((status) => (
             <option value={status}>{STATUS_LABELS[status][0]}</option>
           ))}
@@ -112,7 +144,10 @@ export function HistoryPage({ query }: { query: string }) {
           Refresh
         </button>
       </header>
-      <Await loaded={loaded}>{(first) => <Results query={query} first={first} />}</Await>
+      <HistoryFilters query={query} narrow={narrow} />
+      <Await loaded={loaded}>
+        {(first) => <Results query={query} first={first} onOpen={(list) => left.set({ ...list, key })} />}
+      </Await>
     </div>
   );
 }

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.js';
 import type { EndedStatus } from '../../core/request.js';
 import type { Overview } from '../../core/views.js';
 import { get } from '../data/api.js';
 import { useLoad } from '../data/hooks.js';
+import { useKept } from '../data/place.js';
 import { Chart, type Column, sum } from '../parts/chart.js';
 import { Await } from '../parts/states.js';
 import { Relative } from '../parts/time.js';
@@ -15,7 +15,7 @@ const OUTCOMES: { name: string; tone: Tone; statuses: EndedStatus[] }[] = [
   { name: 'Denied or rejected', tone: 'warn', statuses: ['denied', 'rejected'] },
   { name: 'Expired, stale or withdrawn', tone: 'plain', statuses: ['expired', 'stale', 'withdrawn'] },
   { name: 'Failed', tone: 'bad', statuses: ['failed'] },
-  { name: 'Unknown', tone: 'unsure', statuses: ['ambiguous'] },
+  { name: 'No reply', tone: 'unsure', statuses: ['ambiguous'] },
 ];
 
 type Hours = Overview['hours'];
@@ -108,7 +108,7 @@ function Charts({ overview }: { overview: Overview }) {
 }
 
 export function OverviewPage() {
-  const [hours, setHours] = useState('24');
+  const [hours, setHours] = useKept('period', '24');
   const loaded = useLoad(hours, () => get<Overview>(`v1/overview?hours=${hours}`));
   return (
     <div class="page">

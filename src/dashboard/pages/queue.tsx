@@ -1,27 +1,29 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
+import { isRated } from '../../core/request.js';
 import type { RequestView } from '../../core/views.js';
 import { actionPath, get } from '../data/api.js';
 import { useKeys, useLoad } from '../data/hooks.js';
-import { loadQueue, type Queue } from '../data/queue.js';
-import { requestHref } from '../data/route.js';
+import { keptHere, useKept } from '../data/place.js';
+import { listAll, type Queue, updateQueue } from '../data/queue.js';
+import { cardOpen, openCard, requestHref } from '../data/route.js';
 import { Icon } from '../parts/icon.js';
 import { Await, Empty } from '../parts/states.js';
 import { Line } from '../parts/text.js';
 import { Relative, TimeLeft } from '../parts/time.js';
 import { RequestCard } from '../request/card.js';
-import { callerOf, needsSettling, riskTone, StatusBadge, ToolName } from '../request/labels.js';
+import { headlineOf } from '../request/headline.js';
+import { callerOf, needsSettling, RequestBadge, riskTone, ToolName } from '../request/labels.js';
 
 interface QueueProps {
   title: string;
-  filter: string;
+  list: () => Promise<RequestView[]>;
   waits: (request: RequestView) => boolean;
   empty: ComponentChildren;
 }
 
 function Row(props: { request: RequestView; waits: boolean; selected: boolean; onOpen: () => void }) {
   const { request } = props;
-  const { status, risk } = request;
+  const { status, risk, needs } = request;
   return (
     <li>
       <button
@@ -32,19 +34,28 @@ function Row(props: { request: RequestView; waits: boolean; selected: boolean; o
         onClick={props.onOpen}
       >
         <span class="row-summary">
-          <Line text={request.summary} charsMax={300} />
+          <Line text={headlineOf(request)} charsMax={300} />
         </span>
         <ToolName call={request} />
         <span class="row-meta">
           {props.waits && status === 'pending' ? (
-            <span class="row-risk">{risk && <Line text={risk.mode} />}</span>
+            isRated(risk) && (
+              <span class="row-risk">
+                <Line text={risk.mode} />
+              </span>
+            )
           ) : (
-            <StatusBadge status={status} />
+            <RequestBadge request={request} />
           )}
           <span class="row-caller">
             <Line text={callerOf(request)} />
           </span>
-          {status === 'pending' ? (
+          {status === 'pending' && needs && needs.quorum > 1 && (
+            <span>
+              {needs.given} of {needs.quorum}
+            </span>
+          )}
+          {status === 'pending' || request.held ? (
             <TimeLeft until={request.expires_at} />
           ) : (
             <Relative at={request.created_at} />
@@ -73,14 +84,17 @@ function SelectedCard({ request }: { request: RequestView }) {
 }
 
 /** Only the approver changes the selection. A request that ends keeps its row and its card until cleared. */
-function QueuePage({ title, filter, waits, empty }: QueueProps) {
-  const [chosen, setChosen] = useState<string>();
-  const [opened, setOpened] = useState(false);
-  const [cleared, setCleared] = useState<ReadonlySet<string>>(new Set());
+function QueuePage({ title, list, waits, empty }: QueueProps) {
+  const [chosen, setChosen] = useKept<string | undefined>('chosen', undefined);
+  const opened = cardOpen.use();
+  const [cleared, setCleared] = useKept<ReadonlySet<string>>('cleared', new Set());
   const kept = (queue?: Queue) => queue?.requests.filter(({ id }) => !cleared.has(id)) ?? [];
-  const loaded = useLoad<Queue>(filter, (previous) =>
-    loadQueue(filter, kept(previous), chosen ?? kept(previous)[0]?.id),
-  );
+  const last = keptHere<Queue>('queue');
+  const loaded = useLoad<Queue>(title, async (previous = last.get()) => {
+    const queue = await updateQueue(kept(previous), await list(), chosen ?? kept(previous)[0]?.id);
+    last.set(queue);
+    return queue;
+  });
   const requests = kept(loaded.value);
   const selected = requests.find(({ id }) => id === chosen) ?? requests[0];
   const done = requests.filter((request) => !waits(request));
@@ -94,7 +108,7 @@ function QueuePage({ title, filter, waits, empty }: QueueProps) {
   const clear = () => setCleared(new Set([...cleared, ...done.map(({ id }) => id)]));
   useKeys({ j: () => step(1), k: () => step(-1), c: clear });
 
-  const view = ({ partial }: Queue) =>
+  const view = () =>
     selected === undefined ? (
       empty
     ) : (
@@ -117,18 +131,17 @@ function QueuePage({ title, filter, waits, empty }: QueueProps) {
                 selected={request === selected}
                 onOpen={() => {
                   setChosen(request.id);
-                  setOpened(true);
+                  openCard();
                 }}
               />
             ))}
           </ul>
-          {partial && <p class="muted">Older ones are not shown yet. They appear as these are dealt with.</p>}
           <p class="hints">
-            <kbd>J</kbd> <kbd>K</kbd> next and previous <kbd>C</kbd> clear done
+            <kbd>J</kbd> <kbd>K</kbd> next, previous <kbd>↓</kbd> scroll <kbd>C</kbd> clear done
           </p>
         </section>
         <div class="queue-card">
-          <button type="button" class="link back" onClick={() => setOpened(false)}>
+          <button type="button" class="link back" onClick={() => history.back()}>
             <Icon name="back" /> {title}
           </button>
           <SelectedCard key={`${selected.id} ${opened}`} request={selected} />
@@ -137,6 +150,11 @@ function QueuePage({ title, filter, waits, empty }: QueueProps) {
     );
 
   return <Await loaded={loaded}>{view}</Await>;
+}
+
+async function listInbox(): Promise<RequestView[]> {
+  const [pending, approved] = await Promise.all([listAll('status=pending'), listAll('status=approved')]);
+  return [...pending, ...approved.filter(({ held }) => held)];
 }
 
 export function InboxPage() {
@@ -148,8 +166,8 @@ export function InboxPage() {
   return (
     <QueuePage
       title="To decide"
-      filter="status=pending"
-      waits={({ status }) => status === 'pending'}
+      list={listInbox}
+      waits={({ status, held }) => status === 'pending' || held}
       empty={empty}
     />
   );
@@ -161,5 +179,7 @@ export function UnknownPage() {
       When the gateway cannot tell whether a write took effect, it waits here for evidence or for your word.
     </Empty>
   );
-  return <QueuePage title="To settle" filter="unknown=true" waits={needsSettling} empty={empty} />;
+  return (
+    <QueuePage title="To settle" list={() => listAll('unknown=true')} waits={needsSettling} empty={empty} />
+  );
 }

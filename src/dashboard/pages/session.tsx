@@ -7,7 +7,7 @@ import { Await, Empty, Problem } from '../parts/states.js';
 import { Line } from '../parts/text.js';
 import { Relative } from '../parts/time.js';
 import { askToRestore, Changes } from '../request/disk.js';
-import { StatusBadge } from '../request/labels.js';
+import { RequestBadge } from '../request/labels.js';
 
 const PAGE_SIZE = 100;
 
@@ -37,7 +37,7 @@ function Step({ request, step, isLast }: { request: RequestView; step?: StepView
   return (
     <li class={step ? 'step' : 'step minor'}>
       <header>
-        {undone ? <span class="badge plain">Undone</span> : <StatusBadge status={request.status} />}
+        {undone ? <span class="badge plain">Undone</span> : <RequestBadge request={request} />}
         <a href={requestHref(request.id)}>
           <Line text={request.summary} charsMax={200} />
         </a>

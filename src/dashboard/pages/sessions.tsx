@@ -5,7 +5,7 @@ import { sessionHref } from '../data/route.js';
 import { Await, Empty } from '../parts/states.js';
 import { Line } from '../parts/text.js';
 import { Relative } from '../parts/time.js';
-import { callerOf, StatusBadge } from '../request/labels.js';
+import { callerOf, RequestBadge } from '../request/labels.js';
 
 const REQUESTS_LOOKED_AT = 500;
 
@@ -36,7 +36,7 @@ export function SessionsPage() {
               {sessions.map(([name, latest]) => (
                 <li key={name}>
                   <a href={sessionHref(name)}>
-                    <StatusBadge status={latest.status} />
+                    <RequestBadge request={latest} />
                     <b>
                       <Line text={latest.summary} charsMax={200} />
                     </b>

@@ -1,9 +1,13 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { messageOf } from '../../core/result.js';
 import { useTask } from '../data/hooks.js';
 import { createStore } from '../data/store.js';
+import { reportFailure } from './failures.js';
 import { Problem } from './states.js';
-import { Line } from './text.js';
+import { checkLength, Line } from './text.js';
+
+const TEXT_CHARS_MAX = 4000;
 
 interface Question {
   title: string;
@@ -34,7 +38,16 @@ function Dialog({ question }: { question: Question }) {
 
   function submit(event: Event): void {
     event.preventDefault();
-    task.run(() => question.act(text.trim()).then(close));
+    task.run(async () => {
+      checkLength('That', text.trim(), TEXT_CHARS_MAX);
+      await question.act(text.trim()).catch((error: unknown) => {
+        const { verb, subject } = question;
+        if (!dialog.current?.open)
+          reportFailure({ title: `${verb} failed:`, subject, cause: messageOf(error) });
+        throw error;
+      });
+      close();
+    });
   }
 
   return (

@@ -1,8 +1,11 @@
 import type { ComponentChildren } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
 import { refresh } from '../data/api.js';
 import type { Loaded } from '../data/hooks.js';
+import { restoreScroll } from '../data/place.js';
 import { Icon, type IconName } from './icon.js';
 import { Line } from './text.js';
+import { withLocalTimes } from './time.js';
 
 export function Empty(props: { icon: IconName; title: string; children: ComponentChildren }) {
   return (
@@ -18,7 +21,7 @@ export function Problem({ error }: { error: string | undefined }) {
   if (error === undefined) return null;
   return (
     <p class="notice bad" role="alert">
-      <Line text={error} />
+      <Line text={withLocalTimes(error)} />
     </p>
   );
 }
@@ -32,6 +35,10 @@ export function Await<T>({
   children: (value: T) => ComponentChildren;
 }) {
   const { value, error } = loaded;
+  const drawn = value !== undefined;
+  useLayoutEffect(() => {
+    if (drawn) restoreScroll();
+  }, [drawn]);
   if (value !== undefined)
     return (
       <>

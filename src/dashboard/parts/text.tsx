@@ -9,6 +9,14 @@ const GROWTH = 10;
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
 
+/** The gateway would refuse it too, in words meant for a programmer. */
+export function checkLength(what: string, text: string, charsMax: number): void {
+  if (text.length > charsMax)
+    throw new Error(
+      `${what} is ${count(text.length - charsMax, 'character')} too long. Shorten it and try again.`,
+    );
+}
+
 /** Only what was really hidden is highlighted, so text that imitates the spelling can be told apart. */
 function markHidden(text: string, spell: (text: string) => string): ComponentChildren {
   if (spell(text) === text) return text;

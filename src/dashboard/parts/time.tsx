@@ -1,9 +1,14 @@
 import { useNow } from '../data/hooks.js';
 
 const URGENT_MS = 5 * 60_000;
+const ISO_TIME = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z/g;
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
 export const moment = (iso: string): string => MOMENT.format(new Date(iso));
+
+/** For the gateway's own sentences, which are written for programs too. Never for arguments or results. */
+export const withLocalTimes = (text: string): string =>
+  text.replace(ISO_TIME, (iso) => (Number.isNaN(Date.parse(iso)) ? iso : moment(iso)));
 
 /** Rounds down, so that it never promises more time than there is. */
 function span(ms: number): string {

@@ -1,10 +1,13 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { messageOf } from '../../core/result.js';
 import type { RequestView } from '../../core/views.js';
 import { useKeys, useTask } from '../data/hooks.js';
 import { useRights } from '../data/me.js';
+import { clearFailures, reportFailure } from '../parts/failures.js';
 import { Icon } from '../parts/icon.js';
 import { Problem } from '../parts/states.js';
-import { needsSettling, StatusBadge } from './labels.js';
+import { subjectOf } from './headline.js';
+import { needsSettling, RequestBadge } from './labels.js';
 import { askToReject, askToRepeat, askToSettle, askToWithdraw, post } from './questions.js';
 import { askToUndoStep } from './disk.js';
 import { SimilarButton } from './similar.js';
@@ -20,17 +23,31 @@ function Button({ label, onClick }: { label: string; onClick: () => void }) {
   );
 }
 
-function Vote({ request, task }: { request: RequestView; task: ReturnType<typeof useTask> }) {
+function Vote({ request }: { request: RequestView }) {
   const approveButton = useRef<HTMLButtonElement>(null);
   const [armed, setArmed] = useState(false);
+  const [voted, setVoted] = useState(false);
   useEffect(() => {
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
     return () => clearTimeout(timer);
   }, []);
   useKeys({ a: () => approveButton.current?.focus(), r: () => askToReject(request) });
 
-  function approve(): void {
-    if (armed) task.run(() => post(request, 'approve', { hash: request.hash }));
+  const report = (title: string, cause: string) =>
+    reportFailure({ title, subject: subjectOf(request), cause, requestId: request.id });
+
+  function approve({ detail: clicks }: MouseEvent): void {
+    if (voted || clicks > 1) return;
+    if (!armed)
+      return report('Not approved:', 'The card had only just appeared. Read it, and approve again.');
+    setVoted(true);
+    post(request, 'approve', { hash: request.hash }).then(
+      () => clearFailures(request.id),
+      (error: unknown) => {
+        setVoted(false);
+        report('Your approval failed:', messageOf(error));
+      },
+    );
   }
 
   return (
@@ -44,7 +61,7 @@ function Vote({ request, task }: { request: RequestView; task: ReturnType<typeof
         class="button primary"
         ref={approveButton}
         aria-keyshortcuts="A"
-        aria-disabled={!armed || task.busy}
+        aria-disabled={!armed || voted}
         onClick={approve}
       >
         <Icon name="check" /> Approve <kbd aria-hidden="true">A ↵</kbd>
@@ -57,7 +74,8 @@ export function Actions({ request }: { request: RequestView }) {
   const task = useTask();
   const can = useRights();
   const { status, needs, hash } = request;
-  const given = request.approvals.length;
+  const [wasPending, setWasPending] = useState(false);
+  if (status === 'pending' && !wasPending) setWasPending(true);
   const votesHere = needs?.channels.includes('api') ?? true;
   const mayHaveRun = request.ended_at !== null && request.executed !== 'no';
   const repeatable = can('repeat') && mayHaveRun && request.kind !== 'read' && request.args !== null;
@@ -68,8 +86,11 @@ export function Actions({ request }: { request: RequestView }) {
         <p class="notice plain">Its policy takes no votes from the dashboard.</p>
       )}
       <p role="status">
-        <StatusBadge status={status} />
-        {status === 'pending' && needs && given > 0 && ` ${given} of ${needs.quorum} approvals`}
+        <RequestBadge request={request} />
+        {status === 'pending' &&
+          needs &&
+          request.approvals.length > 0 &&
+          ` ${needs.given} of ${needs.quorum} approvals`}
         <code title={`The action's hash: ${hash}`}>{hash.slice(0, 12)}…</code>
       </p>
       <div class="buttons">
@@ -78,7 +99,7 @@ export function Actions({ request }: { request: RequestView }) {
             Withdraw
           </button>
         )}
-        {status === 'pending' && votesHere && can('vote') && <Vote request={request} task={task} />}
+        {status === 'pending' && votesHere && can('vote') && <Vote request={request} />}
         {repeatable && <Button label="Repeat" onClick={() => askToRepeat(request)} />}
         {status === 'succeeded' && request.undo?.state === 'available' && can('undo') && (
           <Button label="Undo" onClick={() => task.run(() => askToUndoStep(request))} />
@@ -89,6 +110,7 @@ export function Actions({ request }: { request: RequestView }) {
             <Button label="It happened" onClick={() => askToSettle(request, 'yes')} />
           </>
         )}
+        {wasPending && status !== 'pending' && <span class="vacated" />}
       </div>
     </footer>
   );

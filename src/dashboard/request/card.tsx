@@ -5,7 +5,7 @@ import { requestHref } from '../data/route.js';
 import { ScrollNote } from '../parts/scroll-note.js';
 import { Section } from '../parts/states.js';
 import { Line } from '../parts/text.js';
-import { Relative } from '../parts/time.js';
+import { Relative, withLocalTimes } from '../parts/time.js';
 import { Fields } from '../parts/values.js';
 import { Actions } from './actions.js';
 import { Diff } from './diff.js';
@@ -29,13 +29,18 @@ function Notices({ request }: { request: RequestView }) {
       {reason !== null && (
         <p class="notice plain">
           <b>Why</b>{' '}
-          {reason
+          {withLocalTimes(reason)
             .split(REQUEST_ID)
             .map((piece, index) =>
               index % 2 ? <a href={requestHref(piece)}>{piece}</a> : <Line text={piece} />,
             )}
         </p>
       )}
+      {request.needs?.uncounted.map((why) => (
+        <p class="notice warn">
+          <b>An approval does not count</b> <Line text={why} />
+        </p>
+      ))}
       {decision === 'deny' && sent_at !== null && (
         <p class="notice warn">Policy would deny this. It was sent because the gateway only observes.</p>
       )}
@@ -93,7 +98,7 @@ function Earlier({ attempts }: { attempts: RequestView['earlier'] }) {
               by <Line text={agent} />
               {reason !== null && (
                 <q>
-                  <Line text={reason} />
+                  <Line text={withLocalTimes(reason)} />
                 </q>
               )}
             </span>

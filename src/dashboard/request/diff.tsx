@@ -1,5 +1,6 @@
 import { structuredPatch } from 'diff';
 import { useMemo } from 'preact/hooks';
+import type { Diff as Texts } from '../../core/judgement.js';
 import { Section } from '../parts/states.js';
 import { Clipped, count, useFirst } from '../parts/text.js';
 
@@ -14,6 +15,9 @@ interface Row {
 }
 
 const linesOf = (text: string): string[] => (text === '' ? [] : text.replace(/\n$/, '').split('\n'));
+
+/** A passage's end is not the file's, so a missing line break there is no news. */
+const withEnd = (text: string): string => text && `${text}\n`;
 
 function compare(before: string, after: string): Row[] {
   const patch = structuredPatch('', '', before, after, '', '', { context: 3, timeout: COMPARE_MS_MAX });
@@ -45,18 +49,22 @@ function compare(before: string, after: string): Row[] {
   return rows;
 }
 
-export function Diff({ before, after }: { before: string; after: string }) {
-  const rows = useMemo(() => compare(before, after), [before, after]);
+export function Diff({ before, after, excerpt }: Texts) {
+  const rows = useMemo(
+    () => (excerpt ? compare(withEnd(before), withEnd(after)) : compare(before, after)),
+    [before, after, excerpt],
+  );
   const [shown, more] = useFirst(rows, ROWS_FIRST, 'line');
   const total = (kind: Row['kind']) => rows.filter((row) => row.kind === kind).length;
   return (
     <Section title={`Change: ${count(total('added'), 'line')} added, ${total('removed')} removed`}>
+      {excerpt && <p class="muted">Only the passages that change. Their place in the file is not known.</p>}
       <div class="diff">
         {shown.map(({ kind, number, text }) => {
           const Tag = kind === 'added' ? 'ins' : kind === 'removed' ? 'del' : 'span';
           return (
             <div class={kind}>
-              <i aria-hidden="true">{number}</i>
+              <i aria-hidden="true">{!excerpt && number}</i>
               <Tag>
                 <Clipped text={text} />
               </Tag>

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from 'preact';
+import { isRated } from '../../core/request.js';
 import type { RequestView } from '../../core/views.js';
 import { count, Line } from '../parts/text.js';
 import { moment, Relative, TimeLeft } from '../parts/time.js';
@@ -17,7 +18,7 @@ function Fact(props: { name: string; tone?: Tone; value: ComponentChildren; chil
 }
 
 function RiskFact({ request: { risk } }: { request: RequestView }) {
-  if (!risk) return <Fact name="Risk" value="Not scored" />;
+  if (!isRated(risk)) return <Fact name="Risk" value="Not rated" />;
   return (
     <Fact name="Risk" tone={riskTone(risk)} value={<Line text={`${risk.mode} · ${risk.score}`} />}>
       {risk.reasons.map((reason) => (
@@ -43,8 +44,7 @@ function UndoFact({ request: { undo, reversible, kind, executed, ended_at } }: {
   );
 }
 
-function WaitFact({ request: { needs, approvals, expires_at } }: { request: RequestView }) {
-  const given = approvals.filter(({ vote }) => vote === 'approve').length;
+function WaitFact({ request: { needs, expires_at } }: { request: RequestView }) {
   return (
     <Fact name="Expires" value={<TimeLeft until={expires_at} />}>
       {needs && (
@@ -52,7 +52,7 @@ function WaitFact({ request: { needs, approvals, expires_at } }: { request: Requ
           Needs {count(needs.quorum, 'approval')}
           {needs.roles.length > 0 && <Line text={` from ${needs.roles.join(' or ')}`} />}
           {needs.not_owner && ", not the agent's owner"}
-          {given > 0 && `; has ${given}`}
+          {needs.given > 0 && `; has ${needs.given}`}
           {needs.escalated && '. Escalated.'}
         </span>
       )}
@@ -60,8 +60,9 @@ function WaitFact({ request: { needs, approvals, expires_at } }: { request: Requ
   );
 }
 
-function RanFact({ request: { executed, sent_at, status } }: { request: RequestView }) {
-  const answer = status === 'executing' ? 'Running now' : executed;
+function RanFact({ request: { executed, sent_at, status, kind } }: { request: RequestView }) {
+  const ended = executed === 'unknown' && kind === 'read' ? 'It gave no result' : executed;
+  const answer = status === 'executing' ? 'Running now' : ended;
   return (
     <Fact name="Did it run?" tone={answer === 'unknown' ? 'unsure' : 'plain'} value={answer}>
       {sent_at && executed !== 'no' && (

@@ -1,4 +1,4 @@
-import type { Channel, Risk, Status } from '../../core/request.js';
+import { type Channel, isRated, type Risk, type Status } from '../../core/request.js';
 import type { RequestView } from '../../core/views.js';
 import { Line } from '../parts/text.js';
 
@@ -11,7 +11,7 @@ export const STATUS_LABELS: Record<Status, [label: string, tone: Tone]> = {
   executing: ['Running', 'busy'],
   succeeded: ['Succeeded', 'good'],
   failed: ['Failed', 'bad'],
-  ambiguous: ['Unknown', 'unsure'],
+  ambiguous: ['No reply', 'unsure'],
   denied: ['Denied', 'plain'],
   rejected: ['Rejected', 'plain'],
   expired: ['Expired', 'plain'],
@@ -31,13 +31,19 @@ export function StatusBadge({ status }: { status: Status }) {
   return <span class={`badge ${tone}`}>{label}</span>;
 }
 
+/** "Unknown" is said of a write that may or may not have run, and of nothing else. */
+export function RequestBadge({ request }: { request: RequestView }) {
+  if (needsSettling(request)) return <span class="badge unsure">Unknown</span>;
+  return request.held ? <span class="badge warn">Held</span> : <StatusBadge status={request.status} />;
+}
+
 /** Modes are the operator's own names, so only the usual three get a colour. */
 export const riskTone = (risk: Risk | null): Tone =>
   risk?.mode === 'danger'
     ? 'bad'
     : risk?.mode === 'review'
       ? 'warn'
-      : risk?.mode === 'safe'
+      : isRated(risk) && risk.mode === 'safe'
         ? 'good'
         : 'plain';
 

@@ -2,6 +2,7 @@ import type { RequestView } from '../../core/views.js';
 import { actionPath, send } from '../data/api.js';
 import { requestHref } from '../data/route.js';
 import { ask } from '../parts/question.js';
+import { subjectOf } from './headline.js';
 
 export const post = ({ id }: RequestView, verb: string, body?: object): Promise<RequestView> =>
   send('POST', `${actionPath(id)}/${verb}`, body);
@@ -13,7 +14,7 @@ function open({ id }: RequestView): void {
 export const askToReject = (request: RequestView): void =>
   ask({
     title: 'Reject this request',
-    subject: request.summary,
+    subject: subjectOf(request),
     consequence: 'Nothing is sent. The agent is given your reason, and it goes into the receipt.',
     field: { label: 'Reason for the agent', required: false },
     verb: 'Reject',
@@ -24,7 +25,7 @@ export const askToReject = (request: RequestView): void =>
 export const askToWithdraw = (request: RequestView): void =>
   ask({
     title: 'Withdraw this request',
-    subject: request.summary,
+    subject: subjectOf(request),
     consequence: 'Nothing is sent. Unlike a rejection, this leaves the agent free to ask again.',
     verb: 'Withdraw',
     act: () => post(request, 'withdraw'),
@@ -33,7 +34,7 @@ export const askToWithdraw = (request: RequestView): void =>
 export const askToSettle = (request: RequestView, executed: 'yes' | 'no'): void =>
   ask({
     title: executed === 'yes' ? 'Record that it happened' : 'Record that it did not happen',
-    subject: request.summary,
+    subject: subjectOf(request),
     consequence:
       executed === 'yes'
         ? 'The request counts as succeeded. Your name and note go into a new receipt.'
@@ -46,7 +47,7 @@ export const askToSettle = (request: RequestView, executed: 'yes' | 'no'): void 
 export const askToRepeat = (request: RequestView): void =>
   ask({
     title: 'Run this again',
-    subject: request.summary,
+    subject: subjectOf(request),
     consequence:
       'This makes a new request, which can have the effect a second time. If it cannot be undone, it waits for approval.',
     field: { label: 'Why again?', required: true },
@@ -57,7 +58,7 @@ export const askToRepeat = (request: RequestView): void =>
 export const askToUndo = (request: RequestView): void =>
   ask({
     title: 'Undo this',
-    subject: request.summary,
+    subject: subjectOf(request),
     consequence:
       'The reversing call runs now, as a new request. It is refused if the target has changed since.',
     verb: 'Undo',

@@ -1,9 +1,10 @@
-import { stringifyJson } from '../../core/json.js';
 import type { ReceiptPredicate } from '../../core/receipt.js';
 import type { Envelope, EventView } from '../../core/views.js';
+import { actionPath } from '../data/api.js';
+import { DownloadButton } from '../parts/download.js';
 import { Section } from '../parts/states.js';
 import { Line, useFirst } from '../parts/text.js';
-import { moment } from '../parts/time.js';
+import { moment, withLocalTimes } from '../parts/time.js';
 import { Fields, Value } from '../parts/values.js';
 import { StatusBadge } from './labels.js';
 
@@ -15,7 +16,7 @@ const EVENT_LABELS: Record<string, string> = {
   'request.pending': 'Asked for approval',
   'request.duplicate': 'Duplicate caught',
   'request.paused': 'Held by the pause',
-  'request.ambiguous': 'Outcome unknown',
+  'request.ambiguous': 'No reply came',
   'approval.granted': 'Vote to approve',
   'approval.lapsed': 'A standing approval ended, and its vote with it',
   'approval.denied': 'Vote to reject',
@@ -25,6 +26,14 @@ const EVENT_LABELS: Record<string, string> = {
 
 const labelOf = (type: string): string =>
   EVENT_LABELS[type] ?? type.replace(/^request\./, '').replace(/[._]/g, ' ');
+
+const localized = (data: EventView['data']) =>
+  Object.fromEntries(
+    Object.entries(data).map(([name, value]) => [
+      name,
+      typeof value === 'string' ? withLocalTimes(value) : value,
+    ]),
+  );
 
 export function Timeline({ events }: { events: EventView[] }) {
   const [shown, more] = useFirst(events, EVENTS_FIRST, 'later event');
@@ -38,7 +47,7 @@ export function Timeline({ events }: { events: EventView[] }) {
                 <b>{labelOf(type)}</b>
                 <time dateTime={at}>{moment(at)}</time>
               </summary>
-              <Fields fields={{ type, ...data }} />
+              <Fields fields={{ type, ...localized(data) }} />
             </details>
           </li>
         ))}
@@ -46,12 +55,6 @@ export function Timeline({ events }: { events: EventView[] }) {
       {more}
     </Section>
   );
-}
-
-function download(name: string, envelope: Envelope): void {
-  const href = URL.createObjectURL(new Blob([`${stringifyJson(envelope)}\n`], { type: 'application/json' }));
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  URL.revokeObjectURL(href);
 }
 
 function Receipt({ envelope }: { envelope: Envelope }) {
@@ -62,9 +65,6 @@ function Receipt({ envelope }: { envelope: Envelope }) {
     <li class="receipt">
       <p>
         <b>No. {log_index}</b> <StatusBadge status={status} />
-        <button type="button" class="link" onClick={() => download(`receipt-${log_index}.json`, envelope)}>
-          Download
-        </button>
       </p>
       {supersedes !== undefined && <p class="muted">Supersedes no. {supersedes}</p>}
       <details>
@@ -88,9 +88,14 @@ export function Receipts({ id, envelopes }: { id: string; envelopes: Envelope[] 
               <Receipt envelope={envelope} />
             ))}
           </ul>
-          <p class="muted">This page does not check signatures. To verify them offline, start with:</p>
+          <DownloadButton path={`${actionPath(id)}/proof`} name={`receipt-${id}.jsonl`} label="Download" />
+          <p class="muted">
+            The file holds the receipts, their proofs and the arguments. This page does not check signatures.
+            To verify them:
+          </p>
+          <code class="command">countersign keys export --out keys</code>
           <code class="command">
-            countersign receipts export --out proof.jsonl --request <Line text={id} />
+            countersign receipts verify <Line text={`receipt-${id}.jsonl`} /> --key keys
           </code>
         </>
       )}

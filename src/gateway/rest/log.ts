@@ -11,6 +11,16 @@ const asProof = (hashes: string[]) => ({ hashes });
 
 export const logRoutes = [
   route({
+    name: 'exportReceipts',
+    method: 'get',
+    path: '/v1/actions/:id/proof',
+    who: 'approver',
+    summary: "A request's receipts with their proofs, as the file that `receipts verify` checks",
+    contentType: 'application/jsonl; charset=utf-8',
+    answer: z.string(),
+    handle: ({ gate, who, id }) => gate.proof(who, id),
+  }),
+  route({
     name: 'listKeys',
     method: 'get',
     path: '/v1/keys',

@@ -53,6 +53,7 @@ export const requestView = component<Views.RequestView>(
     args: jsonObject.nullable().describe('After `redact`. Null once retention has erased them.'),
     status,
     executed: z.enum(['yes', 'no', 'unknown']),
+    held: z.boolean().describe('Approved, and waiting for writes to be resumed.'),
     duplicate: z.boolean().describe('This call was answered from an earlier request; nothing new was sent.'),
     reason: maybeText,
     policy_id: maybeText,
@@ -81,7 +82,13 @@ export const requestView = component<Views.RequestView>(
       .object({ server: z.string(), tool: z.string(), args: jsonObject })
       .nullable()
       .describe('What goes upstream, where that differs from what was asked.'),
-    diff: z.object({ before: z.string(), after: z.string() }).nullable(),
+    diff: z
+      .object({
+        before: z.string(),
+        after: z.string(),
+        excerpt: z.boolean().optional().describe('Passages whose place in the whole text is not known.'),
+      })
+      .nullable(),
     needs: z
       .object({
         roles: texts,
@@ -89,6 +96,8 @@ export const requestView = component<Views.RequestView>(
         not_owner: z.boolean(),
         channels: z.array(z.enum(CHANNELS)),
         escalated: z.boolean(),
+        given: z.int().describe('The approvals that count under the config as it is.'),
+        uncounted: texts.describe('Why each of the other approvals does not.'),
       })
       .nullable(),
     standing_offer: z

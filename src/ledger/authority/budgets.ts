@@ -1,7 +1,7 @@
 import { Decimal } from 'decimal.js';
 import { formatDuration, isoTime } from '../../core/duration.js';
 import { hashJson } from '../../core/hash.js';
-import type { Charge, Excess, Overrun } from '../../core/judgement.js';
+import type { Budget, Charge, Excess, Overrun } from '../../core/judgement.js';
 import type { BudgetView } from '../../core/views.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
@@ -138,16 +138,31 @@ export async function setReturned(tx: Tx, requestId: string, returned: boolean):
     .execute();
 }
 
-/** The pools charged most recently. */
-export async function budgetViews(db: Db, now: number): Promise<BudgetView[]> {
+/** The pools charged most recently, of live grants and of the `configured` budgets, on the terms that hold now. */
+export async function budgetViews(db: Db, now: number, configured: Budget[]): Promise<BudgetView[]> {
+  const liveGrants = db
+    .selectFrom('grants')
+    .select('id')
+    .where('expires_at', '>', now)
+    .where('revoked_at', 'is', null);
   const pools = await db
     .selectFrom('pools')
     .selectAll()
+    .where((where) =>
+      where.or([
+        where('grant_id', 'in', liveGrants),
+        ...configured.map(({ id }) => where('grant_id', 'is', null).and('budget', '=', id)),
+      ]),
+    )
     .orderBy('charged_at', 'desc')
     .limit(POOLS_SHOWN_MAX)
     .execute();
   const views: BudgetView[] = [];
-  for (const pool of pools) {
+  for (const charged of pools) {
+    const terms = charged.grant_id === null && configured.find(({ id }) => id === charged.budget);
+    const pool = terms
+      ? { ...charged, ceiling: new Exact(String(terms.limit)).toFixed(), per_ms: terms.per }
+      : charged;
     const used = await usedSince(db, pool, now - pool.per_ms);
     const oldest = await chargesAfter(db, pool.pool, now - pool.per_ms)
       .orderBy('charged_at')

@@ -23,7 +23,7 @@ interface Indexable {
 
 export const targetWord = (hash: string): string => `t${hash.slice(0, TARGET_HASH_CHARS)}`;
 
-const namesOf = ({ tool, server, agent, user }: RequestRecord) => [tool, server, agent, user ?? ''];
+const namesOf = ({ tool, server, agent, user }: RequestRecord) => [`${server}/${tool}`, agent, user ?? ''];
 
 function entryOf(record: RequestRecord, { payload: { sent, judged } = {}, summary, targets }: Indexable) {
   if (!sent) return { text: searchText(namesOf(record), []), targets: '' };
@@ -33,7 +33,10 @@ function entryOf(record: RequestRecord, { payload: { sent, judged } = {}, summar
   const hashes = targets?.map(({ hash }) => hash) ?? (whole ? record.targets : []);
   const values = [whole && judged?.plan?.effectKey, args, targets?.map(({ name }) => name)];
   return {
-    text: searchText([...namesOf(record), summary ?? ''], values).replaceAll(MASK, ''),
+    text: searchText(
+      [...namesOf(record), summary ?? `${record.tool} on ${record.server}`],
+      values,
+    ).replaceAll(MASK, ''),
     targets: hashes.slice(0, TARGETS_MAX).map(targetWord).join(' '),
   };
 }

@@ -117,11 +117,10 @@ async function answerFrom(
       };
     }
   }
-  if (how !== 'collected') {
-    await note(tx, earlier.id, 'request.duplicate', { how });
-    await tallyDuplicate(tx, record.agent);
-    tx.activity.push({ type: 'duplicate', server: record.server, how });
-  }
+  // A call that collects a late result is news to its agent, but without the gateway it would have run twice.
+  if (how !== 'collected') await note(tx, earlier.id, 'request.duplicate', { how });
+  await tallyDuplicate(tx, record.agent);
+  tx.activity.push({ type: 'duplicate', server: record.server, how });
   if (grant === undefined || sameCaller || earlier.sharedWith.includes(grant))
     return { how, record: earlier };
   return { how, record: await save(tx, earlier, { ...earlier, sharedWith: [...earlier.sharedWith, grant] }) };

@@ -14,7 +14,7 @@ import { indexForSearch } from '../history/search-index.js';
 import { tallyChange } from '../history/tallies.js';
 import { indexTargets } from '../history/targets.js';
 
-export type RequestRef = Pick<RequestRecord, 'id' | 'agent' | 'executor'>;
+export type RequestRef = Pick<RequestRecord, 'id' | 'agent' | 'executor' | 'runId'>;
 
 export interface Attachments {
   payload?: Payload;
@@ -90,7 +90,8 @@ export const change = <T>(
 /** The same, for a step of the request's own run, which reads what comes next and so needs no waking. */
 export const changeInRun: typeof change = (store, ref, work) =>
   change(store, ref, async (tx, record) => {
-    const value = await work(tx, record);
+    // The run's id rides on whatever the step saves, so it costs no write of its own.
+    const value = await work(tx, ref.runId && !record.runId ? { ...record, runId: ref.runId } : record);
     tx.wakes.delete(ref.id);
     return value;
   });

@@ -1,12 +1,14 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import type { Browser, Page } from 'playwright-core';
+import { openLedger } from '../../src/ledger/ledger.js';
 import { chromiumPath, launchChromium, newPage, signedInPage } from '../support/browser.mjs';
 import { DEPLOYMENT, hold, sceneConfig } from '../support/dashboard-scene.mjs';
 import { eventually, type Gateway, startGateway, until } from '../support/gateway.js';
+import { stepsOn } from '../support/ledger-rig.js';
 import { type Mock, startMock } from '../support/mock-upstream.js';
 import { startSlack } from '../support/slack.js';
 
@@ -68,6 +70,7 @@ inChromium('the dashboard in Chromium', () => {
   afterEach(async () => {
     const { body } = await gateway.approver().get('/v1/actions?status=pending');
     for (const { id } of body.items) await gateway.approver().post(`/v1/actions/${id}/withdraw`);
+    for (const dismiss of (await button('Dismiss').all()).reverse()) await dismiss.click();
     expect(mishaps.splice(0)).toEqual([]);
   });
 
@@ -85,6 +88,16 @@ inChromium('the dashboard in Chromium', () => {
     await see('There is no such page');
     await page.goto(`${gateway.url}/#/${route}`);
   }
+
+  /** For a person to look at, when COUNTERSIGN_TEST_SCREENSHOTS names a folder. */
+  async function shoot(name: string) {
+    const folder = process.env.COUNTERSIGN_TEST_SCREENSHOTS;
+    if (!folder) return;
+    mkdirSync(folder, { recursive: true });
+    await page.screenshot({ path: join(folder, `${name}.png`) });
+  }
+  const scrollOf = (selector: string) => page.locator(selector).evaluate((box) => box.scrollTop);
+  const pause = (verb: 'pause' | 'resume') => gateway.approver().post(`/v1/${verb}`);
 
   async function confirm(opener: string, text?: string) {
     await button(opener).click();
@@ -111,6 +124,178 @@ inChromium('the dashboard in Chromium', () => {
     expect((await vote).postDataJSON()).toEqual({ hash });
     await see('Succeeded', 'article');
     expect(pay.effects('refund', { charge: 'live' })).toHaveLength(1);
+  });
+
+  test('a slow double click casts one vote, and nothing takes the place of Approve', async () => {
+    for (const width of [360, 1280]) {
+      await page.setViewportSize({ width, height: 800 });
+      await refund(`twice-${width}`);
+      await visit('');
+      await row('twice').click();
+      await armed();
+      const { x, y, width: wide } = (await button('Approve').boundingBox())!;
+      const votes: string[] = [];
+      const note = (request) => request.url().endsWith('/approve') && votes.push(request.url());
+      page.on('request', note);
+      const answered = page.waitForResponse(/approve$/);
+      await page.mouse.click(x + 5, y + 10);
+      await answered;
+      await page.mouse.click(x + 5, y + 10);
+      await button('Repeat').waitFor();
+      await shoot(`approved-${width}`);
+      for (const offset of [2, wide / 2, wide - 2]) await page.mouse.click(x + offset, y + 10);
+      page.off('request', note);
+      expect([votes.length, await page.locator('dialog, [role=alert]').count()]).toEqual([1, 0]);
+    }
+  });
+
+  test('a vote that fails after the approver has moved on, or comes too soon, is shown', async () => {
+    const [left, next] = [await refund('left'), await refund('next')];
+    await visit('');
+    await armed();
+    const sent = new Promise<any>((resolve) => void page.route(/approve$/, resolve, { times: 1 }));
+    for (const key of ['a', 'Enter']) await page.keyboard.press(key);
+    // The page's timers stand still, so the next card is never armed, however slow the machine is.
+    await page.evaluate(
+      'window.timer = setTimeout; window.setTimeout = (run, ms) => timer(run, ms === 500 ? 1e6 : ms)',
+    );
+    for (const key of ['j', 'a', 'Enter']) await page.keyboard.press(key);
+    await see(/Not approved: Refund 10 on next/, '.failures');
+    await page.evaluate('window.setTimeout = timer; 0');
+    await (await sent).abort();
+    await see(/Your approval failed: Refund 10 on left.*did not answer/, '.failures');
+    await shoot('failed-votes');
+    for (const { id } of [left, next])
+      expect((await gateway.waitForStatus(id, 'pending')).approvals).toEqual([]);
+
+    await page.keyboard.press('k');
+    await button('Approve').click();
+    await page.getByText('Your approval failed').waitFor({ state: 'detached' });
+    await see('Not approved', '.failures');
+  });
+
+  test("an edit shows the file's own lines, and no risk is claimed where no rule spoke", async () => {
+    const path = join(gateway.folder, 'site/long.txt');
+    writeFileSync(path, Array.from({ length: 60 }, (_, index) => `line ${index + 1};\r\n`).join(''));
+    const edit = (oldText: string) =>
+      hold(gateway, 'ci-bot', 'files', 'edit_file', { path, edits: [{ oldText, newText: 'changed' }] });
+    const numbers = async () => (await page.locator('.diff i').allTextContents()).filter(Boolean).join();
+    const exact = await edit('line 40;');
+    await visit('');
+    await see('line 37;', '.diff');
+    expect(await numbers()).toBe('37,38,39,40,40,41,42,43');
+    await see('Not rated', '.facts');
+    expect(await page.locator('main').textContent()).not.toMatch(/safe/i);
+    await shoot('edit');
+
+    await gateway.approver().post(`/v1/actions/${exact.id}/withdraw`);
+    await visit(`requests/${(await edit('   line 50;')).id}`);
+    await see('Their place in the file is not known');
+    expect(await numbers()).toBe('');
+  });
+
+  test("a removed approver's vote is not counted, on the card or in the list", async () => {
+    const { id } = await refund('quorum', { amount: 60_000 });
+    await gateway.approver('dev-2').approve(id);
+    await gateway.reload({ ...gateway.config, approvers: scene.approvers.slice(0, 1) });
+    await visit('');
+    await see('0 of 2', '.row');
+    await button('Approve').click();
+    await see('1 of 2', '.row');
+    await see('1 of 2 approvals', '.actions');
+    await see('dev-2 is not an approver', 'article');
+    await shoot('quorum');
+    expect(pay.effects('refund', { charge: 'quorum' })).toHaveLength(0);
+    await gateway.reload({ ...gateway.config, approvers: scene.approvers });
+  });
+
+  test('a write approved during a pause is listed as held until it runs', async () => {
+    const { id } = await refund('held');
+    await pause('pause');
+    await gateway.approver().approve(id);
+    await visit('');
+    await see(/on held.*Held/, '.row');
+    expect(await page.getByRole('button', { name: /^Clear/ }).count()).toBe(0);
+    await shoot('held');
+    await pause('resume');
+    await see(/on held.*Succeeded/, '.row');
+  });
+
+  test('a long card scrolls by keyboard, and Back returns to the same card', async () => {
+    await refund('short');
+    await refund(
+      'tall',
+      Object.fromEntries(Array.from({ length: 35 }, (_, index) => [`field${index}`, index])),
+    );
+    await visit('');
+    await armed();
+    await page.keyboard.press('j');
+    await see('More below');
+    await page.keyboard.press('ArrowDown');
+    expect(await scrollOf('.request-body')).toBeGreaterThan(0);
+    await page.keyboard.press('End');
+    await page.getByText('More below').waitFor({ state: 'detached' });
+    await page.getByRole('link', { name: 'Timeline' }).click();
+    await see('Identity');
+    await page.keyboard.press('PageDown');
+    expect(await scrollOf('main')).toBeGreaterThan(0);
+    await page.goBack();
+    await see('on tall', '.queue-card');
+  });
+
+  test('each request links to its own Temporal run, though they share a workflow id', async () => {
+    const temporal = await gateway.temporal();
+    const runs: Record<string, string> = {};
+    for (let round = 0; round < 2; round++) {
+      const { id, hash } = await refund('two-runs');
+      const workflow = temporal.workflow.getHandle(hash);
+      runs[id] = `/workflows/${hash}/${(await workflow.describe()).runId}/history`;
+      await gateway.agent().post(`/v1/actions/${id}/withdraw`);
+      await workflow.result();
+    }
+    expect(new Set(Object.values(runs)).size).toBe(2);
+    for (const [id, run] of Object.entries(runs)) {
+      await visit(`requests/${id}`);
+      expect(await page.getByRole('link', { name: 'Temporal' }).getAttribute('href')).toContain(run);
+    }
+  });
+
+  test('Unknown is the same requests on every page, and times and mistakes are put in plain words', async () => {
+    pay.failNext('reset');
+    const lost = (await gateway.agent().submit('pay', 'append', { text: 'no reply' })).body;
+    pay.failNext('is_error');
+    const failed = (await gateway.agent().submit('pay', 'append', { text: 'an error' })).body;
+    expect([lost, failed].map(({ status, executed }) => `${status} ${executed}`)).toEqual([
+      'ambiguous unknown',
+      'failed unknown',
+    ]);
+    await visit('history?status=nonsense&colour=red');
+    await page.getByLabel('Status').selectOption('Unknown');
+    await eventually(async () =>
+      expect(await page.locator('.history .badge').allTextContents()).toEqual(['Unknown', 'Unknown']),
+    );
+    await page.getByLabel('Search requests').fill('x'.repeat(201));
+    await see('The search is 1 character too long');
+    await visit('unknown');
+    await see('Unknown2', 'nav a');
+    await row('no reply').waitFor();
+    expect(await page.locator('.row .badge').allTextContents()).toEqual(['Unknown', 'Unknown']);
+    await button('It happened').click();
+    await page.locator('dialog input').fill('x'.repeat(4010));
+    await button('Record').click();
+    await see('That is 10 characters too long', 'dialog');
+    await button('Cancel').click();
+    for (const { id } of [lost, failed])
+      await gateway.approver().post(`/v1/actions/${id}/resolve`, { executed: 'yes', note: 'Seen' });
+
+    const over = (await gateway.agent().submit('pay', 'refund', { charge: 'over', amount: 199_999 })).body;
+    expect(over.reason).toMatch(/\dT\d/);
+    for (const { id } of [over, lost]) {
+      await visit(`requests/${id}`);
+      await see('Identity');
+      expect((await page.locator('article, .timeline').allTextContents()).join()).not.toMatch(/\dT\d\d:/);
+    }
+    await shoot('request');
   });
 
   test('by keyboard, one is approved and another rejected with a reason for the agent', async () => {
@@ -260,8 +445,15 @@ inChromium('the dashboard in Chromium', () => {
     await page.reload();
     const download = page.waitForEvent('download');
     await button('Download').click();
-    const { body } = await gateway.approver().get(`/v1/actions/${id}/receipts`);
-    expect(JSON.parse(readFileSync(await (await download).path(), 'utf8'))).toEqual(body.items[0]);
+    await gateway.cli(['keys', 'export', '--out', 'keys']);
+    const verified = await gateway.cli([
+      'receipts',
+      'verify',
+      await (await download).path(),
+      '--key',
+      'keys',
+    ]);
+    expect(verified.stdout).toContain(`OK: 1 receipt of request ${id}: succeeded`);
     await confirm('Undo');
     await see(/This undoes.*Succeeded/, 'article');
     expect(pay.effects('cancel_refund')).toHaveLength(1);
@@ -308,21 +500,30 @@ inChromium('the dashboard in Chromium', () => {
     const { id } = await hold(gateway, 'support-bot', 'pay', 'refund', { charge: 'budget', amount: 1500 });
     await gateway.approver().approve(id);
     await gateway.waitForStatus(id, 'succeeded');
-    // The first collects the result, and the second is a duplicate.
-    for (let call = 0; call < 2; call++)
-      await agent.submit('pay', 'refund', { charge: 'budget', amount: 1500 });
+    await agent.submit('pay', 'refund', { charge: 'budget', amount: 1500 });
+    expect(pay.effects('refund', { charge: 'budget' })).toHaveLength(1);
     const { body } = await agent.post('/v1/grants', {
       name: 'triage',
       allow: [{ server: 'pay', tool: '*' }],
+      budgets: [{ id: 'notes', match: { tool: 'append' }, limit: 5, per: '1h' }],
       expires: '1h',
     });
+    await gateway.as(body.token).submit('pay', 'append', { text: 'granted' });
     await visit('overview');
     await see(/^Duplicates prevented1/, '.figure');
     expect(await page.locator('.chart svg').count()).toBe(3);
     await visit('authority');
     await see(/support-bot.*198,500 left/, '.budget');
+    await see('grant triage', '.budget');
     await confirm('Revoke');
     await see('Revoked');
+    await page.locator('.budget', { hasText: 'grant triage' }).waitFor({ state: 'detached' });
+    await gateway.reload({ ...gateway.config, budgets: [{ ...scene.budgets[0], limit: 5000, per: '2h' }] });
+    await visit('authority');
+    await see(/support-bot.*3,500 left.*of 5,000 used per 2h/, '.budget');
+    await gateway.reload({ ...gateway.config, budgets: [] });
+    await visit('authority');
+    await see('No budget is in use');
     expect((await gateway.as(body.token).submit('pay', 'append', { text: 'revoked' })).status).toBe(401);
   });
 
@@ -360,18 +561,97 @@ inChromium('the dashboard in Chromium', () => {
   test('on a phone nothing spills sideways, and a request can be approved', async () => {
     const { id } = await refund(`phone-${'w'.repeat(300)}`);
     await page.setViewportSize({ width: 360, height: 700 });
-    for (const route of ['history', 'overview', 'authority', `requests/${id}`, '']) {
+    for (const route of ['history', 'overview', 'authority', 'sessions', 'accounts', `requests/${id}`, '']) {
       await visit(route);
-      await page.locator('main :is(.card, .row)').first().waitFor();
+      await page.locator('main :is(.card, .row, .empty)').first().waitFor();
       const widths = await page.evaluate(
-        "['html', 'main'].map((tag) => document.querySelector(tag).scrollWidth)",
+        "['html', 'main', 'nav'].map((tag) => document.querySelector(tag).scrollWidth)",
       );
-      expect({ route, widths }).toEqual({ route, widths: [360, 360] });
+      await shoot(`phone-${route.split('/')[0] || 'inbox'}`);
+      expect({ route, widths }).toEqual({ route, widths: [360, 360, 360] });
     }
+    await row('phone').click();
+    await page.goBack();
     await row('phone').click();
     await button('Approve').click();
     await gateway.waitForStatus(id, 'succeeded');
     await page.setViewportSize({ width: 1280, height: 800 });
+  });
+
+  describe('with 510 refunds that have no summary', () => {
+    let ledger;
+    const seeded: any[] = [];
+
+    beforeAll(async () => {
+      ledger = await openLedger({ config: { state: gateway.state, ledger: gateway.config.ledger } as any });
+      const { submit, judge } = stepsOn(ledger, { now: Date.now() });
+      for (let index = 0; index < 510; index++) {
+        const { record } = await submit({ charge: `ch_${1000 + index}`, amount: 5 }, { agent: 'bulk-bot' });
+        seeded.push(await judge(record, { decision: 'pending', summary: 'refund on pay' }));
+      }
+    }, 120_000);
+    afterAll(() => ledger?.close());
+
+    test('all that wait are listed, oldest first, and each row tells its true state', async () => {
+      await visit('');
+      await see('ch_1000, 5', '.row');
+      expect(await page.locator('.row').count()).toBe(510);
+      await see('ch_1000', 'article');
+      await gateway.approver('dev-2').reject(seeded[3].id);
+      await see(/ch_1003.*Rejected/, '.row');
+      await shoot('crowd');
+
+      await row('ch_1400').click();
+      const top = await scrollOf('.queue-list ul');
+      await page.getByRole('link', { name: 'Timeline' }).click();
+      await see('Identity');
+      for (const record of seeded) await ledger.withdraw(record, 'bulk-bot');
+      await page.goBack();
+      await button('Clear 510 done').waitFor();
+      await see(/ch_1400.*Withdrawn/, 'article');
+      expect(await scrollOf('.queue-list ul')).toBe(top);
+    });
+
+    test('History tells them apart, and Back keeps the filter, the older rows and the place', async () => {
+      await visit('history');
+      await page.getByLabel('Status').selectOption('Withdrawn');
+      await button('Look further back').click();
+      const link = page.locator('.history a', { hasText: 'ch_1430' });
+      await link.scrollIntoViewIfNeeded();
+      const place = await link.boundingBox();
+      await link.click();
+      await see('Identity');
+      await page.goBack();
+      expect(await link.boundingBox()).toEqual(place);
+      expect(await page.getByLabel('Status').inputValue()).toBe('withdrawn');
+    });
+
+    test('History finds one by what its row shows, or by who voted and when, and exports that', async () => {
+      const listed = (...texts: string[]) =>
+        eventually(async () => expect(await page.locator('.history b').allTextContents()).toEqual(texts));
+      const fill = async (label: string, text: string) => {
+        await page.getByLabel(label, { exact: true }).fill(text);
+        await page.keyboard.press('Enter');
+      };
+      await visit('history');
+      await fill('Search requests', 'ch_1007');
+      await listed('ch_1007, 5');
+      await fill('Search requests', 'ch_1250, 5 pay/refund');
+      await listed('ch_1250, 5');
+
+      await visit('history?agent=bulk-bot');
+      await fill('Approver', 'dev-2');
+      await listed('ch_1003, 5');
+      await fill('To', '2020-01-01');
+      await see('Nothing matches');
+      await fill('To', new Date().toLocaleDateString('sv'));
+      await fill('From', new Date(seeded[3].createdAt).toLocaleDateString('sv'));
+      await listed('ch_1003, 5');
+      await shoot('history-filters');
+      const download = page.waitForEvent('download');
+      await button('Export as CSV').click();
+      expect(readFileSync(await (await download).path(), 'utf8').match(/ch_\d+/g)).toEqual(['ch_1003']);
+    });
   });
 
   test('it says when the gateway is down, outlives a restart, and signs out', async () => {
