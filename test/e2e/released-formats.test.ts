@@ -72,7 +72,7 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^v\d/.test(name)))('what %
 
   test('its requests are found by argument and by approver', async () => {
     const found = async (query) => (await gateway.approver().get(`/v1/actions?${query}`)).body.items;
-    expect(await found('q=reset')).toMatchObject([{ args: { fault: 'reset' } }]);
+    expect(await found('q=reset')).toMatchObject([{ tool: 'put' }, { tool: 'charge' }]);
     expect(await found('approver=admin&status=rejected')).toMatchObject([{ args: { charge: 'rejected' } }]);
   });
 
