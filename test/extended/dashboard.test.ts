@@ -482,7 +482,7 @@ inChromium('the dashboard in Chromium', () => {
     await page.reload();
     await see(/Observe mode: nothing is blocked/, '.banners');
     await eventually(async () => expect(await page.title()).toContain('Observing'));
-    await gateway.agent('support-bot').submit('pay', 'refund', { charge: 'observed', amount: 7000 });
+    await gateway.agent('ci-bot').submit('pay', 'refund', { charge: 'observed', amount: 7000 });
     await page.getByText('See what enforcing would stop').click();
     await page.getByText('would have stopped 1 of the last 1 observed call').waitFor();
     await page
