@@ -1,5 +1,6 @@
 import { useEffect, useRef } from 'preact/hooks';
 import { FIELDS, filterOf, gatewayFilterOf } from '../data/history.js';
+import { useRights } from '../data/me.js';
 import { useKept } from '../data/place.js';
 import { DownloadButton } from '../parts/download.js';
 
@@ -28,19 +29,25 @@ export function HistoryFilters({ query, narrow }: { query: string; narrow: Narro
   const filter = filterOf(query);
   const used = FIELDS.filter(({ name }) => filter.has(name)).length;
   const [open, setOpen] = useKept('filters', used > 0);
+  const mayExport = useRights()('admin');
   const exportPath = (format: string) => `v1/export?${gatewayFilterOf(query).toString()}&format=${format}`;
   return (
     <details class="filters" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>More filters and export{used > 0 && ` (${used} in use)`}</summary>
+      <summary>
+        More filters{mayExport && ' and export'}
+        {used > 0 && ` (${used} in use)`}
+      </summary>
       <div class="filter-fields">
         {FIELDS.map((field) => (
           <Field key={field.name} field={field} value={filter.get(field.name) ?? ''} narrow={narrow} />
         ))}
       </div>
-      <div class="buttons">
-        <DownloadButton path={exportPath('csv')} name="requests.csv" label="Export as CSV" />
-        <DownloadButton path={exportPath('jsonl')} name="requests.jsonl" label="Export as JSON lines" />
-      </div>
+      {mayExport && (
+        <div class="buttons">
+          <DownloadButton path={exportPath('csv')} name="requests.csv" label="Export as CSV" />
+          <DownloadButton path={exportPath('jsonl')} name="requests.jsonl" label="Export as JSON lines" />
+        </div>
+      )}
     </details>
   );
 }
