@@ -102,6 +102,20 @@ describe('the hook', () => {
     expect((await agent.shell('npm publish', HURRIED)).code).toBe(2);
   });
 
+  test('an undo does not claim to have taken back what an approved command did elsewhere', async () => {
+    const agent = caller();
+    write({ '../other/old.csv': 'old' });
+    const answer = agent.shell('rm ../other/old.csv');
+    const { id } = await pendingOf(agent);
+    await gateway.approver().approve(id);
+    const call = await answer;
+    rmSync(join(folder, 'other/old.csv'));
+    await call.after();
+    expect(
+      await runWith({ cwd: repo, env }, process.execPath, CLI, 'undo', id, '--state', gateway.state),
+    ).toMatchObject({ code: 1, stdout: expect.stringMatching(/^Nothing of .*Beyond the snapshot/s) });
+  });
+
   test("file tools ask beyond the workspace, for the gate's own files, and in the home folder", async () => {
     const agent = caller(...HURRIED);
     const writing = (path) => agent.before('Write', { file_path: path, content: 'x' });

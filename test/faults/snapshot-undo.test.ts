@@ -98,6 +98,35 @@ test('what was staged, stashed, committed or packed since stays', async () => {
 });
 
 test.each([
+  ['the agent, below a commit of the user’s', 'git add notes.md; git commit -qm agent', 'git commit -qm mine src/app.js'],
+  ['the user', 'git add notes.md', 'git commit -qm mine'],
+])('a file that was committed by %s is not staged for deletion', async (_, command, since) => {
+  const { agent, user, undo } = workspace();
+  const request = await agent(`${command}; echo x > other; git add other`);
+  user(`git reset -q other; ${since}; git add other`);
+  expect(leftBy(await undo(request))).toContain('.git/index: notes.md');
+  expect(user('git status --short notes.md other')).toBe('');
+});
+
+test('staged work comes back after a commit of other files', async () => {
+  const { agent, user, undo } = workspace();
+  const request = await agent('git reset -q --hard');
+  user('git add notes.md; git commit -qm mine');
+  expect(leftBy(await undo(request))).toEqual([]);
+  expect(user('git diff --cached --name-only')).toBe('src/lib.js\n');
+});
+
+test('a file that has changed again comes back once the newer one is out of the way', async () => {
+  const { agent, user, undo, text } = workspace();
+  const request = await agent('rm notes.md; git checkout -q src/app.js');
+  user('echo mine | tee notes.md src/app.js');
+  expect(leftBy(await undo(request))).toEqual(['notes.md', 'src/app.js']);
+  user('mv notes.md src/app.js ..; git checkout -q src/app.js');
+  expect(leftBy(await undo(request))).toEqual([]);
+  expect([text('notes.md'), text('src/app.js')]).toEqual(['notes\n', 'app\nunstaged\n']);
+});
+
+test.each([
   [
     'a branch with a newer commit',
     'git commit -qm agent',

@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { git } from './git.js';
+import { fromRaw } from './paths.js';
 import type { Tree } from './tree.js';
 
 // Git rewrites these files without changing what they mean: `status` refreshes the index, and `gc` packs refs.
@@ -12,6 +13,8 @@ export const isBookkeeping = (nameInGitFolder: string): boolean =>
     nameInGitFolder,
   );
 
+const commonFolder = (folder: string) => folder.replace(/\/worktrees\/[^/]+$/, '');
+
 /** By full name, loose or packed. The stash is a list, and is left out. */
 export function refsOf(tree: Tree, folder: string): Map<string, string> {
   const packed = tree.text(`${folder}/packed-refs`).matchAll(/^([0-9a-f]+) (.+)$/gm);
@@ -21,6 +24,24 @@ export function refsOf(tree: Tree, folder: string): Map<string, string> {
       refs.set(path.slice(folder.length + 1), tree.text(path).trim());
   refs.delete(STASH);
   return refs;
+}
+
+/** The files in which the commit that stays checked out differs from the one that was before the step. */
+export async function committedSince(
+  { before, after, now }: Record<'before' | 'after' | 'now', Tree>,
+  folder: string,
+): Promise<Set<string>> {
+  const common = commonFolder(folder);
+  const commitOf = (head: string, tree: Tree) =>
+    head.startsWith('ref: ') ? refsOf(tree, common).get(head.slice('ref: '.length)) : head;
+  const [oldHead = '', head = ''] = [before, now].map((tree) => tree.text(`${folder}/HEAD`).trim());
+  // A worktree has its turn before the refs, so its branch may be about to go back.
+  const goesBack = commitOf(head, now) === commitOf(head, after);
+  const [from, to] = [commitOf(oldHead, before), commitOf(head, goesBack ? before : now)];
+  if (!to || from === to || !/^[0-9a-f]+$/.test(`${from ?? ''}${to}`)) return new Set();
+  const [command, ...commits] = from ? ['diff-tree', from, to] : ['ls-tree', to];
+  const names = await git(fromRaw(common), ['--git-dir=.', command, '-r', '-z', '--name-only', ...commits]);
+  return new Set(names?.toString('latin1').split('\0'));
 }
 
 /** The lines of the stash's log, oldest first, without the first field, which git rewrites when one is dropped. */
@@ -38,7 +59,7 @@ async function onIndex<T>(
   work: (run: (args: string[], input?: Buffer) => Promise<Buffer | undefined>, file: string) => Promise<T>,
 ): Promise<T> {
   const scratch = tree.store.temporaryPath();
-  const config = tree.text(`${folder.replace(/\/worktrees\/[^/]+$/, '')}/config`);
+  const config = tree.text(`${commonFolder(folder)}/config`);
   const format = '[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n';
   try {
     for (const name of ['objects', 'refs']) mkdirSync(`${scratch}/.git/${name}`, { recursive: true });

@@ -91,6 +91,7 @@ export function openSnapshots(
       session?: string;
       before: string;
       background?: boolean;
+      beyond?: boolean;
     }) =>
       attempt('shared', 'The snapshot could not be kept', ({ store }): Result<void> => {
         const record = store.read<SnapshotRecord>('snapshots', before);

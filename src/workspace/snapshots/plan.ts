@@ -110,7 +110,13 @@ export async function planUndo(store: Store, steps: Step[], all: Step[], current
     requests: steps.map(({ request }) => request),
     root: current.root,
     changes: await compare(present, new Tree(store, tree.edited()), toRaw(current.root)),
-    left: leftList(left, current.root),
+    left: [
+      ...leftList(left, current.root),
+      ...steps.filter(({ beyond }) => beyond).map(({ request }) => ({
+        path: 'Beyond the snapshot',
+        why: `What request ${request} did there stays, such as a push or a change to another folder.`,
+      })),
+    ],
     warnings: [
       ...warningsOf(steps, all),
       ...[...movedAside].map(

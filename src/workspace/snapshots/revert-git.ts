@@ -1,7 +1,7 @@
 import { countChanges } from '../../core/disk-changes.js';
 import { compare } from './changes.js';
 import { alike, type Entry, identical } from './entry.js';
-import { differingKeys, indexOf, indexWith, isBookkeeping, refsOf, STASH, stashesOf } from './git-state.js';
+import { committedSince, differingKeys, indexOf, indexWith, isBookkeeping, refsOf, STASH, stashesOf } from './git-state.js';
 import { fromRaw, isWithin } from './paths.js';
 import { CHANGED_SINCE, type Revert } from './revert.js';
 import { Tree } from './tree.js';
@@ -91,20 +91,23 @@ async function revertIndex(revert: Revert, folder: string): Promise<void> {
   const path = `${folder}/index`;
   const [old, left, current] = [revert.before.get(path), revert.after.get(path), revert.now.get(path)];
   if (alike(old, left)) return;
-  if (alike(current, left) || alike(current, old)) return revert.single(path);
+  const committed = await committedSince(revert, folder);
+  if ((committed.size === 0 && alike(current, left)) || alike(current, old)) return revert.single(path);
   const [before, after, now] = await Promise.all(
     [revert.before, revert.after, revert.now].map((tree) => indexOf(tree, folder)),
   );
   if (!before || !after || !now) return revert.single(path);
   const changed = differingKeys(before, after);
   if (changed.length === 0) return;
-  if (differingKeys(after, now).length === 0) return revert.now.set(path, old);
+  if (committed.size === 0 && differingKeys(after, now).length === 0) return revert.now.set(path, old);
 
   const wanted = new Map<string, string | undefined>();
   for (const file of changed) {
     if (now.get(file) === before.get(file)) revert.left.set(`${path}: ${file}`, '');
-    else if (now.get(file) === after.get(file)) wanted.set(file, before.get(file));
-    else revert.leave(`${path}: ${file}`, 'It has been staged again since.');
+    else if (now.get(file) !== after.get(file)) revert.leave(`${path}: ${file}`, 'It has been staged again since.');
+    // The old entry would stage the reverse of that commit, for the next one to carry out unseen.
+    else if (committed.has(file)) revert.leave(`${path}: ${file}`, 'A commit that stays has changed it.');
+    else wanted.set(file, before.get(file));
   }
   if (wanted.size === 0) return;
   const idLength = [...before.values(), ...after.values()][0]?.split(' ')[2]?.length ?? 40;

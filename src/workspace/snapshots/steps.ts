@@ -13,6 +13,8 @@ export interface Step {
   startedAt: number;
   /** It left something running. */
   background?: boolean;
+  /** It was approved to do more than its snapshot can take back. */
+  beyond?: boolean;
   /** For an undo, the requests that it took back. */
   undoes?: string[];
   /** Its `after` was taken some time after it ended, if it ran at all. */
