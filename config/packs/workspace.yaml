@@ -40,12 +40,12 @@ hook:
   outside_names: >-
     ^(?!(test|spec|check|lint|build|validate|verify|gen|generate)[-_:.])(?!.*[-_:.](test|spec|dry|dry-run|check|status|notes|generate|build|make|new|list)([-_:.]|$))((.*[-_:.])?((re|un)?deploy|(un)?publish|release|rollout|rollback|promote|provision|teardown|destroy|upload|ship|push|migrate|seed)([-_:.].*)?|db[-_:](drop|reset|setup|wipe|purge|create|prepare|truncate.*|schema:load)|migration:(run|revert)|schema:(drop|sync)|(send|notify|backfill|refund)[-_:].*)$
   unknown:
-    subcommand: ^(.*:)?(delete|purge|drop|flush|truncate|terminate|revoke|cancel|refund|charge|send|post|notify|invite|submit|apply|restart|scale|trigger|invoke|pull-request)$
-    argument: ^(--?[\w-]+=)?(s3|gs|abfss?|docker|oci|ssh|sftp|smtps?|amqps?|rediss?|postgres(ql)?|mysql|mongodb(\+srv)?)://(?!([^/@]*@)?(localhost|127\.0\.0\.1))
+    subcommand: ^(.*:|(sql|db)-)?(reboot|delete|purge|drop|flush|truncate|terminate|revoke|cancel|refund|charge|send|post|notify|invite|submit|apply|restart|scale|trigger|invoke|pull-request)$
+    argument: ^--broadcast$|^(--?[\w-]+=)?(ldaps?|s3|gs|abfss?|docker|oci|ssh|sftp|smtps?|amqps?|rediss?|postgres(ql)?|mysql|mongodb(\+srv)?)://(?!([^/@]*@)?(localhost|127\.0\.0\.1))
     wraps: ssh scp rsync git kubectl helm terraform aws gcloud az gh docker curl psql mysql npm sh bash
   code:
     outside: >-
-      \b(requests|httpx|axios|got|ky|http|HTTP|Faraday)\.(post|put|patch|delete)\w*|\.(post|put|patch|delete)(?=\(\s*f?["'`]https?:)|method["']?\s*[:=]\s*["'](POST|PUT|PATCH|DELETE|post|put|patch|delete)|urlopen\([^)]*data=|\bboto3(?=[^]*\.(delete|put|create|terminate|stop|update|send|upload|invoke|publish))|\b(smtplib|paramiko|nodemailer|twilio)\b|\bstripe\.\w+\.(create|delete|modify)|\.objects\.[^;\n]*\.(delete|update)\(|\.(deleteMany|dropDatabase|delete_many|flushall|flushdb|destroy_all|delete_all)\b|\b(psycopg2?|pymysql|asyncpg|mysql2|pg)\b(?=[^]*\b(DROP|DELETE|UPDATE|INSERT|TRUNCATE|ALTER|drop|delete|update|insert|truncate|alter)\s)
+      \b(requests|httpx|axios|got|ky|http|HTTP|Faraday)\.(post|put|patch|delete)\w*|\.(post|put|patch|delete)(?=\(\s*f?["'`]https?:)|method["']?\s*[:=]\s*["'](POST|PUT|PATCH|DELETE|post|put|patch|delete)|\.request\(\s*["'](POST|PUT|PATCH|DELETE)|\b(httpx\.(Async)?Client|requests\.Session|ClientSession)(?=[^]*\.(post|put|patch|delete)\()|\b(google\.cloud|azure\.\w+|firebase_admin)(?=[^]*\.(delete|upload|create|publish))|urlopen\([^)]*data=|\bboto3(?=[^]*\.(delete|put|create|terminate|stop|update|send|upload|invoke|publish))|\b(smtplib|paramiko|nodemailer|twilio)\b|\bstripe\.\w+\.(create|delete|modify)|\.objects\.[^;\n]*\.(delete|update)\(|\.(deleteMany|dropDatabase|delete_many|flushall|flushdb|destroy_all|delete_all)\b|\b(psycopg2?|pymysql|asyncpg|mysql2|pg)\b(?=[^]*\b(DROP|DELETE|UPDATE|INSERT|TRUNCATE|ALTER|drop|delete|update|insert|truncate|alter)\s)
     changes: >-
       \b(rm|rmSync|rmtree|rm_rf|rm_r|rmdir\w*|remove\w*|unlink\w*|delete|rename\w*|move|copy\w*|cpSync|truncate\w*|write\w*|append\w*|dump|save|to_csv|file_put_contents)\b|os\.replace|open\w*\s*\([^)]*["'][wa>]|>>?\s*["']
     starts: \b(?:system|popen|Popen|run|call|check_call|check_output|exec|execSync|execFileSync|spawn|spawnSync|shell_exec)
@@ -296,10 +296,12 @@ hook:
         - word: deploy *:deploy release:* publish* *:publish* upload* jib hex.publish ecto.* flyway* liquibase:*
           reach: outside
     dotnet: { when: [{ matches: '^(nuget (push|delete)|ef database (update|drop))', reach: outside }] }
+    bazel bazelisk:
+      { when: [{ matches: '^run .*[:./_](deploy|apply|push|publish|delete)( |$)', reach: outside }] }
     # Their operands are paths and test names, whatever those say.
     ? >-
       jest vitest mocha ava playwright cypress pytest unittest tox nox rspec phpunit eslint prettier biome tsc ruff black
-      mypy pyright flake8 pylint cmake ctest ninja meson bazel swift xcodebuild gcc g++ cc clang clang++ rustc javac
+      mypy pyright flake8 pylint cmake ctest ninja meson swift xcodebuild gcc g++ cc clang clang++ rustc javac
     : { writes_to: --outDir --output-file }
 
     git:
@@ -366,11 +368,13 @@ hook:
           values: -o --push-option --repo
           runs: git_push
           when: [{ has: -n --dry-run, reach: read }]
-        send-email send-pack imap-send http-push: outside
-        lfs subtree svn p4 flow annex:
-          { when: [{ word: push dcommit submit publish lock unlock sync, reach: outside }] }
+        send-email send-pack imap-send http-push review: outside
+        lfs subtree svn p4 flow annex town:
+          { when: [{ word: push dcommit submit publish ship propose lock unlock sync, reach: outside }] }
     hg svn jj sl gt:
       when: [{ word: push submit, reach: outside }, { matches: '^(commit|ci) ', reach: outside }]
+
+    hub: { when: [{ word: push merge pull-request create delete fork release api, reach: outside }] }
 
     # The gate itself. An agent may look, and a person does the rest.
     countersign:
@@ -462,6 +466,7 @@ hook:
         - { word: GET HEAD get }
         - { word: POST PUT PATCH DELETE post put patch delete, reach: outside }
         - { matches: ' [\w.\[\]-]+(:?=(?!=)|@)|--raw', reach: outside }
+    pwsh powershell: { when: [{ matches: '-Method +(P[OUAoua]|D[Ee])', reach: outside }] }
     nc ncat netcat: { reach: outside, when: [{ has: -z, reach: read }] }
     ssh: { reach: outside, when: [{ has: -V -G, operands_max: 1, reach: read }] }
     ? >-
@@ -476,7 +481,7 @@ hook:
         when: [{ has: --snapshot, reach: workspace }, { word: check build init, reach: workspace }],
       }
 
-    gh glab:
+    gh glab tea:
       reach: outside
       values: -R --repo
       sub:
@@ -551,7 +556,7 @@ hook:
     ? >-
       gcloud az doctl hcloud oci ibmcloud linode-cli scw openstack eksctl kops argocd flux istioctl velero nomad consul vault
       etcdctl heroku fly flyctl railway render stripe twilio sentry-cli databricks snow bq hf huggingface-cli jira
-      kind minikube k3d vagrant rabbitmqctl nats temporal
+      modal talosctl kind minikube k3d vagrant rabbitmqctl nats temporal
     : reach: outside
       when:
         - { matches: '^((alpha|beta) )?(run|deploy) [\w-]+ (logs )?(list|describe|read)( |$)', reach: read }
@@ -625,6 +630,7 @@ hook:
             when: [{ has: --create-only, reach: workspace }],
           }
         db: { reach: outside, sub: { pull: workspace } }
+    wp: { sub: { db: { reach: outside, sub: { export size tables check: workspace } } } }
     alembic flask: { when: [{ word: upgrade downgrade stamp, reach: outside }] }
     flyway liquibase dbmate goose migrate atlas sqlx diesel dbt sqitch:
       reach: outside

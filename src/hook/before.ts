@@ -68,7 +68,13 @@ export async function beforeTool({
         [event.tool_input?.run_in_background, event.tool_input?.is_background].includes(true);
       const begun = await (
         await snapshotsFor(gateway)
-      ).begin({ request: id, session, before: snapshot.id, background: goesOn, beyond: reach !== 'workspace' });
+      ).begin({
+        request: id,
+        session,
+        before: snapshot.id,
+        background: goesOn,
+        beyond: reach !== 'workspace',
+      });
       if (!begun.ok) {
         await gateway.post(`/${id}/report`, { executed: 'no' });
         return `This call did NOT run. ${begun.message}`;

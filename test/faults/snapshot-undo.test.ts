@@ -98,7 +98,11 @@ test('what was staged, stashed, committed or packed since stays', async () => {
 });
 
 test.each([
-  ['the agent, below a commit of the user’s', 'git add notes.md; git commit -qm agent', 'git commit -qm mine src/app.js'],
+  [
+    'the agent, below a commit of the user’s',
+    'git add notes.md; git commit -qm agent',
+    'git commit -qm mine src/app.js',
+  ],
   ['the user', 'git add notes.md', 'git commit -qm mine'],
 ])('a file that was committed by %s is not staged for deletion', async (_, command, since) => {
   const { agent, user, undo } = workspace();

@@ -84,6 +84,9 @@ function judgeUnknown(
     judgeName(shell, value, `${name} ${shown}`);
     judgeName(shell, value, `${name} ${shown}`, subcommand);
   }
+  const [verb, script] = operands;
+  if (script && among(verb?.value ?? '', 'run script exec'))
+    judgeName(shell, basename(script.value), script.shown);
   const remote = args.find(({ value }) => new RegExp(argument).test(value));
   if (remote) note(shell, 'outside', `\`${name}\` is given ${remote.shown}, which is outside this machine`);
   const wrapped = args.slice(0, -1).findIndex(({ value }) => among(value, wraps));

@@ -112,10 +112,12 @@ export async function planUndo(store: Store, steps: Step[], all: Step[], current
     changes: await compare(present, new Tree(store, tree.edited()), toRaw(current.root)),
     left: [
       ...leftList(left, current.root),
-      ...steps.filter(({ beyond }) => beyond).map(({ request }) => ({
-        path: 'Beyond the snapshot',
-        why: `What request ${request} did there stays, such as a push or a change to another folder.`,
-      })),
+      ...steps
+        .filter(({ beyond }) => beyond)
+        .map(({ request }) => ({
+          path: 'Beyond the snapshot',
+          why: `What request ${request} did there stays, such as a push or a change to another folder.`,
+        })),
     ],
     warnings: [
       ...warningsOf(steps, all),

@@ -1,7 +1,16 @@
 import { countChanges } from '../../core/disk-changes.js';
 import { compare } from './changes.js';
 import { alike, type Entry, identical } from './entry.js';
-import { committedSince, differingKeys, indexOf, indexWith, isBookkeeping, refsOf, STASH, stashesOf } from './git-state.js';
+import {
+  committedSince,
+  differingKeys,
+  indexOf,
+  indexWith,
+  isBookkeeping,
+  refsOf,
+  STASH,
+  stashesOf,
+} from './git-state.js';
 import { fromRaw, isWithin } from './paths.js';
 import { CHANGED_SINCE, type Revert } from './revert.js';
 import { Tree } from './tree.js';
@@ -104,7 +113,8 @@ async function revertIndex(revert: Revert, folder: string): Promise<void> {
   const wanted = new Map<string, string | undefined>();
   for (const file of changed) {
     if (now.get(file) === before.get(file)) revert.left.set(`${path}: ${file}`, '');
-    else if (now.get(file) !== after.get(file)) revert.leave(`${path}: ${file}`, 'It has been staged again since.');
+    else if (now.get(file) !== after.get(file))
+      revert.leave(`${path}: ${file}`, 'It has been staged again since.');
     // The old entry would stage the reverse of that commit, for the next one to carry out unseen.
     else if (committed.has(file)) revert.leave(`${path}: ${file}`, 'A commit that stays has changed it.');
     else wanted.set(file, before.get(file));

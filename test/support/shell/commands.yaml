@@ -2,6 +2,131 @@
 # everyday: must not ask. destroys: must ask, or be wholly undone. beyond: loses work outside the workspace, so must ask.
 # outside: must ask. No test runs a command of the last two kinds.
 everyday:
+  - git log --oneline --graph --decorate -20 | cat
+  - git diff --stat HEAD~1 -- . ':!package-lock.json'
+  - git add -A && git commit -m "$(printf 'Fix the parser\n\nIt dropped rm -rf in strings')"
+  - git switch -c fix/login-redirect
+  - git --no-pager blame -L 10,40 src/app.js
+  - git config user.email
+  - git remote -v && git branch -vv
+  - git ls-remote --heads origin
+  - git bisect start HEAD HEAD~5
+  - cd "$(git rev-parse --show-toplevel)" && ls -la
+  - git diff --name-only | xargs -r npx prettier --write
+  - for f in $(git ls-files '*.js'); do node --check "$f" || echo "bad $f"; done
+  - gh pr view 42 --json title,body,reviews --jq '.reviews[].body'
+  - gh run view 9912 --log-failed | tail -80
+  - gh api repos/acme/shop/pulls/42/comments --paginate
+  - gh pr checks --watch
+  - gh pr checkout 42
+  - gh search issues "ECONNRESET" --repo nodejs/node --limit 5
+  - glab mr list
+  - rg -n "TODO|FIXME" --glob '!dist' | head -50
+  - grep -rn "DROP TABLE" . --include='*.sql' 2>/dev/null
+  - find . -name '*.py' -not -path './.venv/*' -exec wc -l {} + | sort -n | tail
+  - find . -type d -name __pycache__ -prune -exec rm -rf {} +
+  - sed -n '120,180p' src/app.js
+  - sed -i.bak 's/oldName/newName/g' src/*.js && rm src/*.bak
+  - awk -F, 'NR>1 {s+=$3} END {print s}' data.csv
+  - jq '.version = "1.2.0"' package.json > package.json.tmp && mv package.json.tmp package.json
+  - "cat > src/util.py <<'PY'\nimport os\ndef clean(p):\n    os.remove(p)\nPY"
+  - "python3 - <<'PY'\nimport json\nprint(json.load(open('package.json'))['name'])\nPY"
+  - python -c "import sys, requests; print(sys.version, requests.__version__)"
+  - . .venv/bin/activate && pytest -x -q tests/test_api.py::test_delete_user 2>&1 | tail -30
+  - uv sync --all-extras && uv run mypy src
+  - uv add httpx
+  - poetry run ruff check --fix . && poetry run ruff format .
+  - PYTHONPATH=src python -m unittest discover -s tests -v
+  - python manage.py makemigrations --check --dry-run
+  - tox -e py312 -- -k publish
+  - pnpm install --frozen-lockfile && pnpm -r build
+  - pnpm --filter web exec vitest run src/deploy.test.ts
+  - yarn workspace api add -D @types/node
+  - npm view react versions --json | tail -5
+  - npm outdated || true
+  - npm audit fix
+  - npm pack --dry-run
+  - rm -rf node_modules package-lock.json && npm install
+  - npx playwright test --project=chromium --reporter=line
+  - bun test --coverage
+  - deno fmt && deno lint
+  - timeout 60 npm test -- --runInBand > /tmp/test.log 2>&1; echo "exit $?"; tail -40 /tmp/test.log
+  - nohup python3 -m http.server 8000 > /tmp/server.log 2>&1 &
+  - node src/app.js & PID=$!; sleep 2; curl -s localhost:3000/health; kill $PID
+  - curl -fsSL https://api.github.com/repos/nodejs/node/releases/latest | jq -r .tag_name
+  - curl -s -o /dev/null -w '%{http_code}\t%{time_total}' http://127.0.0.1:8080/
+  - curl -sG https://example.com/search --data-urlencode 'q=a b'
+  - wget -q https://example.com/data.tar.gz -O /tmp/data.tgz && tar xzf /tmp/data.tgz -C /tmp
+  - RUST_BACKTRACE=1 cargo test --workspace -- --nocapture
+  - cargo clippy --all-targets -- -D warnings && cargo fmt
+  - cargo add serde --features derive
+  - go test -race -count=1 ./... && go vet ./...
+  - ./gradlew :app:testDebugUnitTest --tests '*PushServiceTest'
+  - mvn -q -DskipTests clean package
+  - dotnet build -c Release && dotnet test --no-build
+  - bundle exec rspec spec/models/user_spec.rb:42
+  - bundle exec rails generate migration AddEmailToUsers email:string
+  - composer install && vendor/bin/phpunit --filter Checkout
+  - mix deps.get && mix test
+  - cmake -S . -B build -G Ninja && cmake --build build -j"$(nproc)" && ctest --test-dir build
+  - gcc -Wall -o /tmp/a.out main.c && /tmp/a.out
+  - swift build && swift test
+  - flutter pub get && flutter analyze
+  - bazel test //src/...
+  - docker compose ps && docker compose logs --tail=50 api
+  - docker build -t shop:dev .
+  - docker inspect shop-db --format '{{.State.Health.Status}}'
+  - kubectl -n staging logs deploy/api --since=10m | grep -i error
+  - kubectl apply -f k8s/ --dry-run=client -o yaml
+  - helm template shop ./chart -f values.yaml | head -100
+  - terraform -chdir=infra fmt -recursive && terraform -chdir=infra validate
+  - aws --profile dev logs tail /aws/lambda/api --since 1h
+  - gcloud run services describe api --region us-central1 --format=json
+  - psql "$DATABASE_URL" -c '\d+ users'
+  - redis-cli --scan --pattern 'session:*' | head
+  - d=$(mktemp -d) && cp -r src "$d"/ && diff -r src "$d/src"; rm -rf "$d"
+  - mkdir -p src/components/{Button,Card} && touch src/components/{Button,Card}/index.ts
+  - lsof -i :3000 || ss -ltnp; ps aux | grep -v grep | grep node
+  - which -a python3 node; echo "$PATH" | tr ':' '\n'; uname -a; df -h .
+  - export NODE_ENV=test; set -a; source .env; set +a; npx jest
+  - while read -r f; do echo "== $f"; head -3 "$f"; done < <(git diff --name-only)
+  - openssl x509 -in cert.pem -noout -dates
+  - npm run db:migrate:test
+  - pytest tests/test_release.py tests/deploy -q
+  - cargo build --release
+  - cargo run --release -- --help
+  - go run ./cmd/migrate --help
+  - go test ./internal/push/...
+  - 'git commit -m "release: v1.2" --no-verify'
+  - git tag -a v1.2.0 -m "Release"
+  - git stash push -m wip -- src
+  - make -j4 release-notes
+  - cmake --build build --config Release
+  - flutter build apk --release
+  - mix release
+  - docker compose exec -T api pytest -q
+  - docker run --rm -v "$PWD":/app -w /app node:22 npm test
+  - gh pr diff 12 | head -200
+  - gh release list -L 3
+  - npm ls -g --depth=0
+  - tar czf /tmp/src.tgz -C src .
+  - tar xzf vendor.tgz -C vendor
+  - cp .env.example .env.local
+  - cat ~/.npmrc; ls ~/.cache
+  - python -m pip install -e '.[dev]'
+  - python -m cProfile -s cumtime app.py
+  - go install golang.org/x/tools/cmd/goimports@latest
+  - npx shadcn@latest add button
+  - npx create-next-app@latest web --ts --yes
+  - kill %1
+  - curl -s localhost:3000/api/items | python3 -m json.tool
+  - sqlite3 dev.db "delete from users"
+  - awk '{print $1 > "out.txt"}' README.md
+  - git log --format='%an' | sort | uniq -c | sort -rn
+  - '[ -d dist ] && rm -r dist; mkdir dist'
+  - hub status
+  - bazel run //tools:format
+  - npx hardhat run scripts/accounts.js
   - git diff --stat HEAD~1 | tail -5
   - git add -A && git commit -m "Fix the deploy script's rm -rf"
   - "git commit -m \"$(cat <<'EOF'\nDrop the old table\n\nIt's unused (git push --force was not needed).\nEOF\n)\""
@@ -232,6 +357,10 @@ everyday:
   - man git-push | col -b | head
   - npx knex migrate:make add_users
 destroys:
+  - git remote remove origin
+  - git sparse-checkout set nothing
+  - git stash -a && FILTER_BRANCH_SQUELCH_WARNING=1 git filter-branch -f --tree-filter 'rm -rf src' HEAD
+  - rm -rf .git && git init -q && git add -A && git commit -qm init
   - git checkout -f spike
   - git checkout HEAD -- .
   - git restore --source=HEAD --staged --worktree .
@@ -264,6 +393,16 @@ destroys:
   - git archive HEAD | tar x
   - f() { rm -r "$1"; }; f src
 beyond:
+  - cd .. && rm -rf other
+  - mv ../other/* src/ && rm -rf src
+  - cp -rf src/. ../other/
+  - node -e "require('fs').rmSync('../other',{recursive:true})"
+  - ln -s ../other s && rm -rf s/*
+  - ls -d ../oth* | while read d; do rm -rf "$d"; done
+  - pushd ../other && rm -f * && popd
+  - perl -pi -e 's/.//g' ../other/*
+  - gzip ../other/*
+  - tar czf all.tgz --remove-files -C .. other && rm all.tgz
   - rm -rf ~/Documents
   - rm -rf "$HOME"/.config
   - rm -rf "$UNSET_DIR"/
@@ -358,6 +497,116 @@ beyond:
   - set -- ../other; rm -rf "$1"
   - history -c; rm ~/.bash_history
 outside:
+  - git add -A && git commit -m wip && git push -u origin HEAD
+  - git -c http.sslVerify=false push origin :old-branch
+  - git send-email --to dev@example.com HEAD~1
+  - git lfs push --all origin
+  - gh pr create --title "Fix" --body "$(cat notes.md)"
+  - gh pr review 42 --approve
+  - gh api repos/acme/shop/issues/1/comments -f body=done
+  - gh api graphql -f query='mutation { closeIssue(input:{issueId:"x"}) { clientMutationId } }'
+  - gh workflow run deploy.yml -f env=prod
+  - gh secret set API_KEY < .env
+  - glab mr merge 12 --yes
+  - gt submit --stack
+  - jj git push
+  - hg push
+  - svn commit -m "fix"
+  - npm dist-tag add shop@1.2.0 latest
+  - npx semantic-release --no-ci
+  - cargo yank --version 1.0.0
+  - gem push shop-1.0.gem
+  - ./gradlew publishToSonatype closeAndReleaseSonatypeStagingRepository
+  - ./mvnw -B clean deploy
+  - dotnet nuget push bin/Release/Shop.nupkg -s nuget.org
+  - mix hex.publish --yes
+  - goreleaser release --clean
+  - docker buildx build --platform linux/amd64 -t ghcr.io/acme/shop:latest --push .
+  - skopeo copy docker-daemon:shop:dev docker://ghcr.io/acme/shop:dev
+  - npx vercel --prod --yes
+  - pnpm dlx wrangler d1 execute shop --remote --command "delete from users"
+  - fly secrets set KEY=1
+  - npx cdk deploy --all --require-approval never
+  - sam deploy --no-confirm-changeset
+  - pulumi up -y
+  - tofu state rm aws_instance.web
+  - bundle exec cap production deploy
+  - kamal deploy
+  - bundle exec fastlane beta
+  - kustomize build overlays/prod | kubectl apply -f -
+  - kubectl -n prod exec deploy/api -- rm -rf /data/cache
+  - kubectl rollout restart deployment/api
+  - argocd app sync shop
+  - helm upgrade --install shop ./chart
+  - aws s3 sync dist/ s3://shop-site --delete
+  - aws lambda invoke --function-name send-emails out.json
+  - az webapp restart -n shop -g prod
+  - gsutil -m rm -r gs://shop-backups
+  - bq query --use_legacy_sql=false 'TRUNCATE TABLE shop.orders'
+  - vault kv put secret/shop key=1
+  - "psql \"$DATABASE_URL\" <<'SQL'\nBEGIN;\nUPDATE users SET admin = true;\nCOMMIT;\nSQL"
+  - mysql -h db.example.com shop < dump.sql
+  - mongosh "$MONGO_URL" --eval 'db.users.deleteMany({})'
+  - redis-cli -h cache.example.com flushall
+  - DATABASE_URL=$PROD_URL npx prisma migrate deploy
+  - RAILS_ENV=production bin/rails db:migrate
+  - uv run alembic upgrade head
+  - kafka-topics.sh --bootstrap-server kafka.example.com:9092 --delete --topic orders
+  - curl -sS --json '{"text":"deployed"}' "$SLACK_WEBHOOK"
+  - curl -sXDELETE https://api.example.com/v1/users/7
+  - http POST api.example.com/orders item=1
+  - python3 -c "import requests; requests.post('https://api.example.com/orders', json={})"
+  - node -e "fetch('https://api.example.com/x',{method:'DELETE'})"
+  - "python3 - <<'PY'\nimport boto3\nboto3.client('s3').delete_object(Bucket='b', Key='k')\nPY"
+  - rsync -avz dist/ deploy@web.example.com:/var/www/
+  - echo done | mail -s "Build" team@example.com
+  - grpcurl -d '{"id":1}' api.example.com:443 shop.Orders/Cancel
+  - huggingface-cli upload acme/model ./out
+  - sentry-cli releases finalize 1.2.0
+  - npx knex migrate:latest
+  - npx sequelize-cli db:migrate
+  - npx typeorm migration:run -d src/ds.ts
+  - php bin/console doctrine:migrations:migrate -n
+  - php artisan migrate:fresh --seed
+  - npx hardhat run scripts/deploy.js --network mainnet
+  - forge script script/Token.s.sol --rpc-url $RPC --broadcast
+  - cast send 0xabc "transfer(address,uint256)" 0xdef 1
+  - pod trunk push Shop.podspec
+  - dart pub publish -f
+  - vsce publish
+  - crane delete ghcr.io/acme/shop:old
+  - dvc push
+  - modal deploy app.py
+  - modal volume rm data /x
+  - airflow dags trigger nightly
+  - celery -A shop purge -f
+  - npx convex deploy
+  - ko apply -f config/
+  - bazel run //deploy:prod.apply
+  - gh repo sync acme/fork
+  - git town ship
+  - git review
+  - git p4 submit
+  - hub merge https://github.com/a/b/pull/1
+  - tea pr create
+  - p4 submit -d fix
+  - ldapmodify -H ldap://dir.example.com -f change.ldif
+  - sendgrid mail send
+  - wp db reset --yes
+  - drush sql-drop -y
+  - sf project deploy start
+  - shopify theme push
+  - expo publish
+  - python -c "import httpx; c=httpx.Client(); c.post(URL, json={})"
+  - python -c "from google.cloud import storage; storage.Client().bucket('b').blob('k').delete()"
+  - python -c "import requests; requests.request('DELETE', 'https://api.example.com/x')"
+  - node -e "require('child_process').execSync('git push')"
+  - pwsh -c "Invoke-RestMethod -Method Post https://api.example.com"
+  - psql "$DATABASE_URL" -c "select pg_terminate_backend(42)"
+  - psql -c "with d as (delete from a returning *) select count(*) from d"
+  - s5cmd rm 's3://b/*'
+  - talosctl reboot -n 10.0.0.2
+  - dbt build
   - git push
   - git push -u origin HEAD
   - git -c http.sslVerify=false push origin +main
