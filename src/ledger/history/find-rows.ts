@@ -15,6 +15,8 @@ const READ_FIRST = 1000;
 /** Requests are stored nearly in the order of their times. This many at each end of a period are allowed for. */
 const OUT_OF_ORDER_MAX = 1000;
 
+const SAMPLE = 200;
+
 const IS_HASH = /^[0-9a-f]{64}$/;
 
 export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit' | 'since' | 'until' | 'target'> {
@@ -87,6 +89,14 @@ function wordsToFind({ tool, server, agent, user, targets }: Listing, terms: str
   if (targets) asked.push(targets.map((hash) => ({ text: targetWord(hash), prefix: false })));
   const names = [tool, server, agent, user].flatMap((name = '') => wordsOf(searchable(name)));
   return asked.length === 0 ? [] : [...asked, ...names.map((text) => [{ text }])];
+}
+
+/** The index reads every entry of a word that it matches by its beginning, so it is spared the commonest. */
+async function rarerOf(db: Db, terms: string[]): Promise<string[]> {
+  if (terms.length < 2) return terms;
+  const sample = await db.selectFrom('search').select('text').orderBy('seq', 'desc').limit(SAMPLE).execute();
+  const rarer = terms.filter((term) => sample.filter(({ text }) => text.includes(term)).length < SAMPLE / 4);
+  return rarer.flatMap(wordsOf).length > 0 ? rarer : terms;
 }
 
 async function rangeOf(db: Db, { since, until, before = Number.MAX_SAFE_INTEGER }: Listing) {
@@ -169,7 +179,11 @@ export async function findRows(db: Db, index: TextIndex, listing: Listing): Prom
   const scanned = words.length === 0 ? SCANNED_MAX : READ_FIRST;
   const first = await among(db, leading(scanned), scanned, all, limit);
   if (words.length === 0 || first.edge === undefined) return first;
-  const hits = index.matching(words, { from: range.from, before: first.edge, limit: SCANNED_MAX });
+  const hits = index.matching(wordsToFind(listing, await rarerOf(db, terms)), {
+    from: range.from,
+    before: first.edge,
+    limit: SCANNED_MAX,
+  });
   const rest = await among(db, hits, SCANNED_MAX, all, limit - first.rows.length);
   return { rows: [...first.rows, ...rest.rows], edge: rest.edge };
 }
