@@ -13,7 +13,7 @@ import {
 import { dirname, join } from 'node:path';
 import { parse } from 'yaml';
 
-const SAMPLES = '/work/shared/data/shell-commands.jsonl';
+const SAMPLES = new URL('../../../../shared/data/shell-commands.jsonl', import.meta.url);
 
 /** `{kind, command}` for our own set, and for the shared samples where this machine has them. */
 export const ownCommands = Object.entries(
