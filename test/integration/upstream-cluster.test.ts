@@ -3,6 +3,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/gl
 import { Kysely, sql } from 'kysely';
 import pg from 'pg';
 import { pino } from 'pino';
+import { createDefinitions } from '../../src/engine/definitions.js';
 import { prepareCall } from '../../src/engine/prepare.js';
 import { makeExecute } from '../../src/engine/execute.js';
 import { judge } from '../../src/engine/judge.js';
@@ -107,22 +108,30 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
     const { mock, home, other } = await cluster();
     const agents = [{ name: ROUTE.agent, token: 'ci-bot-token-for-tests' }];
     const rules = compileRules(configOf({ servers: [mock.server('mock')], agents, approvers: [] }));
-    const [onHome, onGuest] = [home, other].map((node) => ({
+    const closing = AbortSignal.any([]);
+    const [onHome, onOther] = [home, other].map((node) => ({
       ledger,
       upstreams: node.upstreams,
+      definitions: createDefinitions({
+        ledger,
+        upstreams: node.upstreams,
+        config: () => rules.config,
+        closing,
+        logger: pino({ level: 'silent' }),
+      }),
       rules: () => rules,
       placement: { isHere: () => node === home },
       callerOf: () => undefined,
-      closing: new AbortController().signal,
+      closing,
     }));
     const call = { ...ROUTE, env: 'test', tool: 'append', args: { text: 'at home' } };
     const admitted = await ledger.admit(
-      await prepareCall(onGuest, { call, origin: { type: 'call' }, grants: [] }),
+      await prepareCall(onOther, { call, origin: { type: 'call' }, grants: [] }),
     );
     const approved = await judge(onHome, admitted.value.record);
     const outcome = async () => [(await ledger.loadRecord(approved.id)).status, mock.effects().length];
 
-    await makeExecute(onGuest)
+    await makeExecute(onOther)
       .run(approved)
       .catch(() => undefined);
     expect(await outcome()).toEqual(['approved', 0]);

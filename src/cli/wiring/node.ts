@@ -10,7 +10,7 @@ import { secretsInSightOfGit, trackedByGit } from '../../config/state-in-git.js'
 import { Fault, messageOf } from '../../core/result.js';
 import type { Health } from '../../core/views.js';
 import type { ServiceParts } from '../../service/intake.js';
-import { after } from '../../upstream/wire.js';
+import { after, atMost } from '../../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
 import type { Lifetime } from './lifetime.js';
 
@@ -32,12 +32,14 @@ export interface Node {
   parts: ServiceParts;
   config: () => Config;
   temporal: Temporal;
-  reconfigure: (config: Config) => void;
+  reconfigure: (config: Config) => Promise<void>;
   health: () => Promise<Health>;
 }
 
 const PRUNE_EVERY_MS = 300_000;
 const DRAIN_MARGIN_MS = 15_000;
+/** A ledger that is down must not hold a new config back. */
+const ENDING_MS_MAX = 2000;
 const TEMPORAL_FAREWELL_MS = 5000;
 
 /** The ledger, Temporal, the upstreams, the worker and the sweep: what `serve` and `worker` have in common. */
@@ -71,9 +73,9 @@ export async function startNode({
   for (const check of [trackedByGit, secretsInSightOfGit])
     void check(first).then((warning) => warning && logger.warn(warning));
   // A worker recognises no caller, and may not know the admin's token.
-  const endReplaced = () =>
-    role === 'worker' ? Promise.resolve() : modules.endReplacedAuthority(ledger, config());
-  await endReplaced();
+  const endReplaced = (by: Config) =>
+    role === 'worker' ? Promise.resolve() : modules.endReplacedAuthority(ledger, by);
+  await endReplaced(config());
 
   if (first.checkpoints) {
     const publisher = modules.startCheckpointPublisher({
@@ -195,12 +197,17 @@ export async function startNode({
     parts,
     config,
     temporal,
-    reconfigure: (next: Config): void => {
-      rules = modules.compileRules(complete(next));
+    async reconfigure(next) {
+      const compiled = modules.compileRules(complete(next));
+      const end = () =>
+        endReplaced(compiled.config).catch((error: unknown) =>
+          logger.error({ cause: messageOf(error) }, 'cannot end the grants and permits of replaced tokens'),
+        );
+      // Before, so that none is used under the new config; and after, for what was made in between.
+      await atMost(ENDING_MS_MAX, end());
+      rules = compiled;
       upstreams.reconfigure();
-      endReplaced().catch((error: unknown) =>
-        logger.error({ cause: messageOf(error) }, 'cannot end the grants and permits of replaced tokens'),
-      );
+      void end();
     },
     health,
   };

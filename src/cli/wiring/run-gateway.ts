@@ -121,8 +121,8 @@ export async function runGateway(options: ServeOptions): Promise<never> {
       });
       lifetime.onStop(() => socket.close());
     }
-    function apply(next: Config): void {
-      node.reconfigure(next);
+    async function apply(next: Config): Promise<void> {
+      await node.reconfigure(next);
       publishForHooks(node.config());
     }
     publishForHooks(node.config());
