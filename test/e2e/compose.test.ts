@@ -112,7 +112,7 @@ const valid = compose(SECRETS);
     const worker = gateway.spawnWorker();
     await eventually(() => expect(worker.output.both).toContain('The worker is ready'));
 
-    const write = { path: join(gateway.folder, 'files', 'a.txt'), content: 'hello' };
+    const write = { path: join(gateway.folder, 'files', '.env'), content: 'hello' };
     const { body } = await gateway.as(SECRETS.AGENT_TOKEN).submit('files', 'write_file', write, { wait: 0 });
     const approver = gateway.as(SECRETS.APPROVER_TOKEN);
     await eventually(async () => (await approver.approve(body.id)).status === 200);
