@@ -1,12 +1,16 @@
 import { availableParallelism } from 'node:os';
+import { SLOW_FILES } from './test/support/slow-files.mjs';
 
-// What installs other programs or takes minutes runs only when it is named, as in `npm run test:extended`.
-const extended = process.argv.some((argument) => argument.includes('extended'));
+const TAKES_VALUE = /^(-t|-w|--testNamePattern|--outputFile|--maxWorkers)$/;
+const namesFiles = process.argv
+  .slice(2)
+  .some((argument, at, all) => !argument.startsWith('-') && !TAKES_VALUE.test(all[at - 1] ?? ''));
+const extended = process.env.COUNTERSIGN_TEST_SUITE === 'extended';
 
 export default {
   roots: ['<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
-  testPathIgnorePatterns: ['/node_modules/', ...(extended ? [] : ['/test/extended/'])],
+  testMatch: extended ? SLOW_FILES.map((start) => `**${start}*.test.ts`) : ['**/*.test.ts'],
+  testPathIgnorePatterns: ['/node_modules/', ...(extended || namesFiles ? [] : SLOW_FILES)],
   // A helper's .ts is found before the .mjs program of the same name.
   moduleFileExtensions: ['js', 'ts', 'tsx', 'mjs', 'cjs', 'json', 'node'],
   extensionsToTreatAsEsm: ['.ts'],

@@ -14,7 +14,7 @@ export default class SkippedReporter {
     if (!postgresBin) notes.push('every test on PostgreSQL, which is not installed');
     else if (!ledgerIsPostgres) notes.push('the second pass, on PostgreSQL: npm run test:postgres');
     if (!testResults.some(({ testFilePath }) => testFilePath.includes('/test/extended/')))
-      notes.push('the tests that install other programs or take minutes: npm run test:extended');
+      notes.push('the slow files, and those that install other programs: npm run test:extended');
     if (notes.length > 0) console.error(['', 'Skipped:', ...notes.map((note) => `  ${note}`)].join('\n'));
   }
 }

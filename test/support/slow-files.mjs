@@ -1,0 +1,20 @@
+/** Files that `npm test` leaves to `npm run test:extended`, so that it ends in a few minutes. The slowest come first. */
+export const SLOW_FILES = [
+  'faults/crashes',
+  'faults/chaos',
+  'extended/',
+  'e2e/cluster',
+  'e2e/mcp-limits',
+  'e2e/hook',
+  'e2e/real-files',
+  'e2e/start-and-stop',
+  'faults/moving-model',
+  'e2e/pack-git',
+  'e2e/undo',
+  'faults/snapshot-properties',
+  'e2e/steady-load',
+  'e2e/compose',
+  'e2e/ledger-tls',
+  'e2e/pack-browser',
+  'e2e/full-disk',
+].map((start) => `/test/${start}`);
