@@ -231,7 +231,7 @@ test(`outside writes, late collection, mode switches, reloads, new tokens and re
       for (const { name, which } of made) await world[name](which);
       await ledgers.closeAll();
     }),
-    { seed: SEED, numRuns: Number(process.env.RUNS ?? (ledgerIsPostgres ? 8 : 40)), endOnFailure: true },
+    { seed: SEED, numRuns: Number(process.env.RUNS ?? (ledgerIsPostgres ? 14 : 40)), endOnFailure: true },
   );
   // A model that never got this far would prove nothing.
   const reached = [
