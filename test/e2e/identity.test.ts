@@ -265,13 +265,13 @@ describe('someone who signs in', () => {
     const terms = { agent: 'desk-agent', user: 'alice', server: 'pay', tool: 'refund', expires: '1h' };
     const given = [
       await carol.send('POST', '/v1/permits', { ...terms, args: refund('ch_permit') }),
-      await carol.send('POST', '/v1/standing', { ...terms, if: "args.charge == 'ch_ahead'" }),
+      await carol.send('POST', '/v1/standing', { ...terms, if: "args.charge == 'ch_removed_maker'" }),
     ];
     expect(given.map(({ status }) => status)).toEqual([201, 201]);
     const approvers = { ...config.oidc.approvers, if: "claims.sub != 'carol'" };
     await gateway.reload({ ...config, oidc: { ...config.oidc, approvers } });
     try {
-      for (const charge of ['ch_permit', 'ch_ahead']) {
+      for (const charge of ['ch_permit', 'ch_removed_maker']) {
         expect((await alice.submit('pay', 'refund', refund(charge), { wait: 1 })).body.approvals).toEqual([]);
         expect(mock.effects('refund', { charge })).toEqual([]);
       }
