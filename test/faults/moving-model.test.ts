@@ -2,14 +2,10 @@
 // request whenever it likes. The upstream is a map that its owner also writes to.
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { pino } from 'pino';
 import { isOpen } from '../../src/core/request.js';
-import { createDefinitions } from '../../src/engine/definitions.js';
-import { createSteps } from '../../src/engine/steps.js';
-import { createCallers } from '../../src/service/callers.js';
-import { createGate } from '../../src/service/create-gate.js';
 import { compileRules, endReplacedAuthority } from '../../src/service/rules.js';
 import { ledgerIsPostgres } from '../support/gateway.js';
+import { inProcessNode } from '../support/in-process-node.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { configOf } from '../support/rulebook.js';
 
@@ -123,23 +119,7 @@ async function createWorld(seen) {
   }
 
   async function start() {
-    const { signal } = new AbortController();
-    const parts = {
-      ledger: rig.ledger,
-      upstreams,
-      rules: () => rules,
-      waking: () => undefined,
-      placement: { queueFor: () => undefined, isHere: () => true },
-      callers: createCallers(),
-      accounts: {},
-      callerOf: () => undefined,
-      links: { request: () => '', run: () => null },
-      closing: signal,
-      givingUp: signal,
-      logger: pino({ level: 'silent' }),
-    };
-    const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules.config }) };
-    [gate, steps] = [createGate(whole), createSteps(whole)];
+    ({ gate, steps } = inProcessNode(rig.ledger, upstreams, () => rules));
     await rig.ledger.keepWitness();
     await reload();
     await mintHelper();

@@ -2,13 +2,9 @@
 import { mkdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { pino } from 'pino';
-import { createDefinitions } from '../../src/engine/definitions.js';
-import { createSteps } from '../../src/engine/steps.js';
-import { createCallers } from '../../src/service/callers.js';
-import { createGate } from '../../src/service/create-gate.js';
 import { compileRules, endReplacedAuthority } from '../../src/service/rules.js';
 import { ledgerIsPostgres, tempFolder } from '../support/gateway.js';
+import { inProcessNode } from '../support/in-process-node.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { configOf, textReply } from '../support/rulebook.js';
 
@@ -38,25 +34,7 @@ async function createWorld(settings = {}) {
     listTools: async () => ['refund', 'payout', '*'].map((name) => ({ name })),
     callTool: async (_route, call) => (sent.push(call.args), textReply('done')),
   };
-  function nodeOn(ledger) {
-    const { signal } = new AbortController();
-    const parts = {
-      ledger,
-      upstreams,
-      accounts: {},
-      rules: () => rules,
-      waking: () => undefined,
-      placement: { queueFor: () => undefined, isHere: () => true },
-      callers: createCallers(),
-      callerOf: () => undefined,
-      links: { request: () => '', run: () => null },
-      closing: signal,
-      givingUp: signal,
-      logger: pino({ level: 'silent' }),
-    };
-    const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules.config }) };
-    return { gate: createGate(whole), steps: createSteps(whole) };
-  }
+  const nodeOn = (ledger) => inProcessNode(ledger, upstreams, () => rules);
   const first = nodeOn(rig.ledger);
   const { gate } = first;
   const who = (name = 'dev-1') => gate.findApprover({ name });

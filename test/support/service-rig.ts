@@ -1,10 +1,6 @@
-import { pino } from 'pino';
-import { createDefinitions } from '../../src/engine/definitions.js';
-import { createSteps } from '../../src/engine/steps.js';
-import { createCallers } from '../../src/service/callers.js';
-import { createGate } from '../../src/service/create-gate.js';
 import { compileRules } from '../../src/service/rules.js';
 import { member } from './gated-mock.js';
+import { inProcessNode } from './in-process-node.js';
 import { configOf, textReply } from './rulebook.js';
 
 export const serverNamed = (name: string, more = {}) => ({
@@ -29,31 +25,16 @@ export const serviceConfig = (settings: object) => configOf({ ...PARTIES, ...set
 export function startService(ledger, settings: object) {
   let rules = compileRules(serviceConfig(settings));
   const upstream = { calls: [], tools: TOOLS, answer: (_call) => 'done' };
-  const { signal } = new AbortController();
-  const parts = {
-    ledger,
-    accounts: {},
-    upstreams: {
-      describe: async ({ server }) => ({ serverInfo: { name: `${server}-server` } }),
-      listTools: async () => upstream.tools,
-      states: () => [],
-      async callTool({ server }, call) {
-        upstream.calls.push({ server, ...call });
-        return textReply(upstream.answer(call));
-      },
+  const upstreams = {
+    describe: async ({ server }) => ({ serverInfo: { name: `${server}-server` } }),
+    listTools: async () => upstream.tools,
+    states: () => [],
+    async callTool({ server }, call) {
+      upstream.calls.push({ server, ...call });
+      return textReply(upstream.answer(call));
     },
-    rules: () => rules,
-    waking: () => undefined,
-    placement: { queueFor: () => undefined, isHere: () => true },
-    callers: createCallers(),
-    callerOf: () => undefined,
-    links: { request: () => '', run: () => null },
-    closing: signal,
-    givingUp: signal,
-    logger: pino({ level: 'silent' }),
   };
-  const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules.config }) };
-  const [gate, steps] = [createGate(whole), createSteps(whole)];
+  const { gate, steps } = inProcessNode(ledger, upstreams, () => rules);
   const holderOf = async (token: string) => (await gate.authenticate(token, { loopback: false })).value;
   const as = (name: string) => holderOf(member(name).token);
 

@@ -1,0 +1,26 @@
+import { pino } from 'pino';
+import { createDefinitions } from '../../src/engine/definitions.js';
+import { createSteps } from '../../src/engine/steps.js';
+import { createCallers } from '../../src/service/callers.js';
+import { createGate } from '../../src/service/create-gate.js';
+
+/** The real service and engine, with no Temporal: the test runs each step itself. `rules` gives those in force. */
+export function inProcessNode(ledger, upstreams, rules) {
+  const { signal } = new AbortController();
+  const parts = {
+    ledger,
+    upstreams,
+    accounts: {},
+    rules,
+    waking: () => undefined,
+    placement: { queueFor: () => undefined, isHere: () => true },
+    callers: createCallers(),
+    callerOf: () => undefined,
+    links: { request: () => '', run: () => null },
+    closing: signal,
+    givingUp: signal,
+    logger: pino({ level: 'silent' }),
+  };
+  const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules().config }) };
+  return { gate: createGate(whole), steps: createSteps(whole) };
+}
