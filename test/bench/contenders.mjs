@@ -34,8 +34,8 @@ async function callTool(client, name, id = randomUUID()) {
 }
 
 /** A gateway as users run it: SQLite and the embedded Temporal, both syncing every commit. */
-export async function benchGateway(defer, options) {
-  const gateway = await startGateway(GATEWAY_CONFIG, options);
+export async function benchGateway(defer, options, settings) {
+  const gateway = await startGateway({ ...GATEWAY_CONFIG, ...settings }, options);
   defer(() => {
     // Its warnings explain a failed suite, and may put a figure in doubt.
     for (const warning of gateway.logs().match(/^\{"level":[4-6]0.*/gm) ?? []) console.error(warning);
@@ -61,6 +61,7 @@ export async function gatewayCalls(gateway, caller) {
   return {
     write: Object.assign(expecting(false, 'write'), { finished }),
     read: expecting(false, 'read'),
+    largeRead: expecting(false, 'large_read'),
     duplicate: expecting(true, 'write', repeated),
   };
 }

@@ -1,13 +1,17 @@
 // The cheapest stdio MCP server, so that what is measured is the path to it. `write` counts, and tells the time.
+import { randomBytes } from 'node:crypto';
 import { createInterface } from 'node:readline';
 
 const inputSchema = { type: 'object', properties: { id: { type: 'string' } } };
 const tools = [
   { name: 'read', inputSchema, annotations: { readOnlyHint: true } },
+  { name: 'large_read', inputSchema, annotations: { readOnlyHint: true } },
   { name: 'write', inputSchema },
   { name: 'guarded_write', inputSchema },
 ];
 let writes = 0;
+// Random, so that compression alone cannot make it small.
+const LARGE_TEXT = randomBytes(75_000).toString('base64');
 
 const methods = {
   initialize: () => ({
@@ -18,6 +22,7 @@ const methods = {
   ping: () => ({}),
   'tools/list': () => ({ tools }),
   'tools/call': ({ name }) => {
+    if (name === 'large_read') return { content: [{ type: 'text', text: LARGE_TEXT }] };
     if (name !== 'read') writes++;
     // This clock is the same in every process of a machine.
     const arrivedNs = String(process.hrtime.bigint());

@@ -14,6 +14,8 @@ const SUITES = [
   'start',
   'hook',
   'verify',
+  'bytes',
+  'postgres',
   'ledger',
   'search',
   'replay',
