@@ -8,6 +8,7 @@ import type { ClaimTerms } from '../ledger/requests/claims.js';
 import type { Report } from '../ledger/requests/outcomes.js';
 import { createRedactor } from '../policy/redact.js';
 import { lookAfterWrite, needsLook } from './left-behind.js';
+import { leaveIfBehind } from './newer-config.js';
 import { type Planned, plannedOf } from './outcome-details.js';
 import { oneAtATime } from './one-at-a-time.js';
 import type { JudgingParts, Parts } from './parts.js';
@@ -60,8 +61,12 @@ export function makeExecute(parts: ExecutingParts) {
     const planned = plannedOf(record, await ledger.loadPayload(record.id));
     if (!planned) throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);
 
+    const checkedBy = parts.rules().config;
     const checked = await recheck(parts, { ...planned, verdict });
-    if ('halt' in checked) return ledger.halt(record, checked.halt);
+    if ('halt' in checked) {
+      await leaveIfBehind(ledger, checkedBy, record);
+      return ledger.halt(record, checked.halt);
+    }
     if (parts.closing.aborted)
       throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
     // Only the node that runs a server hears its late reply.

@@ -1,6 +1,7 @@
 import type { RequestRecord } from '../core/record.js';
 import { assess } from './assess.js';
 import { noticeChange } from './left-behind.js';
+import { leaveIfBehind } from './newer-config.js';
 import type { JudgingParts, Parts } from './parts.js';
 
 export async function judge(
@@ -10,7 +11,9 @@ export async function judge(
   const { ledger } = parts;
   const { sent } = await ledger.loadPayload(record.id);
   if (record.status !== 'received' || !sent) return record;
+  const judgedBy = parts.rules().config;
   const assessment = await assess(parts, record, sent);
+  if (assessment.halt) await leaveIfBehind(ledger, judgedBy, record);
   const { profile, verdict } = assessment;
   await noticeChange(parts, { ...record, ...profile }, () => ledger.holderOf(verdict.effectKey, Date.now()));
   const { config, eligible } = parts.rules();

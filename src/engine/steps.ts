@@ -6,6 +6,7 @@ import type { Agenda, Step, Task } from '../core/steps.js';
 import { confirm } from './confirm.js';
 import { makeExecute } from './execute.js';
 import { judge } from './judge.js';
+import { createHandovers } from './newer-config.js';
 import { notify } from './notify.js';
 import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
@@ -22,6 +23,7 @@ const LOCAL_JUDGING_MS_MAX = 250;
 /** What a run asks of the engine. Each answer says what is next, and each call is safe to repeat. */
 export function createSteps(parts: Parts) {
   const { ledger, placement } = parts;
+  const { catching, reroute } = createHandovers();
 
   function taskFor(record: RequestRecord, step: Step): Task {
     const { servers, timing } = parts.rules().config;
@@ -40,15 +42,15 @@ export function createSteps(parts: Parts) {
     const dueSteps = unsettled.flatMap((record) => dueStepsOf(record).map((each) => ({ ...each, record })));
     const waits = dueSteps.filter(({ at, step }) => at > now || !step).map(({ at }) => Math.max(1, at - now));
     const latest = unsettled[0] ?? (await ledger.latestUnder(hash));
-    return {
+    return reroute({
       latest: latest ? { requestId: latest.id, status: latest.status } : null,
       unsettled: unsettled.length,
       tasks: dueSteps.flatMap(({ at, step, record }) => (step && at <= now ? [taskFor(record, step)] : [])),
       waitMs: waits.length > 0 ? Math.min(...waits) : null,
-    };
+    });
   }
 
-  const judging = oneAtATime((record) => judge(parts, record));
+  const judging = oneAtATime(catching((record) => judge(parts, record)));
   const judgeBriefly = (record: RequestRecord) =>
     Promise.race([judging.run(record), sleep(LOCAL_JUDGING_MS_MAX, record, { ref: false })]);
 
@@ -67,7 +69,7 @@ export function createSteps(parts: Parts) {
   const execute = makeExecute(parts);
   const work: Record<Step, (record: RequestRecord) => Promise<unknown>> = {
     judge: judging.run,
-    execute: execute.run,
+    execute: catching(execute.run),
     confirm: (record) => confirm(parts, record),
     purge: (record) => purge(parts, record),
     notify: (record) => notify(parts, record),

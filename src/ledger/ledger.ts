@@ -28,6 +28,7 @@ import { createFeed } from './database/feed.js';
 import { findGrant, listGrants, mintGrant, revokeGrant } from './authority/grants.js';
 import { eventsOf } from './history/journal.js';
 import { nextEvent, receiversDue, recordAttempt } from './history/outbox.js';
+import { configNewerThan, forgetLapsedNodes, noteVersion, reportNode } from './cluster/configs.js';
 import { contendForHome } from './cluster/lease.js';
 import { backlogOf, listRequests } from './history/listing.js';
 import type { Listing } from './history/find-rows.js';
@@ -243,6 +244,10 @@ export async function openLedger(options: LedgerOptions) {
       nextEvent,
       receiversDue,
       unsettledRequests,
+      noteVersion,
+      reportNode,
+      forgetLapsedNodes,
+      configNewerThan,
       postMail,
       takeMail,
       discardMail,

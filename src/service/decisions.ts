@@ -1,4 +1,5 @@
 import { detailsOfFinding } from '../engine/outcome-details.js';
+import { hasUnknownVoter, newerConfigFor } from '../engine/newer-config.js';
 import type { Parts } from '../engine/parts.js';
 import { findAgent } from '../config/agents.js';
 import type { Right } from '../config/identity-schema.js';
@@ -42,8 +43,17 @@ export function createDecisions(
 
   return {
     vote: (who, id, { comment, ...input }) =>
-      decide(who, id, 'vote', async (record) =>
-        ledger.recordVote(
+      decide(who, id, 'vote', async (record) => {
+        const { config } = rules();
+        // The earlier approval would not be counted here, and this one could not be cast again.
+        const wouldMiscount =
+          input.vote === 'approve' && record.status === 'pending' && hasUnknownVoter(config, record);
+        if (wouldMiscount && (await newerConfigFor(ledger, config, record)))
+          return refuse(
+            'unavailable',
+            'This node has not loaded the newest config, so it does not know an earlier approver of this request. Your vote was not cast. Try again shortly.',
+          );
+        return ledger.recordVote(
           record,
           {
             ...input,
@@ -52,8 +62,8 @@ export function createDecisions(
             comment: comment?.trim() ? await masked(record, comment) : undefined,
           },
           rules().eligible,
-        ),
-      ),
+        );
+      }),
 
     resolve: (who, id, { executed, note }) =>
       decide(who, id, 'resolve', async (record) =>

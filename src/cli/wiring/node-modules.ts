@@ -1,6 +1,7 @@
 // The heavy half of a node, apart so that it loads while Temporal starts.
 export { createActivities } from '../../../activities/index.js';
 export { joinCluster, singleNode } from '../../../workers/placement.js';
+export { reportConfig } from '../../../workers/report-config.js';
 export { createRuns } from '../../../workers/runs.js';
 export { startSweep } from '../../../workers/sweep.js';
 export { startWorker } from '../../../workers/worker.js';

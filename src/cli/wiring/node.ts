@@ -92,6 +92,8 @@ export async function startNode({
     ? await modules.joinCluster({ ledger, config, role, logger })
     : modules.singleNode(role !== 'front');
   lifetime.onStop(() => placement.close());
+  const { ownQueue } = placement;
+  const reporter = await modules.reportConfig({ ledger, config: config(), role, ownQueue, logger });
   if (first.servers.some(hasOAuth)) ledger.secrets.assertKey();
   const accounts = modules.createAccounts({ secrets: ledger.secrets, config, logger });
   const upstreams = placement.lease
@@ -137,7 +139,7 @@ export async function startNode({
           temporal,
           config: first,
           activities: modules.createActivities(steps, logger),
-          ownQueue: placement.ownQueue,
+          ownQueue,
           logger,
         });
   whileWorkerStarts?.();
@@ -158,6 +160,7 @@ export async function startNode({
     givingUp.abort();
   }
   lifetime.onStop(drain);
+  lifetime.onStop(() => reporter.close());
   const sweep = modules.startSweep({ ledger, runs, config, logger });
   lifetime.onStop(() => sweep.close());
   const webhooks = modules.wakeWebhooks({ ledger, temporal, config, logger });
@@ -205,6 +208,7 @@ export async function startNode({
         );
       // Before, so that none is used under the new config; and after, for what was made in between.
       await atMost(ENDING_MS_MAX, end());
+      await atMost(ENDING_MS_MAX, reporter.announce(compiled.config));
       rules = compiled;
       upstreams.reconfigure();
       void end();
