@@ -20,6 +20,7 @@ const LAYERS = [
   'src/config',
   'src/expr',
   'src/net',
+  'src/load',
   'src/core',
 ];
 

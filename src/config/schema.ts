@@ -39,7 +39,12 @@ const limits = z.strictObject({
   result_bytes: count.default(67_108_864).describe('The largest reply from an upstream.'),
   depth: count.default(128).describe('The deepest nesting of arguments.'),
   open_per_agent: count.default(10_000).describe('The most requests that one agent may have open.'),
-  in_flight: count.default(512).describe('The most calls in progress on one node.'),
+  in_flight: count
+    .default(512)
+    .describe('Past this many calls in progress on a node, those who hold more than their share are refused.'),
+  waiting: count
+    .default(2048)
+    .describe('The same for callers who only wait, as for a person. Past it they hear "waiting" at once.'),
 });
 
 const timing = z.strictObject({

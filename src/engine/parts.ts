@@ -6,6 +6,7 @@ import type { Notifier } from '../core/notifier.js';
 import type { Links } from '../core/request-view.js';
 import type { Caller, Upstreams } from '../core/upstream.js';
 import type { Ledger } from '../ledger/ledger.js';
+import type { Turns } from '../load/turns.js';
 import type { Accounts } from '../upstream/oauth/accounts.js';
 import type { Definitions } from './definitions.js';
 
@@ -33,6 +34,7 @@ export interface Parts {
   /** While that request's run is being woken: resolves to false if Temporal could not be reached. */
   waking: (requestId: string) => Promise<boolean> | undefined;
   placement: Placement;
+  turns: Turns;
   /** The client that waits on this node for that request, if any. */
   callerOf: (requestId: string) => Caller | undefined;
   notifier: Notifier | undefined;

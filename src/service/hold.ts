@@ -19,8 +19,8 @@ const PROGRESS_STEP = 1e-6;
 export interface Holding extends WaitOptions {
   /** The caller is the request's own agent, and so may be offered its dialog or its token. */
   isAgent: boolean;
-  /** Called once the request waits for a person, and no longer loads this node. */
-  onPending?: () => void;
+  /** Asked while the request waits for a person or behind a pause. False if there is no room to hold its caller. */
+  mayWait: () => boolean;
 }
 
 export const offersToken = (record: RequestRecord): boolean =>
@@ -34,6 +34,9 @@ export const offersToken = (record: RequestRecord): boolean =>
  */
 const isOver = ({ status, executor, lookingUntil = 0 }: RequestRecord): boolean =>
   isOpen(status) ? status === 'approved' && executor === 'client' : lookingUntil <= Date.now();
+
+const onlyWaits = ({ status, heldUntil }: RequestRecord): boolean =>
+  status === 'pending' || heldUntil !== undefined;
 
 /** Waits until a request has ended or the caller's wait is over, and returns it as it then stands. */
 export async function hold(
@@ -75,12 +78,11 @@ export async function hold(
         state.since + (servers.find(({ name }) => name === record.server)?.timeout ?? 0) + CALL_MARGIN_MS
       );
     }
-    const onItsWay = record.status !== 'pending' && !record.heldUntil && !state.stalled;
+    const onItsWay = !onlyWaits(record) && !state.stalled;
     return onItsWay ? Math.max(holdEnds, state.since + STALL_MS) : holdEnds;
   }
 
   function whilePending(record: RequestRecord): void {
-    holding.onPending?.();
     caller?.notify('notifications/progress', {
       progress: ++notices * PROGRESS_STEP,
       message: `Waiting for approval of request ${record.id}`,
@@ -118,6 +120,7 @@ export async function hold(
       }
       const { record } = state;
       if (isOver(record) || gone?.aborted) return record;
+      if (onlyWaits(record) && !holding.mayWait()) return record;
       if (record.status === 'pending') whilePending(record);
       else dialog?.abort();
       const leftMs = Math.min(deadline(), isUnclaimed(record) ? record.expiresAt : Infinity) - Date.now();

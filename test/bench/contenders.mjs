@@ -13,7 +13,7 @@ import { descendantsOf, eventually, freePort, ROOT, signal } from '../support/pr
 import { startTemporal } from '../support/temporal.mjs';
 
 const here = (file) => join(import.meta.dirname, file);
-const UPSTREAM = { command: process.execPath, args: [here('noop-upstream.mjs')] };
+export const UPSTREAM = { command: process.execPath, args: [here('noop-upstream.mjs')] };
 
 const OPEN_RUNS_OF_WRITES = "ExecutionStatus = 'Running' and CountersignTool = 'write'";
 

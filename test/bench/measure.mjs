@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 // What a turn leaves running in the background must not land in the next one.
 const SETTLE_MS = 250;
 
-function percentile(samples, share) {
+export function percentile(samples, share) {
   const sorted = samples.toSorted((a, b) => a - b);
   return sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)];
 }

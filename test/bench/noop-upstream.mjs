@@ -9,6 +9,7 @@ const tools = [
   { name: 'write', inputSchema },
   { name: 'guarded_write', inputSchema },
 ];
+const hangs = process.argv.includes('--hang');
 let writes = 0;
 // Random, so that compression alone cannot make it small.
 const LARGE_TEXT = randomBytes(75_000).toString('base64');
@@ -32,7 +33,7 @@ const methods = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
-  if (id === undefined) continue;
+  if (id === undefined || (hangs && method === 'tools/call')) continue;
   const reply = methods[method]
     ? { result: methods[method](params) }
     : { error: { code: -32601, message: 'Method not found' } };

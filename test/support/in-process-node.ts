@@ -5,7 +5,7 @@ import { createCallers } from '../../src/service/callers.js';
 import { createGate } from '../../src/service/create-gate.js';
 
 /** The real service and engine, with no Temporal: the test runs each step itself. `rules` gives those in force. */
-export function inProcessNode(ledger, upstreams, rules) {
+export function inProcessNode(ledger, upstreams, rules, otherParts = {}) {
   const { signal } = new AbortController();
   const parts = {
     ledger,
@@ -14,12 +14,15 @@ export function inProcessNode(ledger, upstreams, rules) {
     rules,
     waking: () => undefined,
     placement: { queueFor: () => undefined, isHere: () => true },
+    // With no Temporal, a request keeps its turn until the test runs it.
+    turns: { take: async () => () => undefined },
     callers: createCallers(),
     callerOf: () => undefined,
     links: { request: () => '', run: () => null },
     closing: signal,
     givingUp: signal,
     logger: pino({ level: 'silent' }),
+    ...otherParts,
   };
   const whole = { ...parts, definitions: createDefinitions({ ...parts, config: () => rules().config }) };
   return { gate: createGate(whole), steps: createSteps(whole) };

@@ -9,6 +9,7 @@ import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.
 import { secretsInSightOfGit, trackedByGit } from '../../config/state-in-git.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { Health } from '../../core/views.js';
+import { createTurns } from '../../load/turns.js';
 import type { ServiceParts } from '../../service/intake.js';
 import { after, atMost } from '../../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
@@ -103,6 +104,7 @@ export async function startNode({
 
   const givingUp = new AbortController();
   setMaxListeners(0, givingUp.signal, lifetime.stopping);
+  const turns = createTurns();
   const callers = modules.createCallers();
   const runs = modules.createRuns({ temporal, taskQueue: first.temporal.task_queue, logger });
   const runsPage =
@@ -116,6 +118,7 @@ export async function startNode({
     rules: () => rules,
     waking: modules.wakeOnCommit(ledger.feed, runs),
     placement,
+    turns,
     callers,
     callerOf: callers.callerOf,
     notifier:
