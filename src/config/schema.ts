@@ -41,7 +41,9 @@ const limits = z.strictObject({
   open_per_agent: count.default(10_000).describe('The most requests that one agent may have open.'),
   in_flight: count
     .default(512)
-    .describe('Past this many calls in progress on a node, those who hold more than their share are refused.'),
+    .describe(
+      'Past this many calls in progress on a node, those who hold more than their share are refused.',
+    ),
   waiting: count
     .default(2048)
     .describe('The same for callers who only wait, as for a person. Past it they hear "waiting" at once.'),

@@ -8,7 +8,11 @@ const RECENT_MS = 3000;
 /** A call that takes longer is waiting for something other than this node. */
 export const TURN_MS_MAX = 2000;
 const TICK_MS = 20;
-const IDLE_BELOW = 0.1;
+const IDLE_BELOW_MS = 2;
+/** After each turn a flood rests this many times as long as the node worked, while a lighter agent is calling. */
+const REST_FACTOR = 2;
+const REST_MS_MAX = 250;
+const CALLING_MS = 250;
 
 interface Demand {
   /** Its calls that have a turn or wait for one. */
@@ -21,25 +25,20 @@ interface Demand {
 
 interface Queue {
   agent: string;
+  /** Turns that are taken, those that rest included. */
   running: number;
+  resting: number;
   waiting: Set<() => void>;
 }
 
-/** Says whether this thread has had next to nothing to do since it was last asked. */
-function watchIdleness(): () => boolean {
-  let last = performance.eventLoopUtilization();
-  return () => {
-    const before = last;
-    last = performance.eventLoopUtilization();
-    return performance.eventLoopUtilization(last, before).utilization < IDLE_BELOW;
-  };
-}
+/** How long this thread has worked so far, as opposed to waited. */
+const threadBusyMs = () => performance.eventLoopUtilization().active;
 
 /**
  * Shares the node's time among agents. A lane runs as many calls at once as the least demanding other agent has lately
  * asked for, and the rest wait here in order, where they cost nobody anything.
  */
-export function createTurns(isIdle = watchIdleness()) {
+export function createTurns(busyMs = threadBusyMs) {
   const demands = new Map<string, Demand>();
   const queues = new Map<string, Queue>();
   let ticking: NodeJS.Timeout | undefined;
@@ -64,6 +63,16 @@ export function createTurns(isIdle = watchIdleness()) {
     return allowance;
   }
 
+  /** Whether an agent that asks for far less is calling just now. */
+  function crowdsAnother({ agent, waiting }: Queue): boolean {
+    if (waiting.size === 0) return false;
+    const since = Date.now() - CALLING_MS;
+    return [...demands].some(
+      ([other, { calls, peak, lastAt }]) =>
+        other !== agent && peak < TURNS_MAX && waiting.size > 2 * peak && (calls > 0 || lastAt > since),
+    );
+  }
+
   function letIn({ agent, waiting, running }: Queue, atLeast = 0): void {
     if (waiting.size === 0) return;
     let free = Math.max(atLeast, allowanceOf(agent) - running);
@@ -74,17 +83,17 @@ export function createTurns(isIdle = watchIdleness()) {
   }
 
   /** Nobody waits for an idle node: the calls ahead are held up by something else, such as a slow lookup. */
-  function tick(): void {
+  function tick(busyBefore: number): void {
     const queued = [...queues.values()].filter(({ waiting }) => waiting.size > 0);
-    const atLeast = isIdle() ? 1 : 0;
-    for (const queue of queued) letIn(queue, atLeast);
-    ticking = queued.length > 0 ? setTimeout(tick, TICK_MS) : undefined;
+    const idle = busyMs() - busyBefore < IDLE_BELOW_MS;
+    for (const queue of queued) letIn(queue, idle && queue.resting === 0 ? 1 : 0);
+    ticking = queued.length > 0 ? setTimeout(tick, TICK_MS, busyMs()) : undefined;
   }
 
   /** Gives the way to end the turn, or nothing if `leave` is aborted while it waits. */
   function take({ agent, server }: Lane, leave: AbortSignal[] = []): Promise<Release | undefined> {
     const key = `${agent}\n${server}`;
-    const queue = queues.get(key) ?? { agent, running: 0, waiting: new Set() };
+    const queue = queues.get(key) ?? { agent, running: 0, resting: 0, waiting: new Set() };
     queues.set(key, queue);
     const demand = noteCall(agent);
     function done(): void {
@@ -94,10 +103,20 @@ export function createTurns(isIdle = watchIdleness()) {
     }
     function begin(): Release {
       queue.running++;
-      const end = once(() => {
-        clearTimeout(overdue);
+      const busyBefore = busyMs();
+      const free = () => {
         queue.running--;
         done();
+      };
+      const end = once(() => {
+        clearTimeout(overdue);
+        if (!crowdsAnother(queue)) return free();
+        queue.resting++;
+        const restMs = Math.min((busyMs() - busyBefore) * REST_FACTOR, REST_MS_MAX);
+        setTimeout(() => {
+          queue.resting--;
+          free();
+        }, restMs);
       });
       const overdue = setTimeout(end, TURN_MS_MAX).unref();
       return end;
@@ -121,9 +140,7 @@ export function createTurns(isIdle = watchIdleness()) {
       if (leave.some(({ aborted }) => aborted)) return giveUp();
       queue.waiting.add(start);
       for (const signal of leave) signal.addEventListener('abort', giveUp);
-      if (ticking) return;
-      isIdle();
-      ticking = setTimeout(tick, TICK_MS);
+      ticking ??= setTimeout(tick, TICK_MS, busyMs());
     });
   }
 

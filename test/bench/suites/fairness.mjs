@@ -61,8 +61,11 @@ export async function fairness({ defer, size }) {
     const alone = await quietAgent();
     const { p50, perSecond } = await during(flood);
     for (const kind of ['write', 'read'])
-      targets.push(target(`${kind} p50 beside ${name} / alone`, { value: p50[kind], baseline: alone[kind], atMost: 2 }));
-    if (!flood.hangs) notes.push(`The flood of ${name} made ${Math.round(perSecond)} calls a second meanwhile.`);
+      targets.push(
+        target(`${kind} p50 beside ${name} / alone`, { value: p50[kind], baseline: alone[kind], atMost: 2 }),
+      );
+    if (!flood.hangs)
+      notes.push(`The flood of ${name} made ${Math.round(perSecond)} calls a second meanwhile.`);
   }
   return { targets, notes };
 }
