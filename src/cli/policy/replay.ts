@@ -12,6 +12,9 @@ import { columns, counted, print } from '../output/print.js';
 import { progressBar } from '../output/progress.js';
 import { saveText } from '../output/save.js';
 
+/** A write for each request would cost more than judging it. */
+const CHUNK_CHARS = 32_000;
+
 export interface ReplayOptions extends ConfigOptions {
   with?: string;
   since?: number;
@@ -54,15 +57,19 @@ async function* jsonOf(all: AsyncIterable<Replayed>, summary: () => ReplaySummar
   const waiting = join(folder, 'unjudged');
   const item = (value: object, at: number) => `${at > 0 ? ',' : ''}\n    ${JSON.stringify(value)}`;
   let [changed, unjudged] = [0, 0];
+  let [toPrint, toKeep] = ['{\n  "changed": [', ''];
   try {
-    yield '{\n  "changed": [';
     for await (const one of all) {
-      if ('why' in one)
-        appendFileSync(waiting, item({ id: one.id, why: UNJUDGED[one.why], code: one.why }, unjudged++));
-      else if (one.before !== one.after) yield item({ ...one, rule: undefined }, changed++);
+      if ('why' in one) toKeep += item({ id: one.id, why: UNJUDGED[one.why], code: one.why }, unjudged++);
+      else if (one.before !== one.after) toPrint += item({ ...one, rule: undefined }, changed++);
+      if (toPrint.length + toKeep.length < CHUNK_CHARS) continue;
+      appendFileSync(waiting, toKeep);
+      yield toPrint;
+      toPrint = toKeep = '';
     }
-    yield '\n  ],\n  "unjudged": [';
-    if (unjudged > 0) yield* createReadStream(waiting, 'utf8') as AsyncIterable<string>;
+    appendFileSync(waiting, toKeep);
+    yield `${toPrint}\n  ],\n  "unjudged": [`;
+    yield* createReadStream(waiting, 'utf8') as AsyncIterable<string>;
     const { total, rules } = summary();
     yield `\n  ],\n  "rules": [${rules.map(item).join('')}\n  ],\n  "total": ${total}\n}\n`;
   } finally {
