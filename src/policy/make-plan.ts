@@ -89,8 +89,8 @@ export function makePlan(findings: Findings, input: JudgeInput, budgets: Budget[
   const charges = chargesFor(findings, input, budgets);
   if (!charges.ok) return charges;
   return ok({
-    ...sending.value,
     lookups,
+    ...sending.value,
     effectKey: key.value.length > 0 ? key.value.join(',') : undefined,
     errorIf: rules.error_if,
     noEffectIf: rules.no_effect_if,

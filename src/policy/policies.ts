@@ -56,7 +56,7 @@ export function createPolicies(policies: PolicyConfig[] = [DEFAULT_POLICY]) {
         const reason = unevaluable(`The \`if\` of the policy ${policy.id}`, applies.problem);
         return { decision: 'deny', reason, policy, matched };
       }
-      if (applies.value) return { ...applyPolicy(policy, scope), policy, matched };
+      if (applies.value) return { policy, matched, ...applyPolicy(policy, scope) };
     }
     return { decision: 'deny', reason: 'No policy matches this call', matched: 'none' };
   }

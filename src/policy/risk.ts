@@ -171,8 +171,9 @@ export function createRiskEngine(config: RiskConfig, trace?: Trace, hasUsers = f
     });
     const { result } = scoring;
     for (const [name, source] of Object.entries(config.vars)) scoring.defineVariable(name, source);
-    scoring.define('score', () => result.score);
-    scoring.define('mode', () => result.mode);
+    // A getter keeps all that it can reach alive until the next full collection.
+    if (used.has('score')) scoring.define('score', () => result.score);
+    if (used.has('mode')) scoring.define('mode', () => result.mode);
     for (const { rule, fits } of rules) {
       if (fits(call) && scoring.apply(rule, call.args)) {
         trace?.('risk', `rule ${rule.name} gives ${result.mode}, ${result.score}`);
@@ -188,8 +189,8 @@ export function createRiskEngine(config: RiskConfig, trace?: Trace, hasUsers = f
 
 /** The scope of what is evaluated once risk is known. `risk_mode` and `risk_score` are ctrl's names. */
 export const withRisk = (scope: Scope, { mode, score, reasons, rules }: Assessment): Scope => ({
-  ...scope,
   risk: { mode, score, reasons, rules },
   risk_mode: mode,
   risk_score: score,
+  ...scope,
 });

@@ -1,3 +1,4 @@
+// On this path no object literal starts with a spread and then adds members: V8 in Node 20 makes a new shape each time.
 import type { Config } from '../config/schema.js';
 import type { Disk } from '../core/disk.js';
 import type { JsonObject } from '../core/json.js';
@@ -34,8 +35,8 @@ function scopeOf(
   context: JsonObject,
 ): Scope {
   return {
-    ...callScope(call),
     request,
+    ...callScope(call),
     kind: profile.kind,
     history: historyScope(history),
     on_disk: onDisk,
@@ -70,8 +71,8 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     const isCovered = !!rules.snapshot && !reversal && (known.context as JsonObject).snapshot === true;
     const reversible = isReversible(rules, isCovered || mayUndo(call, undo), known);
     trace?.('reversible', reversible ? 'yes' : 'no');
-    const risk = options.risk ?? assess(call, { ...known, reversible });
-    const scope = withRisk({ ...known, reversible }, risk);
+    const risk = options.risk ?? assess(call, { reversible, ...known });
+    const scope = withRisk({ reversible, ...known }, risk);
     const refusal = checkRefusals(rules, scope, trace);
     const ruling: Ruling = refusal ? { decision: 'deny', ...refusal, matched: 'none' } : decide(call, scope);
     if (!refusal) trace?.('policy', `${ruling.policy?.id ?? 'no match'} gives ${ruling.decision}`);
@@ -128,19 +129,19 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     };
     // The agent reads this too. Were the lookups shown, a forbidden write would be a way to read its target.
     const denied = (reason: string | null): Judgement => ({
-      ...judged,
-      ...present(rules, call.args, { ...callScope(call), context: upstream.given ?? {} }),
       decision: 'deny',
+      ...judged,
+      ...present(rules, call.args, { context: upstream.given ?? {}, ...callScope(call) }),
       reason,
       context: {},
     });
     if (ruling.decision === 'deny') return withPlanIfObserved(denied(ruling.reason), scope);
-    const plan = makePlan({ ...findings, scope, undo }, input, config.budgets);
+    const plan = makePlan({ scope, undo, ...findings }, input, config.budgets);
     if (!plan.ok) return withPlanIfObserved(denied(plan.reason), scope);
     const settled = settle(ruling, [...risk.faults, ...screened.value], reversal);
     const passed = {
-      ...judged,
       context,
+      ...judged,
       ...present(rules, call.args, scope),
       ...settled,
       detail:

@@ -111,8 +111,8 @@ export class ToolCatalog {
     const fileRules = candidates.flatMap(({ files }) => files ?? []);
     const onDisk = this.files.onDisk(fileRules, call);
     const scope = {
-      ...callScope(call),
       on_disk: onDisk,
+      ...callScope(call),
       definition: upstream.definition ?? null,
       context: upstream.given ?? {},
     };
