@@ -120,6 +120,8 @@ export interface Judgement {
   reason: string | null;
   /** More for the agent and the approver; may quote them. */
   detail?: string;
+  /** Some rule could not be evaluated, so only a person who sees this very call may approve it. */
+  unchecked?: boolean;
   risk: Risk;
   reversible: boolean;
   /** Always present: the ledger may find a need for approval where policy did not. */

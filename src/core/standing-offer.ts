@@ -6,6 +6,7 @@ import { shorten } from './text.js';
 
 const CONDITION_CHARS_MAX = 2000;
 const LABEL_CHARS_MAX = 160;
+const FREE_CHARS_MAX = 60;
 
 const AMOUNT = /^(amount|total|price|cost|quantity)(_\w+)?$/;
 const FILE = /^(paths?|file_path|source|destination)$/;
@@ -44,6 +45,16 @@ function limitOn(name: string, value: unknown): Limit | undefined {
   return { test: `${arg} == ${quote(value)}`, words };
 }
 
+/** What the condition leaves open is said too, or "amount up to 40" would pass for "to this recipient". */
+function freeWords(args: JsonObject, shown: JsonObject): string {
+  const free = Object.keys(shown).filter((name) => !limitOn(name, args[name]));
+  if (free.length === 0) return '';
+  const names = free.join(', ');
+  return names.length > FREE_CHARS_MAX
+    ? `, and any value of ${free.length} other arguments`
+    : `, and any ${names}`;
+}
+
 function narrowChoice(args: JsonObject, shown: JsonObject, paths: string[]): StandingChoice | undefined {
   const limited = Object.keys(args).filter((name) => limitOn(name, args[name]));
   // A condition is shown and stored, so it must not quote what is masked.
@@ -62,7 +73,7 @@ function narrowChoice(args: JsonObject, shown: JsonObject, paths: string[]): Sta
     `all(name in ${quote(Object.keys(shown))} for name in args)`,
   ].join(' and ');
   return words && condition.length <= CONDITION_CHARS_MAX
-    ? { label: shorten(`With ${words}`, LABEL_CHARS_MAX), if: condition }
+    ? { label: shorten(`With ${words}`, LABEL_CHARS_MAX) + freeWords(args, shown), if: condition }
     : undefined;
 }
 

@@ -16,6 +16,7 @@ export interface Assessment {
   verdict: Verdict;
   matched: string;
   reason: string | null;
+  unchecked?: boolean;
   summary?: string;
   /** The targets that search may find: those that no redacted value went into. */
   targets?: NamedTarget[];
@@ -60,7 +61,7 @@ export async function troubleOnTarget(
 
 async function ownNeed(
   record: Approved,
-  { verdict, reason }: Assessment,
+  { verdict, reason, unchecked }: Assessment,
   others: Others,
   now: number,
 ): Promise<Need> {
@@ -84,7 +85,7 @@ async function ownNeed(
   }
   if (why) return { to: 'ask', reason: why };
   return verdict.decision === 'pending'
-    ? { to: 'ask', reason, byPolicy: record.origin.type === 'call' }
+    ? { to: 'ask', reason, byPolicy: record.origin.type === 'call' && !unchecked }
     : { to: 'run' };
 }
 

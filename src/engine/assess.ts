@@ -206,6 +206,7 @@ export async function assess(
       .map((name) => ({ name, hash: hashTarget(record.server, name) })),
     matched: judgement.matched,
     reason: judgement.reason,
+    unchecked: judgement.unchecked,
     summary:
       judgement.summary === undefined
         ? undefined

@@ -17,9 +17,10 @@ export interface Ruling {
   reason: string | null;
   policy?: PolicyConfig;
   matched: string;
+  unchecked?: boolean;
 }
 
-function applyPolicy(policy: PolicyConfig, scope: Scope): Pick<Ruling, 'decision' | 'reason'> {
+function applyPolicy(policy: PolicyConfig, scope: Scope): Pick<Ruling, 'decision' | 'reason' | 'unchecked'> {
   const { id, effect, reason } = policy;
   const denied = holds(policy.deny ?? '', scope);
   if (!denied.ok) {
@@ -31,7 +32,7 @@ function applyPolicy(policy: PolicyConfig, scope: Scope): Pick<Ruling, 'decision
   const asks = holds(policy.require_approval_if ?? '', scope);
   if (!asks.ok) {
     const what = `The \`require_approval_if\` of the policy ${id}`;
-    return { decision: 'pending', reason: unevaluable(what, asks.problem) };
+    return { decision: 'pending', reason: unevaluable(what, asks.problem), unchecked: true };
   }
   if (!asks.value && effect === 'allow') return { decision: 'allow', reason: reason || null };
   const usual =

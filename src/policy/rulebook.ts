@@ -138,12 +138,14 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     if (ruling.decision === 'deny') return withPlanIfObserved(denied(ruling.reason), scope);
     const plan = makePlan({ scope, undo, ...findings }, input, config.budgets);
     if (!plan.ok) return withPlanIfObserved(denied(plan.reason), scope);
-    const settled = settle(ruling, [...risk.faults, ...screened.value], reversal);
+    const faults = [...risk.faults, ...screened.value];
+    const settled = settle(ruling, faults, reversal);
     const passed = {
       context,
       ...judged,
       ...present(rules, call.args, scope),
       ...settled,
+      unchecked: ruling.unchecked ?? faults.length > 0,
       detail:
         settled.decision === 'pending'
           ? (whyAsked(rules, call.args, scope, coverage?.problem) ??

@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../config/schema.js';
+import { isObject, type JsonObject } from '../core/json.js';
 import { callOf, factsOf, type Payload, type RequestRecord } from '../core/record.js';
 import type { StandingTerms } from '../core/standing.js';
-import { checkExpression, isLiteralGlob, readsOf, type Scope, surelyHolds } from '../expr/index.js';
+import { checkExpression, fail, isLiteralGlob, readsOf, type Scope, surelyHolds } from '../expr/index.js';
 import { compileMatch, type Names } from './match.js';
 import { createRedactor } from './redact.js';
 import { callScope, NAMES } from './scope.js';
@@ -38,24 +40,28 @@ export const namesFit = ({ agent, user, server, tool, session }: StandingTerms, 
   (session === undefined || session === record.sessionName) &&
   compileMatch({ server, tool })(record);
 
-/** Over the request as its card shows it, so that the answer tells nothing of what is masked. */
-export function holdsAsShown({ if: condition }: StandingTerms, record: RequestRecord, payload: Payload) {
+const haveSameNames = (a: object, b: object) => isDeepStrictEqual(Object.keys(a), Object.keys(b));
+
+/** A copy in which reading any member that the mask changes is an error. */
+function sealed(real: JsonObject, shown: JsonObject): JsonObject {
+  const members = Object.entries(real).map(([name, value]): [string, PropertyDescriptor] => {
+    const masked = shown[name];
+    if (isDeepStrictEqual(value, masked)) return [name, { value, enumerable: true }];
+    return isObject(value) && isObject(masked) && haveSameNames(value, masked)
+      ? [name, { value: sealed(value, masked), enumerable: true }]
+      : [name, { get: () => fail('it reads a redacted value'), enumerable: true }];
+  });
+  return Object.defineProperties({}, Object.fromEntries(members));
+}
+
+/** One that reads a masked value covers nothing: whether it held would tell its maker something of that value. */
+export function conditionCovers({ if: condition }: StandingTerms, record: RequestRecord, payload: Payload) {
   if (condition === undefined) return true;
   const mask = createRedactor(payload.sent?.args ?? {}, record.redact);
   const scope = storedScope(record, payload);
-  const { args, context, on_disk } = scope;
-  return surelyHolds(condition, {
-    ...scope,
-    args: mask(args),
-    context: mask(context),
-    on_disk: mask(on_disk),
-  });
+  const shown = { args: mask(scope.args), context: mask(scope.context), on_disk: mask(scope.on_disk) };
+  return surelyHolds(condition, sealed(scope, { ...scope, ...shown }));
 }
-
-/** A mask may hide the very part that breaks the condition, so it must hold for the real call too. */
-export const conditionCovers = (terms: StandingTerms, record: RequestRecord, payload: Payload): boolean =>
-  holdsAsShown(terms, record, payload) &&
-  (terms.if === undefined || surelyHolds(terms.if, storedScope(record, payload)));
 
 /** The longest that any policy which could decide these calls allows. Each call is then held to its own policy's. */
 export function longestStanding({ policies = [], approvals }: Config, call: Names): number {

@@ -29,7 +29,6 @@ interface Group {
   approvers: Set<string>;
   times: [number, number];
   riskMax: number;
-  argumentsMax: number;
   args: Map<string, Seen>;
 }
 
@@ -74,9 +73,10 @@ function limitOf(name: string, { count, range, choices }: Seen, approved: number
 function suggestionOf(group: Group): Suggestion {
   const { asker, names, approved, times } = group;
   const limits = [...group.args].map(([name, seen]) => ({ name, limit: limitOf(name, seen, approved) }));
+  const known = [...group.args.keys()].filter((name) => PLAIN_NAME.test(name)).map((name) => `'${name}'`);
   const unusual = [
     ...limits.flatMap(({ limit }) => limit ?? []),
-    `len(args) > ${group.argumentsMax}`,
+    `any(name not in [${known.join(', ')}] for name in args)`,
     `risk_score > ${group.riskMax}`,
   ].join(' or ');
   return {
@@ -95,7 +95,7 @@ function suggestionOf(group: Group): Suggestion {
       approvers: [...group.approvers].sort(),
       first: isoTime(times[0]),
       last: isoTime(times[1]),
-      unlimited: limits.flatMap(({ name, limit }) => (limit ? [] : [name])),
+      unlimited: limits.flatMap(({ name, limit }) => (limit || !PLAIN_NAME.test(name) ? [] : [name])),
     },
   };
 }
@@ -135,7 +135,6 @@ export async function suggestPolicies(
       approvers: new Set(),
       times: [createdAt, createdAt],
       riskMax: 0,
-      argumentsMax: 0,
       args: new Map(),
     };
     groups.set(key, group);
@@ -144,7 +143,6 @@ export async function suggestPolicies(
     for (const { by } of record.votes) group.approvers.add(by);
     group.times = widened(group.times, createdAt);
     group.riskMax = Math.max(group.riskMax, verdict?.risk.score ?? 0);
-    group.argumentsMax = Math.max(group.argumentsMax, Object.keys(args).length);
     noteArguments(group, createRedactor(args, record.redact)(args));
   }
   return [...groups.values()]

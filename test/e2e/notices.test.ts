@@ -140,6 +140,20 @@ describe('a standing approval', () => {
     expect(mock.calls('refund', { charge: 'cli' })).toHaveLength(2);
   });
 
+  test('from the CLI says when it has no condition, and takes the proposed one with --similar', async () => {
+    const first = await ask('put', { key: 'k', value: 'v' });
+    expect((await gateway.cli(['approve', first.id, '--for', '1h', '--similar'])).stderr).toContain('--if');
+    expect((await gateway.cli(['approve', first.id, '--for', '1h'])).stdout).toContain(
+      'whatever their arguments',
+    );
+    const small = await ask('refund', { charge: 'similar', amount: 0.5 });
+    const { stdout } = await gateway.cli(['approve', small.id, '--for', '1h', '--similar']);
+    expect(stdout).toContain('With amount up to 0.5, and any charge');
+    await ask('refund', { charge: 'similar', amount: 0.25 }, 'succeeded');
+    await ask('refund', { charge: 'similar', amount: 0.75 });
+    await revokeAll();
+  });
+
   test('from Slack covers what its button said', async () => {
     const { id } = await ask('charge', { amount: 30 });
     const click = clickOn(await until(() => slack.cardOf(id)), 'standing', 'U1');

@@ -49,11 +49,14 @@ if (!chromiumPath) console.warn('Skipping standing approvals in the dashboard: t
     await openSimilar(first, '2 waiting calls like this');
     expect(await page.getByLabel('With amount up to 40').isChecked()).toBe(true);
     await picture('similar');
-    const condition = page.getByLabel('Condition');
+    const condition = page.getByRole('textbox', { name: 'Condition' });
     await condition.fill('amount <= 50');
     await page.getByText('reads `amount`').waitFor();
     await condition.fill('args.amount <= 50');
     await page.getByText('2 waiting calls like this').waitFor();
+    expect(await page.getByLabel('With amount up to 40').isChecked()).toBe(false);
+    expect(await page.getByLabel('With the condition below').isChecked()).toBe(true);
+    await picture('similar-edited');
     await button('Allow for 1h').click();
     await Promise.all([first, smaller].map(({ id }) => gateway.waitForStatus(id, 'succeeded')));
     await page.getByText('with a standing approval').waitFor();

@@ -38,7 +38,8 @@ beforeAll(async () => {
   made.second = await call('refund', { charge: 'a', amount: 2 });
   made.disputed = await call('refund', { charge: 'bad', amount: 1 });
   made.observed = await call('charge', { amount: 13 }, { server: 'mail' });
-  for (const amount of [10, 20, 50]) await vote(await call('charge', { amount, currency: 'eur' }));
+  for (const amount of [10, 20, 50])
+    await vote(await call('charge', { amount, currency: 'eur', ...(amount === 10 && { note: 'x' }) }));
 }, 60_000);
 afterAll(() => ledgers.stop());
 

@@ -1,9 +1,11 @@
 // Two nodes, each with the real service, engine and its own connection to one ledger. The test stands in for Temporal.
-import { mkdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { pino } from 'pino';
 import { compileRules, endReplacedAuthority } from '../../src/service/rules.js';
-import { ledgerIsPostgres, tempFolder } from '../support/gateway.js';
+import { startSweep } from '../../workers/sweep.js';
+import { eventually, ledgerIsPostgres, tempFolder } from '../support/gateway.js';
 import { inProcessNode } from '../support/in-process-node.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { configOf, textReply } from '../support/rulebook.js';
@@ -67,7 +69,7 @@ async function createWorld(settings = {}) {
   }
   return {
     ...first,
-    ...{ rig, sent, who, view, judged, run, offer, give, nodeOn },
+    ...{ rig, upstreams, sent, who, view, judged, run, offer, give, nodeOn },
     call: async (args, more?) => run(await judged(args, more)),
     pass: (ms) => (skewMs += ms),
     reload(changes) {
@@ -211,9 +213,79 @@ test('keeps to its session, and cannot test a redacted value', async () => {
   await world.give({ session: 'one' });
   await world.give({ if: "args.pin == '1234'" });
   await world.give({ if: "args.pin == '[redacted]'" });
+  await world.give({ if: "args.pin in ['[redacted]', '1234']" });
+  await world.give({ if: "'1234' in args.note or 'redacted' in args.note" });
+  await world.give({ if: "any(args[name] in ['[redacted]', '1234'] for name in args)" });
+  await world.give({ if: 'args.card.brand == 7 and len(args) == 1' });
   expect(await world.call({ amount: 1 }, { sessionName: 'one' })).toBe('succeeded');
   expect(await world.call({ amount: 2 }, { sessionName: 'two' })).toBe('pending');
   expect(await world.call({ pin: '1234' })).toBe('pending');
+  expect(await world.call({ pin: '1234', note: 'use 1234' })).toBe('pending');
+  expect(await world.call({ card: { brand: 7, pin: '1234' } })).toBe('succeeded');
+});
+
+test.each([
+  ['a risk rule', { risk: { rules: [{ when: { if: 'args.amount > 100' }, set_mode: 'danger' }] } }],
+  [
+    '`require_approval_if`',
+    { policies: [{ id: 'large', match: {}, effect: 'allow', require_approval_if: 'args.amount > 100' }] },
+  ],
+])('does not answer for a call on which %s fails', async (_name, settings) => {
+  const world = await createWorld(settings);
+  const waiting = await world.judged({ amount: 'all' });
+  expect((await world.view(waiting)).standing_offer).toBeNull();
+  expect((await world.give()).voted_on).toEqual([]);
+  await world.call({ amount: 'everything' });
+  await world.call({ amount: 101 });
+  expect(world.sent).toEqual([{ amount: 101 }]);
+});
+
+test('does not answer for a call that may have run, or whose target is in doubt, and takes no effect key', async () => {
+  const world = await createWorld({
+    tools: [{ match: {}, target: '{{ args.charge }}', effect_key: '{{ args.charge }}:{{ args.amount }}' }],
+  });
+  await world.give();
+  const { callTool } = world.upstreams;
+  const failWith = (reply) =>
+    (world.upstreams.callTool = async (...call) => (await callTool(...call), reply));
+  failWith({ kind: 'result', result: { content: [], isError: true } });
+  expect(await world.call({ charge: 'a', amount: 1 })).toBe('failed');
+  failWith({ kind: 'lost', cause: 'reset' });
+  expect(await world.call({ charge: 'b', amount: 1 })).toBe('ambiguous');
+  world.upstreams.callTool = callTool;
+  expect(await world.call({ charge: 'c', amount: 1 })).toBe('succeeded');
+
+  // The first retry collects the failure.
+  await world.call({ charge: 'a', amount: 1 });
+  expect(await world.call({ charge: 'a', amount: 1 })).toBe('pending');
+  expect(await world.call({ charge: 'b', amount: 2 })).toBe('pending');
+  expect(await world.call({ charge: 'c', amount: 1, note: 'reworded' })).toBe('denied');
+  expect((await world.give()).voted_on).toEqual([]);
+  expect(world.sent).toHaveLength(3);
+});
+
+test('does not carry racing calls over a budget', async () => {
+  const world = await createWorld({
+    budgets: [{ id: 'daily', sum: 'args.amount', limit: 100, per: '1d', over: 'pending' }],
+  });
+  await world.give();
+  const [first, second] = [await world.judged({ amount: 60 }), await world.judged({ amount: 61 })];
+  expect([await world.run(first), await world.run(second)]).toEqual(['succeeded', 'stale']);
+  expect(world.sent).toEqual([{ amount: 60 }]);
+});
+
+test('retention erases the condition of one that has ended, and of no other', async () => {
+  const world = await createWorld();
+  await world.give({ if: "args.charge == 'ch_old'", expiresMs: 1 });
+  await world.give({ if: "args.charge == 'ch_live'" });
+  const config = () => configOf({ ...BASE, retention: { payloads: '1ms' }, timing: { sweep: '10ms' } });
+  const sweep = startSweep({ ledger: world.rig.ledger, runs: {}, config, logger: pino({ level: 'silent' }) });
+  const conditions = async () => (await world.gate.standing.list(world.who())).map((each) => each.if);
+  await eventually(async () => expect(await conditions()).toEqual(["args.charge == 'ch_live'", '[erased]']));
+  await sweep.close();
+  expect(await world.call({ charge: 'ch_live' })).toBe('succeeded');
+  if (ledgerIsPostgres) return;
+  await world.rig.restart(() => expect(readFileSync(world.rig.place, 'latin1')).not.toContain('ch_old'));
 });
 
 test('bad terms are refused with their cause', async () => {
@@ -277,6 +349,18 @@ describe('the proposal', () => {
     expect((await world.give({ if: condition })).voted_on).toEqual([id]);
     for (const each of [like, ...wider]) await world.call(each);
     expect(world.sent).toEqual([like]);
+  });
+
+  test('names the arguments that it leaves open', async () => {
+    const world = await createWorld();
+    const labelFor = async (args) =>
+      (await world.view(await world.judged(args))).standing_offer.choices[0].label;
+    expect(await labelFor({ iban: 'DE02', amount: 40, note: 'x' })).toBe(
+      'With amount up to 40, and any iban, note',
+    );
+    expect(await labelFor({ branch: 'b'.repeat(200), ['n'.repeat(70)]: 1, m: 2 })).toMatch(
+      /, and any value of 2 other arguments$/,
+    );
   });
 
   test('quotes nothing that is redacted, and is not made for a tool whose name is a glob', async () => {

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { Fault } from '../../core/result.js';
 import type { StandingView } from '../../core/standing.js';
 import type { RequestView } from '../../core/views.js';
@@ -11,7 +11,11 @@ export interface StandingOptions {
   if?: string;
   uses?: number;
   thisSession?: boolean;
+  similar?: boolean;
 }
+
+const NO_CONDITION =
+  'It has no condition, so it approves such calls whatever their arguments. To narrow it, revoke it and use --similar or --if.';
 
 function wholeNumber(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number from 1 up.');
@@ -20,9 +24,17 @@ function wholeNumber(text: string): number {
 
 export const withStandingOptions = (command: Command): Command =>
   command
-    .option('--for <duration>', "also approve this agent's other calls of this tool, for this long")
+    .option(
+      '--for <duration>',
+      "also approve this agent's calls of this tool, with any arguments, for this long",
+    )
     .option('--if <expression>', 'with --for: only where this holds, such as "args.amount <= 50"')
-    .option('--uses <n>', 'with --for: at most this many calls, counting this one', wholeNumber)
+    .addOption(
+      new Option('--similar', 'with --for: only under the condition that the dashboard proposes').conflicts(
+        'if',
+      ),
+    )
+    .option('--uses <n>', 'with --for: at most this many calls, this one too if it matches', wholeNumber)
     .option('--this-session', "with --for: only in this request's session");
 
 const coverOf = ({ server, tool, agent, user, session, if: condition }: StandingView): string =>
@@ -41,23 +53,26 @@ export async function approveWith(
   id: string,
   options: StandingOptions & { hash?: string; comment?: string },
 ): Promise<{ request: RequestView & { standing?: StandingView }; lines: string[] }> {
-  const { for: expires, uses, thisSession, hash } = options;
+  const { for: expires, uses, thisSession, similar, hash } = options;
   if (expires === undefined) {
-    if (options.if !== undefined || uses !== undefined || thisSession)
-      throw new Fault('usage', '--if, --uses and --this-session need --for, such as --for 1h.');
+    if (options.if !== undefined || uses !== undefined || thisSession || similar)
+      throw new Fault('usage', '--if, --similar, --uses and --this-session need --for, such as --for 1h.');
     return { request: await client.approve(id, options), lines: [] };
   }
   if (options.comment !== undefined) throw new Fault('usage', 'A standing approval takes no --comment.');
-  const { agent, user, server, tool, session } = await client.get(id);
+  const { agent, user, server, tool, session, standing_offer } = await client.get(id);
   if (thisSession && session === null) throw new Fault('usage', `Request ${id} names no session.`);
   if (/[*?[]/.test(server + tool))
     throw new Fault('usage', "This tool's name reads as a glob, so --for would cover other tools too.");
+  const proposal = similar ? standing_offer?.choices.find((each) => each.if && !each.session) : undefined;
+  if (similar && !proposal)
+    throw new Fault('usage', `No condition can be proposed for request ${id}. Write one with --if.`);
   const standing = await client.giveStanding({
     agent,
     user: user ?? undefined,
     server,
     tool,
-    if: options.if,
+    if: proposal?.if ?? options.if,
     session: thisSession ? (session ?? undefined) : undefined,
     expires,
     uses,
@@ -67,6 +82,8 @@ export async function approveWith(
   const others = standing.voted_on.filter((each) => each !== request.id).length;
   const lines = [
     `Standing approval ${standing.id} covers ${coverOf(standing)}.`,
+    ...(proposal ? [`In words: ${proposal.label}.`] : []),
+    ...(standing.if === undefined ? [NO_CONDITION] : []),
     ...(others > 0 ? [`It also voted on ${others} other waiting ${others === 1 ? 'call' : 'calls'}.`] : []),
     `It expires ${fromNow(standing.expires_at)}. To end it sooner: countersign standing revoke ${standing.id}`,
   ];

@@ -116,6 +116,7 @@ function Dialog({ request, offer: { choices, longest_ms } }: Subject) {
     if: condition.trim() || undefined,
     session: choice?.session,
   };
+  const isEdited = terms.if !== choice?.if;
   const { calls, error } = useWaiting(terms);
 
   function allow(event: Event): void {
@@ -144,7 +145,7 @@ function Dialog({ request, offer: { choices, longest_ms } }: Subject) {
               <input
                 type="radio"
                 name="choice"
-                checked={each === choice}
+                checked={each === choice && !isEdited}
                 onChange={() => {
                   setChoice(each);
                   setCondition(each.if ?? '');
@@ -153,6 +154,13 @@ function Dialog({ request, offer: { choices, longest_ms } }: Subject) {
               <Line text={each.label} />
             </label>
           ))}
+          {isEdited && (
+            <label class="choice">
+              <input type="radio" name="choice" checked />
+              {terms.if === undefined ? 'With any arguments' : 'With the condition below'}
+              {terms.session !== undefined && ', in this session'}
+            </label>
+          )}
         </fieldset>
         <label>
           Condition

@@ -19,7 +19,7 @@ import { shorten } from '../../core/text.js';
 import { troubleOnTarget } from '../../core/verdicts.js';
 import { loadSqlParsers, mentionsSql } from '../../expr/index.js';
 import { createRedactor } from '../../policy/redact.js';
-import { holdsAsShown, namesFit } from '../../policy/standing.js';
+import { conditionCovers, namesFit } from '../../policy/standing.js';
 import {
   castStanding,
   dropHold,
@@ -112,7 +112,7 @@ export async function previewStanding(
   for (const { record, summary } of await waitingUnder(db, terms, now)) {
     if (!castVote(atTime(record, now), vote, eligible, now).ok) continue;
     const payload = await loadPayload(db, record.id);
-    if (holdsAsShown(terms, record, payload))
+    if (conditionCovers(terms, record, payload))
       calls.push({ id: record.id, hash: record.hash, summary: summary ?? spelledOut(record, payload) });
   }
   return calls;
