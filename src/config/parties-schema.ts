@@ -16,9 +16,11 @@ const anyServer = {
       'Who shares one connection or process. `per_window` is `per_agent`, with a stdio process for each named session.',
     ),
   reads: z
-    .enum(['workflow', 'direct'])
+    .enum(['workflow', 'direct', 'fast'])
     .default('workflow')
-    .describe('`direct`: allowed reads skip Temporal, and are still recorded.'),
+    .describe(
+      '`direct`: allowed reads skip Temporal, and are recorded before they are answered. `fast`: they are recorded just after.',
+    ),
   mode: z
     .enum(['enforce', 'observe'])
     .optional()

@@ -36,9 +36,11 @@ import { countPast, definitionOf, pastRequests, rejectedTools } from './history/
 import { indexEarlierRequests } from './history/search-index.js';
 import { discardMail, postMail, takeMail } from './cluster/mail.js';
 import { migrate } from './database/migrations.js';
+import { createFastReads } from './requests/fast-reads.js';
 import { recordDelivery } from './requests/notices.js';
 import {
   abandonClaim,
+  type DirectRead,
   recordDirectRead,
   recordLook,
   recordProbe,
@@ -100,6 +102,19 @@ function bindAll<First, Functions extends Record<string, (first: First, ...rest:
   };
 }
 
+/** Makes each function wait for `first`. */
+function eachAfter<Functions extends Record<string, (...values: never[]) => Promise<unknown>>>(
+  first: () => Promise<void>,
+  functions: Functions,
+) {
+  return Object.fromEntries(
+    Object.entries(functions).map(([name, each]) => [
+      name,
+      (...values: never[]) => first().then(() => each(...values)),
+    ]),
+  ) as Functions;
+}
+
 /** Opens and migrates the ledger. The signing key is opened, or made, only once something needs it. */
 export async function openLedger(options: LedgerOptions) {
   const { config, clock = Date.now, webhooks = () => config.webhooks ?? [] } = options;
@@ -146,13 +161,22 @@ export async function openLedger(options: LedgerOptions) {
     checkpoints: config.checkpoints?.to,
   };
   let witness: Witness | undefined;
-  const store: Store = {
+  const guarded: Store = {
     ...unguarded,
     write: (scope, work) =>
       unguarded.write(scope, (tx) => {
         condition.assertOpen();
         return work(tx);
       }),
+  };
+  const fastReads = createFastReads(guarded, options.logger);
+  const store: Store = {
+    ...guarded,
+    write(scope, work) {
+      // What an agent has read is on record before whatever it does next.
+      fastReads.startFor(scope);
+      return guarded.write(scope, work);
+    },
   };
   const claiming: Store = {
     ...store,
@@ -168,7 +192,7 @@ export async function openLedger(options: LedgerOptions) {
     id,
     place: dialect.place,
     feed,
-    log: createReceiptLog(store),
+    log: eachAfter(fastReads.flush, createReceiptLog(store)),
     secrets: createSecrets(store, config),
     ...bindAll(claiming, { claim, extendClaim }),
     // The call has run, and its caller should hear the result even from a ledger that has been shut since.
@@ -204,9 +228,18 @@ export async function openLedger(options: LedgerOptions) {
       erasePayloads,
       contendForHome,
     }),
-    listRequests: (listing: Listing) => listRequests(db, dialect.textIndex, listing),
+    /** For a read that is answered now. False if it has to wait for `recordDirectRead`. */
+    recordReadSoon: (read: DirectRead) => condition.whyShut() === undefined && fastReads.accept(read),
+    flushReads: fastReads.flush,
+    async loadRecord(requestId: string) {
+      await fastReads.require(requestId);
+      return loadRecord(db, requestId);
+    },
+    ...eachAfter(fastReads.flush, {
+      listRequests: (listing: Listing) => listRequests(db, dialect.textIndex, listing),
+      ...bindAll(db, { countPast, trends, trendsInSight }),
+    }),
     ...bindAll(db, {
-      loadRecord,
       loadPayload,
       loadRequest,
       isRemembered,
@@ -215,7 +248,6 @@ export async function openLedger(options: LedgerOptions) {
       unsettledUnder,
       latestUnder,
       eventsOf,
-      countPast,
       pastRequests,
       rejectedTools,
       definitionOf,
@@ -225,7 +257,6 @@ export async function openLedger(options: LedgerOptions) {
       loadSeen,
       findSignIn,
       backlogInSight,
-      trendsInSight,
       findStanding,
       listStanding,
       previewStanding,
@@ -239,7 +270,6 @@ export async function openLedger(options: LedgerOptions) {
       acceptedListing,
       toolChangesOf,
       changedToolLists,
-      trends,
       dueRequests,
       nextEvent,
       receiversDue,
@@ -280,6 +310,7 @@ export async function openLedger(options: LedgerOptions) {
     /** Why a write could not be recorded now, if it could not. */
     problem: async () => (await witness?.problem()) ?? condition.problem(db),
     async close(): Promise<void> {
+      await fastReads.close();
       await witness?.close();
       await stopListening?.();
       await db.destroy();

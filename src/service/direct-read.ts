@@ -2,13 +2,14 @@ import { plannedOf } from '../engine/outcome-details.js';
 import { assess } from '../engine/assess.js';
 import type { JudgingParts, Parts } from '../engine/parts.js';
 import { send } from '../engine/send.js';
-import { claimed } from '../core/lifecycle.js';
+import { claimed, conclude } from '../core/lifecycle.js';
 import type { Approved, StoredRequest } from '../core/record.js';
 import type { Caller } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
 
 /**
  * `reads: direct`: an allowed read goes straight upstream, and is recorded, with its receipt, before it is answered.
+ * `reads: fast` answers first, if nothing that is judged later depends on the record.
  * Gives nothing for a call that needs more than that, which then takes the usual path.
  */
 export async function readDirectly(
@@ -20,7 +21,8 @@ export async function readDirectly(
   const server = parts.rules().config.servers.find(({ name }) => name === record.server);
   const plainRead =
     record.kind === 'read' && record.origin.type === 'call' && record.key?.source !== 'caller';
-  if (server?.reads !== 'direct' || !plainRead || !placement.isHere(record.server)) return undefined;
+  if (!server || server.reads === 'workflow' || !plainRead || !placement.isHere(record.server))
+    return undefined;
   if (await ledger.isRemembered(record)) return undefined;
 
   const assessment = await assess(parts, record, sent);
@@ -44,9 +46,13 @@ export async function readDirectly(
     sendBy: undefined,
     again: () => Promise.resolve(Infinity),
   });
-  const ended = await ledger.recordDirectRead(reading, sent, assessment, report);
+  const { outcome, resultSha256, answers } = report;
+  const ended = conclude(reading, outcome, { at: Date.now(), resultSha256, answers }, 0);
+  const read = { record: ended, sent, assessment, report };
+  const pins = planned.watches.length > 0 || Object.keys(verdict.pins).length > 0;
+  const fast = server.reads === 'fast' && verdict.decision === 'allow' && !pins && !planned.plan.undo;
   return {
-    record: ended,
+    record: fast && ledger.recordReadSoon(read) ? ended : await ledger.recordDirectRead(read),
     summary,
     payload: { sent, judged, ended: report.ended },
   };

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Parts } from '../engine/parts.js';
 import { findAgent, LOCAL_AGENT, needsTokens } from '../config/agents.js';
 import type { Right } from '../config/identity-schema.js';
@@ -8,10 +9,13 @@ import { isId } from '../core/ids.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import { whyEnded, whyUnbound } from '../ledger/authority/grants.js';
+import { isPostgres } from '../ledger/ledger.js';
 import { createAccessTokens, isJwt } from './access-tokens.js';
 import type { Agent, Approver, Gate, Principal } from './gate.js';
 import { lacksRight, may, rightsOf } from './rights.js';
 import { createSignIns, isTerminalToken } from './sign-ins.js';
+
+const FAST_READ_LAG_MS = 100;
 
 const asApprover = (entry: ApproverConfig): Approver => ({
   type: 'approver',
@@ -54,10 +58,16 @@ export async function findRequest(
   right: Right = 'see',
 ): Promise<Result<RequestRecord>> {
   const wanted = id.trim().toLowerCase();
-  const record = isId(wanted) ? await ledger.loadRecord(wanted) : undefined;
   const { config } = rules();
-  if (!record || !mayRead(config, who, record))
-    return refuse('not_found', 'There is no request with that id.');
+  async function look() {
+    const found = isId(wanted) ? await ledger.loadRecord(wanted) : undefined;
+    return found && mayRead(config, who, found) ? found : undefined;
+  }
+  let record = await look();
+  // Another node may have answered this read a moment ago, and be about to record it.
+  if (!record && isPostgres(config.ledger) && config.servers.some(({ reads }) => reads === 'fast'))
+    record = await sleep(FAST_READ_LAG_MS).then(look);
+  if (!record) return refuse('not_found', 'There is no request with that id.');
   return lacksRight(config, who, right, record) ?? ok(record);
 }
 

@@ -18,7 +18,10 @@ export const UPSTREAM = { command: process.execPath, args: [here('noop-upstream.
 const OPEN_RUNS_OF_WRITES = "ExecutionStatus = 'Running' and CountersignTool = 'write'";
 
 const GATEWAY_CONFIG = {
-  servers: [{ name: 'noop', transport: 'stdio', ...UPSTREAM, reads: 'direct' }],
+  servers: [
+    { name: 'noop', transport: 'stdio', ...UPSTREAM, reads: 'direct' },
+    { name: 'fast', transport: 'stdio', ...UPSTREAM, reads: 'fast' },
+  ],
   agents: [{ name: 'ci-bot', token: randomUUID() }],
   approvals: { expires: '24h', max_prompts: { count: 100_000, per: '10m' } },
   policies: [
@@ -64,6 +67,21 @@ export async function gatewayCalls(gateway, caller) {
     largeRead: expecting(false, 'large_read'),
     duplicate: expecting(true, 'write', repeated),
   };
+}
+
+/** A read under `reads: fast`. A turn is over when its last read has a receipt, and so all before it. */
+export async function fastRead(gateway) {
+  const client = await gateway.mcp('fast');
+  let request;
+  async function read() {
+    request = (await callTool(client, 'read'))._meta['countersign/request'];
+    if (request.status !== 'succeeded') throw new Error(`Unexpected answer: ${JSON.stringify(request)}`);
+  }
+  async function finished() {
+    const { status } = await gateway.agent().get(`/v1/actions/${request.id}/receipts`);
+    if (status !== 200) throw new Error(`Request ${request.id} has no receipt.`);
+  }
+  return Object.assign(read, { finished });
 }
 
 /** Submits a write that needs approval, and returns it once a person has been asked. */

@@ -217,6 +217,7 @@ describe('install', () => {
     expect(status).toMatchObject({ pending: 0, hooks: [join(home, '.claude/settings.json')] });
     expect(status.state.startsWith(join(home, '.local/state/countersign'))).toBe(true);
     expect((await cli(repo, 'serve', '--background')).stdout).toContain('already running');
+    expect(readFileSync(status.config, 'utf8')).toContain('reads: fast');
 
     const [{ command }] = JSON.parse(readFileSync(status.hooks[0], 'utf8')).hooks.PreToolUse[0].hooks;
     const input = JSON.stringify({

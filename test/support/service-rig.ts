@@ -31,7 +31,7 @@ export function startService(ledger, settings: object) {
     states: () => [],
     async callTool({ server }, call) {
       upstream.calls.push({ server, ...call });
-      return textReply(upstream.answer(call));
+      return textReply(await upstream.answer(call));
     },
   };
   const { gate, steps } = inProcessNode(ledger, upstreams, () => rules);

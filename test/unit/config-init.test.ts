@@ -65,7 +65,7 @@ test('settings and references stay readable, and a secret default moves out', ()
   expect(yaml).toContain('args: [-y, "@scope/server@1.2.3", /srv/site, boost:mcp]');
   expect(yaml).toContain('LOG: debug\n      TOKEN: ${TOKEN}\n      OTHER_KEY: ${OTHER}');
   expect(loaded[0].env).toEqual({ LOG: 'debug', TOKEN: 't', OTHER_KEY: SECRET });
-  expect(loaded[0].definitions).toBe('pinned');
+  expect(loaded[0]).toMatchObject({ definitions: 'pinned', reads: 'fast' });
 });
 
 test("VS Code's file, as people save it", () => {

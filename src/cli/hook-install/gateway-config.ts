@@ -22,7 +22,7 @@ async function freePort(wanted: number): Promise<number> {
 
 // A build or a test run may take a while to report.
 const entryFor = (name: string) =>
-  `{ name: ${JSON.stringify(name).replace(/^"([a-z][\w-]{5,})"$/, '$1')}, transport: client, ${name === 'workspace' ? '' : 'pack: workspace, '}reads: direct, timeout: 30m }`;
+  `{ name: ${JSON.stringify(name).replace(/^"([a-z][\w-]{5,})"$/, '$1')}, transport: client, ${name === 'workspace' ? '' : 'pack: workspace, '}reads: fast, timeout: 30m }`;
 
 const starter = (
   state: string,

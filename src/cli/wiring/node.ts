@@ -210,7 +210,7 @@ export async function startNode({
           logger.error({ cause: messageOf(error) }, 'cannot end the grants and permits of replaced tokens'),
         );
       // Before, so that none is used under the new config; and after, for what was made in between.
-      await atMost(ENDING_MS_MAX, end());
+      await atMost(ENDING_MS_MAX, Promise.all([end(), ledger.flushReads()]));
       await atMost(ENDING_MS_MAX, reporter.announce(compiled.config));
       rules = compiled;
       upstreams.reconfigure();

@@ -41,12 +41,17 @@ const STARTER_SERVERS = `servers:
   # - name: files
   #   command: npx
   #   args: [-y, '@modelcontextprotocol/server-filesystem', .]
+  #   reads: fast
   # - name: github
   #   base_url: https://api.githubcopilot.com/mcp/
   #   headers: { Authorization: 'Bearer \${GITHUB_TOKEN}' }
+  #   reads: fast
 `;
 
 const POLICY_HINT = `
+# \`reads: fast\` answers a read just before recording it, so a crash may lose the last 100 ms of such records.
+# \`reads: direct\` records first.
+
 # With no policies, reads and calls that can be undone run at once, and all else waits for a person.
 # With policies, the first that matches decides, and a call that matches none is denied.
 # policies:
@@ -114,7 +119,7 @@ export function importPlan(client: ClientFile, configFile: string, env: NodeJS.P
 
   const document = new Document({
     env_file: text ? file : undefined,
-    servers,
+    servers: servers.map((server) => ({ ...server, reads: 'fast' })),
     tools: tools.length ? tools : undefined,
   });
   visit(document, {

@@ -1,6 +1,6 @@
 import { lastsUntilChanged } from '../../core/duplicates.js';
 import { conclude, findingOn, isUnknown } from '../../core/lifecycle.js';
-import type { Concluded, Ending, Executing, Outcome, Payload, RequestRecord } from '../../core/record.js';
+import type { Concluded, Ending, Outcome, Payload, RequestRecord } from '../../core/record.js';
 import type { Settler } from '../../core/request.js';
 import { ok, refuse, type Result } from '../../core/result.js';
 import { backOff } from '../../core/schedule.js';
@@ -156,26 +156,28 @@ export const recordProbe = (
     });
   });
 
-/** A direct read, from its arrival to its receipt, in one transaction. */
-export const recordDirectRead = (
-  store: Store,
-  claimedRead: Executing,
-  sent: Payload['sent'],
-  assessment: Assessment,
-  report: Report,
-) =>
-  store.write(agentScope(claimedRead.agent), async (tx) => {
-    const { outcome, resultSha256, answers } = report;
-    const ended = conclude(claimedRead, outcome, { at: tx.now, resultSha256, answers }, 0);
-    await noteDecision(tx, ended, assessment.matched, assessment.reason);
-    const { context, lookups, withheld } = assessment.judged;
-    const payload: Payload =
-      Object.keys(context).length > 0
-        ? { sent, judged: { context, watches: [], lookups, withheld } }
-        : { sent };
-    return end(tx, undefined, ended, report, {
-      payload,
-      summary: assessment.summary,
-      targets: assessment.targets,
-    });
+/** A read that has ended, and of which the ledger knows nothing yet. */
+export interface DirectRead {
+  record: Concluded;
+  sent: Payload['sent'];
+  assessment: Assessment;
+  report: Report;
+}
+
+export async function saveDirectRead(tx: Tx, { record, sent, assessment, report }: DirectRead) {
+  await noteDecision(tx, record, assessment.matched, assessment.reason);
+  const { context, lookups, withheld } = assessment.judged;
+  const payload: Payload =
+    Object.keys(context).length > 0
+      ? { sent, judged: { context, watches: [], lookups, withheld } }
+      : { sent };
+  return end(tx, undefined, record, report, {
+    payload,
+    summary: assessment.summary,
+    targets: assessment.targets,
   });
+}
+
+/** A direct read, from its arrival to its receipt, in one transaction. */
+export const recordDirectRead = (store: Store, read: DirectRead) =>
+  store.write(agentScope(read.record.agent), (tx) => saveDirectRead(tx, read));

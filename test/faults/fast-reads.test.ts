@@ -1,0 +1,65 @@
+// What a kill and a stop do to reads that were answered ahead of their records.
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { startGateway, tempFolder } from '../support/gateway.js';
+import { startMock } from '../support/mock-upstream.js';
+import { ROOT } from '../support/processes.mjs';
+
+let gateway, mock, folder, trapFile;
+beforeAll(async () => {
+  folder = tempFolder();
+  trapFile = join(folder, 'trap.json');
+  mock = await startMock();
+  gateway = await startGateway(
+    { servers: [mock.server('pay', { reads: 'fast' })] },
+    { env: { TRAP_FILE: trapFile }, nodeFlags: ['--import', join(ROOT, 'test/support/trap.mjs')] },
+  );
+}, 150_000);
+afterAll(async () => {
+  await gateway?.stop();
+  await mock?.stop();
+  rmSync(folder, { recursive: true, force: true });
+});
+
+const read = async () => (await gateway.agent().submit('pay', 'list_keys', {})).body;
+const receiptsOf = async (id) => (await gateway.agent().get(`/v1/actions/${id}/receipts`)).body.items;
+const requests = () => gateway.sql('select id, seq from requests order by seq');
+
+test('SIGKILL loses the last 100 ms of reads and no receipt, and SIGTERM loses nothing', async () => {
+  const first = await read();
+  const handedOut = await receiptsOf(first.id);
+  expect(handedOut).toHaveLength(1);
+
+  // The worst moment: just before a commit that holds answered reads.
+  const afterSeq = Number((await requests()).at(-1).seq) + 60;
+  writeFileSync(
+    trapFile,
+    JSON.stringify({ afterSeq, status: 'succeeded', when: 'before', signal: 'SIGKILL' }),
+  );
+  const answered = [];
+  const caller = async () => {
+    for (;;) answered.push(await read());
+  };
+  await Promise.allSettled([caller(), caller(), caller()]);
+  expect((await gateway.exited).signal).toBe('SIGKILL');
+
+  // It would refuse to start if the witness took the loss for a restore.
+  await gateway.start();
+  const kept = new Set((await requests()).map(({ id }) => id));
+  const lostAt = answered.filter(({ id }) => !kept.has(id)).map(({ ended_at }) => Date.parse(ended_at));
+  const lastAt = Math.max(...answered.map(({ ended_at }) => Date.parse(ended_at)));
+  expect(lostAt.length).toBeGreaterThan(0);
+  expect(lastAt - Math.min(...lostAt)).toBeLessThanOrEqual(100);
+  expect(await receiptsOf(first.id)).toEqual(handedOut);
+
+  const last = await read();
+  const exported = join(folder, 'log.jsonl');
+  expect((await gateway.cli(['receipts', 'export', '--out', exported])).code).toBe(0);
+  await gateway.cli(['keys', 'export', '--out', 'public']);
+  expect(await gateway.cli(['receipts', 'verify', exported, '--key', 'public'])).toMatchObject({ code: 0 });
+
+  const beforeStop = await read();
+  await gateway.kill('SIGTERM');
+  expect((await requests()).slice(-2).map(({ id }) => id)).toEqual([last.id, beforeStop.id]);
+}, 150_000);
