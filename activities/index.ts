@@ -23,9 +23,9 @@ export function createActivities(
 ): Activities & WebhookActivities {
   /** A failure's text could quote a payload, so Temporal gets only its code. */
   const guarded =
-    <T>(run: (id: string) => Promise<T>) =>
-    (id: string) =>
-      run(id).catch((error: unknown) => {
+    <T, Rest extends unknown[]>(run: (id: string, ...rest: Rest) => Promise<T>) =>
+    (id: string, ...rest: Rest) =>
+      run(id, ...rest).catch((error: unknown) => {
         logger.error({ id, cause: messageOf(error) }, 'a step failed, and will be tried again');
         const code = error instanceof Fault ? error.code : 'ledger';
         throw ApplicationFailure.create({ message: "See the gateway's log", type: code });
@@ -33,7 +33,7 @@ export function createActivities(
   const activity = (step: Step) => guarded((id) => withHeartbeat(() => perform(step, id, runId())));
 
   return {
-    advance: guarded((hash) => advance(hash, runId())),
+    advance: guarded((hash, silent?: string[]) => advance(hash, runId(), silent)),
     judge: activity('judge'),
     execute: activity('execute'),
     confirm: activity('confirm'),

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Placement } from '../src/engine/parts.js';
 import type { Config } from '../src/config/schema.js';
+import { hashJson } from '../src/core/hash.js';
 import type { Ledger } from '../src/ledger/ledger.js';
 import { compileGlobs } from '../src/policy/match.js';
 import type { Lease } from '../src/upstream/cluster/upstreams.js';
@@ -12,16 +14,22 @@ import { type Closer, repeatedly } from './repeat.js';
 const RENEWALS_PER_LEASE = 4;
 
 export interface NodePlacement extends Placement, Closer {
-  /** This node's own task queue, if it has to serve one. */
-  ownQueue?: string;
   /** Absent with one machine. */
   lease?: Lease;
 }
 
-/** With SQLite there is one machine. */
-export const singleNode = (hasWorker: boolean): NodePlacement => ({
+type Role = 'gateway' | 'worker' | 'front';
+
+const NAME_CHARS = 12;
+
+const queueNamed = ({ temporal }: Config, identity: unknown): string =>
+  `${temporal.task_queue}@${hashJson(identity).slice(-NAME_CHARS)}`;
+
+/** With SQLite there is one machine. A gateway keeps its queue over a restart, and so knows its own lost claims at once. */
+export const singleNode = (config: Config, role: Role): NodePlacement => ({
+  ownQueue: queueNamed(config, role === 'gateway' ? [hostname(), config.state, config.listen] : randomUUID()),
   queueFor: () => undefined,
-  isHere: () => hasWorker,
+  isHere: () => role !== 'front',
   close: () => Promise.resolve(),
 });
 
@@ -43,11 +51,11 @@ function isStateful(config: Config, name: string): boolean {
 export async function joinCluster(parts: {
   ledger: Ledger;
   config: () => Config;
-  role: 'gateway' | 'worker' | 'front';
+  role: Role;
   logger: Logger;
 }): Promise<NodePlacement> {
   const { ledger, config, role, logger } = parts;
-  const ownQueue = `${config().temporal.task_queue}@${randomUUID()}`;
+  const ownQueue = queueNamed(config(), randomUUID());
   const leaseMs = () => config().timing.heartbeat;
   // A gateway is preferred, since only there can a server's own questions reach the caller.
   const afterLapseMs = () => ({ gateway: 0, worker: leaseMs() / 2, front: Infinity })[role];

@@ -22,8 +22,8 @@ export interface RunningWorker {
   healthy(): boolean;
   /** Resolves with the cause if the worker stops by itself. */
   crashed: Promise<string>;
-  /** Takes no new work, and waits for calls that have been sent. */
-  close(): Promise<void>;
+  /** Takes no new work. Its own queue is served until `sending` ends, or another node would give those calls up. */
+  close(sending: Promise<unknown>): Promise<void>;
 }
 
 export async function startWorker(parts: {
@@ -64,8 +64,11 @@ export async function startWorker(parts: {
     crashed: new Promise((resolve) => {
       for (const run of running) run.catch((error: unknown) => resolve(messageOf(error)));
     }),
-    async close() {
-      for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    async close(sending) {
+      for (const worker of workers) {
+        if (worker.options.taskQueue === ownQueue) await sending;
+        if (worker.getState() === 'RUNNING') worker.shutdown();
+      }
       await Promise.allSettled(running);
       logger.debug('the worker has stopped');
     },

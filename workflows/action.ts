@@ -1,4 +1,5 @@
 import {
+  ActivityFailure,
   condition,
   continueAsNew,
   defineSignal,
@@ -7,6 +8,7 @@ import {
   proxyLocalActivities,
   setHandler,
   sleep,
+  TimeoutFailure,
   upsertSearchAttributes,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -32,7 +34,7 @@ const { advance } = proxyLocalActivities<Activities>({
   // Safe to repeat, so it deliberately waits out an outage of the ledger.
   retry: { initialInterval: '250ms', maximumInterval: '5s', maximumAttempts: Infinity },
   localRetryThreshold: '1s',
-  summary: 'Read the ledger and judge',
+  summary: 'Judge and send',
 });
 
 function perform({ step, requestId, timeoutMs, heartbeatMs, queue }: Task): Promise<Agenda> {
@@ -52,6 +54,7 @@ function perform({ step, requestId, timeoutMs, heartbeatMs, queue }: Task): Prom
 export async function action(options: RunOptions): Promise<Agenda['latest']> {
   const running = new Set<string>();
   const inbox: { signalled: boolean; finished: (Agenda | undefined)[] } = { signalled: false, finished: [] };
+  const silent: string[] = [];
   let shown = options.status;
   setHandler(ledgerChanged, () => {
     inbox.signalled = true;
@@ -73,6 +76,8 @@ export async function action(options: RunOptions): Promise<Agenda['latest']> {
   async function run(task: Task, key: string): Promise<void> {
     running.add(key);
     const agenda = await perform(task).catch(async (error: unknown) => {
+      if (task.queue && error instanceof ActivityFailure && error.cause instanceof TimeoutFailure)
+        silent.push(task.queue);
       if (!isCancellation(error)) await sleep(FAILURE_PAUSE_MS).catch(() => undefined);
       return undefined;
     });
@@ -84,7 +89,8 @@ export async function action(options: RunOptions): Promise<Agenda['latest']> {
     // Cleared before the read, so that whatever lands during it is kept.
     inbox.signalled = false;
     inbox.finished = [];
-    agenda ??= await advance(workflowInfo().workflowId);
+    const { workflowId } = workflowInfo();
+    agenda ??= await (silent.length > 0 ? advance(workflowId, silent.splice(0)) : advance(workflowId));
     show(agenda);
 
     const quiet = () => !inbox.signalled && inbox.finished.length === 0;

@@ -159,6 +159,8 @@ export interface Asked {
 export interface Claim {
   at: number;
   sendBy: number;
+  /** The task queue of the process that sends the call. */
+  sender?: string;
   /** The sender has reported a definite outcome, and nothing can follow it from there. */
   answered?: boolean;
   /** Made by `recover`, in place of one that the ledger may have lost. Nobody knows of a send at `at`. */

@@ -31,7 +31,7 @@ export interface Task {
   requestId: string;
   timeoutMs: number;
   heartbeatMs: number;
-  /** Set when the step must run on the node that holds the upstream's state. */
+  /** Set when the step must run on the node that holds the upstream's state, or has begun the work. */
   queue?: string;
 }
 
@@ -46,8 +46,11 @@ export interface Agenda {
 }
 
 export type Activities = Record<Step, (requestId: string) => Promise<Agenda>> & {
-  /** Applies the clock, judges what can be judged here, and says what is next. Safe to repeat. */
-  advance(hash: string): Promise<Agenda>;
+  /**
+   * Applies the clock, judges and sends what it can in a moment, and says what is next. Safe to repeat.
+   * `silent` names the queues on which a step has timed out since the last call.
+   */
+  advance(hash: string, silent?: string[]): Promise<Agenda>;
 };
 
 export const WEBHOOKS_WORKFLOW_TYPE = 'webhooks';

@@ -4,9 +4,10 @@ import type { RequestRecord } from '../core/record.js';
 import { Fault, messageOf } from '../core/result.js';
 import { backOff } from '../core/schedule.js';
 import { visibleLine } from '../core/text.js';
-import type { ClaimTerms } from '../ledger/requests/claims.js';
+import type { Claimed, ClaimTerms } from '../ledger/requests/claims.js';
 import type { Report } from '../ledger/requests/outcomes.js';
 import { createRedactor } from '../policy/redact.js';
+import type { JustJudged } from './judge.js';
 import { lookAfterWrite, needsLook } from './left-behind.js';
 import { leaveIfBehind } from './newer-config.js';
 import { type Planned, plannedOf } from './outcome-details.js';
@@ -54,9 +55,54 @@ export function makeExecute(parts: ExecutingParts) {
     }
   }
 
-  async function execute(record: RequestRecord): Promise<unknown> {
+  function whyNotHere({ server }: RequestRecord): string | undefined {
+    if (parts.closing.aborted) return 'This node is stopping, so it leaves the call to another.';
+    // Only the node that runs a server hears its late reply.
+    return parts.placement.isHere(server)
+      ? undefined
+      : `Another node runs ${server} now, so this one leaves the call to it.`;
+  }
+
+  const termsOf = (planned: Planned, charges: Charge[]): ClaimTerms => ({
+    ...claimTerms(planned, charges, timing().send_by),
+    sender: parts.placement.ownQueue,
+  });
+
+  async function sendClaimed(
+    planned: Planned,
+    { won, record: claimed }: Claimed,
+    snapshot?: string,
+  ): Promise<RequestRecord> {
+    if (!won) return claimed;
+    const { record } = planned;
+    const { config } = parts.rules();
+    if (isRestore(record)) return keep(record, await restore(config, record, planned.args));
+    const { report, late } = await asStep(config, record, snapshot, () =>
+      send(parts, planned, {
+        caller: parts.callerOf(record.id),
+        sendBy: claimed.claim?.sendBy,
+        again: () => ledger.extendClaim(record, timing().send_by),
+      }),
+    );
+    const looks = needsLook(planned, report);
+    const ended = await keep(record, looks ? { ...report, lookWithinMs: LOOK_WAIT_MS } : report);
+    late
+      ?.then((lateReport) => (lateReport.outcome === report.outcome ? undefined : keep(record, lateReport)))
+      .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));
+    return looks ? ledger.recordLook(record, await lookAfterWrite(parts, planned, report)) : ended;
+  }
+
+  async function executeJustJudged(record: RequestRecord, { planned, assessment, asking }: JustJudged) {
+    if (whyNotHere(record)) return ledger.recordVerdict(record, assessment, asking);
+    const terms = termsOf(planned, planned.plan.charges);
+    const claimed = await ledger.recordVerdictAndClaim(record, assessment, asking, terms);
+    return sendClaimed({ ...planned, record: claimed.record }, claimed);
+  }
+
+  async function execute(record: RequestRecord, justJudged?: JustJudged): Promise<RequestRecord> {
+    if (justJudged) return executeJustJudged(record, justJudged);
     if (record.status === 'executing') return ledger.abandonClaim(record, timing().probe);
-    if (record.status !== 'approved' || record.executor === 'client') return undefined;
+    if (record.status !== 'approved' || record.executor === 'client') return record;
     const { verdict } = record;
     const planned = plannedOf(record, await ledger.loadPayload(record.id));
     if (!planned) throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);
@@ -67,36 +113,13 @@ export function makeExecute(parts: ExecutingParts) {
       await leaveIfBehind(ledger, checkedBy, record);
       return ledger.halt(record, checked.halt);
     }
-    if (parts.closing.aborted)
-      throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
-    // Only the node that runs a server hears its late reply.
-    if (!parts.placement.isHere(record.server))
-      throw new Fault(
-        'gateway',
-        `Another node runs ${record.server} now, so this one leaves the call to it.`,
-      );
-    const { won, record: claimed } = await ledger.claim(
-      record,
-      claimTerms(planned, checked.charges, timing().send_by),
+    const elsewhere = whyNotHere(record);
+    if (elsewhere) throw new Fault('gateway', elsewhere);
+    return sendClaimed(
+      planned,
+      await ledger.claim(record, termsOf(planned, checked.charges)),
+      checked.snapshot,
     );
-    if (!won) return undefined;
-
-    const { config } = parts.rules();
-    if (isRestore(record)) return keep(record, await restore(config, record, planned.args));
-    const { report, late } = await asStep(config, record, checked.snapshot, () =>
-      send(parts, planned, {
-        caller: parts.callerOf(record.id),
-        sendBy: claimed.claim?.sendBy,
-        again: () => ledger.extendClaim(record, timing().send_by),
-      }),
-    );
-    const looks = needsLook(planned, report);
-    await keep(record, looks ? { ...report, lookWithinMs: LOOK_WAIT_MS } : report);
-    if (looks) await ledger.recordLook(record, await lookAfterWrite(parts, planned, report));
-    late
-      ?.then((lateReport) => (lateReport.outcome === report.outcome ? undefined : keep(record, lateReport)))
-      .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));
-    return undefined;
   }
 
   // So a claim that this very process is still sending is never called lost.

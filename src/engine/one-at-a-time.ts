@@ -1,14 +1,18 @@
 import type { RequestRecord } from '../core/record.js';
 
 /** A second try at a request joins the one that this process is still making. */
-export function oneAtATime<T>(step: (record: RequestRecord) => Promise<T>) {
+export function oneAtATime<T, Rest extends unknown[]>(
+  step: (record: RequestRecord, ...rest: Rest) => Promise<T>,
+) {
   const inFlight = new Map<string, Promise<T>>();
   return {
-    run: (record: RequestRecord): Promise<T> => {
-      const running = inFlight.get(record.id) ?? step(record).finally(() => inFlight.delete(record.id));
+    run: (record: RequestRecord, ...rest: Rest): Promise<T> => {
+      const running =
+        inFlight.get(record.id) ?? step(record, ...rest).finally(() => inFlight.delete(record.id));
       inFlight.set(record.id, running);
       return running;
     },
+    isRunning: ({ id }: RequestRecord) => inFlight.has(id),
     idle: () => Promise.allSettled(inFlight.values()),
   };
 }

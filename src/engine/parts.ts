@@ -18,6 +18,8 @@ export interface Rules {
 }
 
 export interface Placement {
+  /** The task queue that only this process serves. */
+  ownQueue?: string;
   /** The task queue of the node that holds this server's state. Undefined where any node will do. */
   queueFor(server: string): string | undefined;
   isHere(server: string): boolean;

@@ -1,8 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { atTime } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
+import { messageOf } from '../core/result.js';
 import { dueStepsOf, isUnsettled } from '../core/schedule.js';
 import type { Agenda, Step, Task } from '../core/steps.js';
+import { createBriefly } from './briefly.js';
 import { confirm } from './confirm.js';
 import { makeExecute } from './execute.js';
 import { judge } from './judge.js';
@@ -11,19 +12,37 @@ import { notify } from './notify.js';
 import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
 import { purge } from './purge.js';
+import { deliverWebhooks } from './webhooks.js';
 
-/** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */ import { deliverWebhooks } from './webhooks.js';
-
+/** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
 const STEP_MS_MAX = 600_000;
 /** The first send and two resends, where those are harmless. */
 const SENDS_MAX = 3;
-/** A local activity holds one of the few workflow task slots, so slower judging goes on as a step of its own. */
-const LOCAL_JUDGING_MS_MAX = 250;
+
+const isDue = (record: RequestRecord, step: Step): boolean =>
+  dueStepsOf(record).some((each) => each.step === step && each.at <= Date.now());
+
+const senderOf = (record: RequestRecord) => (record.status === 'executing' ? record.claim.sender : undefined);
 
 /** What a run asks of the engine. Each answer says what is next, and each call is safe to repeat. */
 export function createSteps(parts: Parts) {
-  const { ledger, placement } = parts;
+  const { ledger, placement, logger } = parts;
+  const execute = makeExecute(parts);
   const { catching, reroute } = createHandovers();
+  const executeOrLeave = catching(execute.run);
+  const judging = oneAtATime((found, sendAtOnce?: typeof execute.run) =>
+    catching((record) => judge(parts, record, sendAtOnce))(found),
+  );
+  const briefly = createBriefly((record, error) =>
+    logger.error({ id: record.id, cause: messageOf(error) }, 'a step failed, and will be tried again'),
+  );
+
+  function queueFor(record: RequestRecord, step: Step): string | undefined {
+    if (step === 'notify') return undefined;
+    // Work that is under way is joined where it is.
+    const isUnderWay = judging.isRunning(record) || execute.isRunning(record);
+    return senderOf(record) ?? (isUnderWay ? placement.ownQueue : placement.queueFor(record.server));
+  }
 
   function taskFor(record: RequestRecord, step: Step): Task {
     const { servers, timing } = parts.rules().config;
@@ -31,17 +50,18 @@ export function createSteps(parts: Parts) {
     return {
       step,
       requestId: record.id,
-      timeoutMs: STEP_MS_MAX + (step === 'execute' ? callMs * SENDS_MAX : 0),
+      timeoutMs: STEP_MS_MAX + (step === 'execute' || step === 'judge' ? callMs * SENDS_MAX : 0),
       heartbeatMs: timing.heartbeat,
-      queue: step === 'notify' ? undefined : placement.queueFor(record.server),
+      queue: queueFor(record, step),
     };
   }
 
-  async function agendaOf(hash: string, unsettled: RequestRecord[]): Promise<Agenda> {
+  async function agendaOf(hash: string, records: RequestRecord[]): Promise<Agenda> {
     const now = Date.now();
+    const unsettled = records.filter(isUnsettled);
     const dueSteps = unsettled.flatMap((record) => dueStepsOf(record).map((each) => ({ ...each, record })));
     const waits = dueSteps.filter(({ at, step }) => at > now || !step).map(({ at }) => Math.max(1, at - now));
-    const latest = unsettled[0] ?? (await ledger.latestUnder(hash));
+    const latest = unsettled[0] ?? records[0] ?? (await ledger.latestUnder(hash));
     return reroute({
       latest: latest ? { requestId: latest.id, status: latest.status } : null,
       unsettled: unsettled.length,
@@ -50,26 +70,39 @@ export function createSteps(parts: Parts) {
     });
   }
 
-  const judging = oneAtATime(catching((record) => judge(parts, record)));
-  const judgeBriefly = (record: RequestRecord) =>
-    Promise.race([judging.run(record), sleep(LOCAL_JUDGING_MS_MAX, record, { ref: false })]);
-
-  async function advance(hash: string, runId?: string): Promise<Agenda> {
-    const unsettled: RequestRecord[] = [];
-    for (const stored of await ledger.unsettledUnder(hash)) {
-      const found = { runId, ...stored };
-      const record = atTime(found, Date.now()) === found ? found : await ledger.applyClock(found);
-      unsettled.push(
-        record.status === 'received' && placement.isHere(record.server) ? await judgeBriefly(record) : record,
-      );
-    }
-    return agendaOf(hash, unsettled.filter(isUnsettled));
+  async function judgeAndSend(found: RequestRecord): Promise<RequestRecord> {
+    const record = found.status === 'received' ? await judging.run(found, execute.run) : found;
+    const sends = record.status === 'approved' && isDue(record, 'execute') && !parts.closing.aborted;
+    return sends ? executeOrLeave({ runId: found.runId, ...record }) : record;
   }
 
-  const execute = makeExecute(parts);
+  /** Takes a request as far as this node can in a moment. Gives nothing if the work is still going on. */
+  async function moveOn(found: RequestRecord, silent: string[]): Promise<RequestRecord | undefined> {
+    const record = atTime(found, Date.now()) === found ? found : await ledger.applyClock(found);
+    if (judging.isRunning(record) || execute.isRunning(record)) return record;
+    const sender = senderOf(record);
+    if (sender !== undefined && (sender === placement.ownQueue || silent.includes(sender)))
+      return execute.run(record);
+    const canMove =
+      (record.status === 'received' || record.status === 'approved') && placement.isHere(record.server);
+    return canMove ? briefly(record, judgeAndSend(record)) : record;
+  }
+
+  /** `silent` names the queues on which a step has just timed out: a claim that was made there is lost. */
+  async function advance(hash: string, runId?: string, silent: string[] = []): Promise<Agenda> {
+    const stored = await ledger.unsettledUnder(hash);
+    const moved = await Promise.all(stored.map((record) => moveOn({ runId, ...record }, silent)));
+    return agendaOf(
+      hash,
+      moved.every((record) => record !== undefined) ? moved : await ledger.unsettledUnder(hash),
+    );
+  }
+
   const work: Record<Step, (record: RequestRecord) => Promise<unknown>> = {
-    judge: judging.run,
-    execute: catching(execute.run),
+    judge: (record) => judging.run(record),
+    // Another process may still be sending it. The next agenda goes there to find out.
+    execute: async (record) =>
+      (senderOf(record) ?? placement.ownQueue) === placement.ownQueue && executeOrLeave(record),
     confirm: (record) => confirm(parts, record),
     purge: (record) => purge(parts, record),
     notify: (record) => notify(parts, record),
@@ -79,8 +112,7 @@ export function createSteps(parts: Parts) {
   async function perform(step: Step, requestId: string, runId?: string): Promise<Agenda> {
     const record = await ledger.loadRecord(requestId);
     if (!record) return { latest: null, unsettled: 0, tasks: [], waitMs: null };
-    if (dueStepsOf(record).some((each) => each.step === step && each.at <= Date.now()))
-      await work[step]({ runId, ...record });
+    if (isDue(record, step)) await work[step]({ runId, ...record });
     return agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
   }
 

@@ -21,7 +21,7 @@ import { holderOf } from './authority/effect-keys.js';
 import { endReplacedAuthority } from './authority/replaced-tokens.js';
 import { findSignIn, keepSignIn, takeSignIn } from './authority/sign-ins.js';
 import { backlogInSight, trendsInSight } from './history/sight.js';
-import { claim, extendClaim } from './requests/claims.js';
+import { claim, extendClaim, recordVerdictAndClaim } from './requests/claims.js';
 import { createCondition, RESTORE_AND_RECOVER } from './database/condition.js';
 import type { Dialect } from './database/dialect.js';
 import { createFeed } from './database/feed.js';
@@ -194,7 +194,7 @@ export async function openLedger(options: LedgerOptions) {
     feed,
     log: eachAfter(fastReads.flush, createReceiptLog(store)),
     secrets: createSecrets(store, config),
-    ...bindAll(claiming, { claim, extendClaim }),
+    ...bindAll(claiming, { claim, extendClaim, recordVerdictAndClaim }),
     // The call has run, and its caller should hear the result even from a ledger that has been shut since.
     ...bindAll(unguarded, { recordReply }),
     ...bindAll(store, {

@@ -130,6 +130,26 @@ test('a signal sent straight to Temporal approves nothing', async () => {
   expect(mock.calls('refund', { charge: 'forged' })).toEqual([]);
 });
 
+test('a quick allowed write is sent inside the first workflow task, and a slow one is joined by an activity', async () => {
+  const temporal = await gateway.temporal();
+  async function activitiesOf(args) {
+    const { body } = await gateway.agent().submit('pay', 'charge', args);
+    expect([body.status, mock.calls('charge', { charge: args.charge }).length]).toEqual(['succeeded', 1]);
+    await temporal.workflow.getHandle(body.hash).result();
+    const events = await historyOf(temporal, body.hash);
+    return {
+      events: events.length,
+      activities: events.filter((event) => event.activityTaskScheduledEventAttributes).length,
+    };
+  }
+  // On a busy machine any one call can be slow.
+  let tries = 0;
+  await eventually(async () => (await activitiesOf({ charge: `quick-${tries++}`, amount: 1 })).events === 7);
+  expect(
+    (await activitiesOf({ charge: 'slow', amount: 1, fault: { after: 600 } })).activities,
+  ).toBeGreaterThan(0);
+});
+
 test('a run is found in Temporal by server, tool, agent and status', async () => {
   const { id, hash } = await pending('refund', { charge: 'findable', amount: 1 });
   const temporal = await gateway.temporal();

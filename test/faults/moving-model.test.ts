@@ -120,6 +120,9 @@ async function createWorld(seen) {
 
   async function start() {
     ({ gate, steps } = inProcessNode(rig.ledger, upstreams, () => rules));
+    rig.ledger.feed.changes.on(({ id, status }) => {
+      if (status === 'executing') running = requests.find((each) => each.id === id);
+    });
     await rig.ledger.keepWitness();
     await reload();
     await mintHelper();
@@ -167,11 +170,11 @@ async function createWorld(seen) {
       const { status } = (await gate.status(await agent(), request.id)).value.request;
       request.heard ||= !isOpen(status) || undefined;
     }),
-    run: on(async ({ hash }) => {
-      for (const { step, requestId } of (await steps.advance(hash)).tasks) {
-        running = requests.find(({ id }) => id === requestId);
+    run: on(async ({ id, hash }, which) => {
+      // As on a node that judged it, and died before the claim.
+      if (which % 4 === 0) return steps.perform('judge', id);
+      for (const { step, requestId } of (await steps.advance(hash)).tasks)
         await steps.perform(step, requestId);
-      }
     }),
     async approve() {
       for (const { id } of (await gate.list(APPROVER, { status: 'pending' })).value.items)

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Context } from '@temporalio/activity';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { pino } from 'pino';
@@ -56,6 +57,20 @@ test('a failed step is never retried blindly: the ledger is asked first', async 
   };
   expect(await run({ advance, execute })).toEqual({ requestId: 'r1', status: 'succeeded' });
   expect(steps).toEqual(['advance', 'execute', 'advance']);
+});
+
+test('the engine hears of a queue on which a step has timed out, and of no other failure', async () => {
+  const heard = [];
+  const on = (queue) => ({
+    ...agenda('executing'),
+    tasks: [{ ...task('execute'), heartbeatMs: 500, queue }],
+  });
+  const advance = async (_hash, silent) => {
+    const { taskQueue } = Context.current().info;
+    return [on(taskQueue), on('a dead node')][heard.push(silent) - 1] ?? agenda('succeeded');
+  };
+  await run({ advance, execute: () => Promise.reject(new Error('The ledger is down')) });
+  expect(heard).toEqual([undefined, undefined, ['a dead node']]);
 });
 
 test('a slow Slack post holds up neither the timer nor the call', async () => {

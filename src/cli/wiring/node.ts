@@ -91,7 +91,7 @@ export async function startNode({
   }
   const placement = modules.isPostgres(first.ledger)
     ? await modules.joinCluster({ ledger, config, role, logger })
-    : modules.singleNode(role !== 'front');
+    : modules.singleNode(first, role);
   lifetime.onStop(() => placement.close());
   const { ownQueue } = placement;
   const reporter = await modules.reportConfig({ ledger, config: config(), role, ownQueue, logger });
@@ -106,7 +106,12 @@ export async function startNode({
   setMaxListeners(0, givingUp.signal, lifetime.stopping);
   const turns = createTurns();
   const callers = modules.createCallers();
-  const runs = modules.createRuns({ temporal, taskQueue: first.temporal.task_queue, logger });
+  const runs = modules.createRuns({
+    temporal,
+    taskQueue: first.temporal.task_queue,
+    heartbeatMs: () => config().timing.heartbeat,
+    logger,
+  });
   const runsPage =
     temporal.uiUrl &&
     `${temporal.uiUrl}/namespaces/${encodeURIComponent(first.temporal.namespace)}/workflows`;
@@ -155,7 +160,7 @@ export async function startNode({
   async function drain(): Promise<void> {
     const longestMs = Math.max(0, ...config().servers.map(({ timeout }) => timeout)) + DRAIN_MARGIN_MS;
     const deadline = after(longestMs, () => givingUp.abort());
-    const stopped = worker?.close();
+    const stopped = worker?.close(steps.idle());
     await steps.idle();
     await afterDrain?.();
     await Promise.race([stopped, sleep(TEMPORAL_FAREWELL_MS, undefined, { ref: false })]);

@@ -68,28 +68,35 @@ async function ask(
 
 /** Freezes the plan, and moves a received request on: to `approved`, to `pending`, or to its end. */
 export const recordVerdict = (store: Store, ref: RequestRef, assessment: Assessment, asking: Asking) =>
-  changeInRun(store, ref, async (tx, before): Promise<RequestRecord> => {
-    if (before.status !== 'received') return before;
-    const { profile, verdict, summary, targets } = assessment;
-    const expiresAt = reversedBy(before) ? before.expiresAt : tx.now + verdict.rule.expiresMs;
-    const record: Approved = { ...before, ...profile, status: 'approved', verdict, expiresAt };
-    const others = othersAround(tx, record, assessment.judged.plan?.charges ?? []);
-    const need = await needOf(record, assessment, others, tx.now);
+  changeInRun(store, ref, (tx, before) => recordVerdictIn(tx, before, assessment, asking));
 
-    let after: RequestRecord = record;
-    let { judged } = assessment;
-    if (need.to === 'stop') {
-      after = stop({ ...record, loginUrl: need.loginUrl }, need.status, need.reason, tx.now);
-      judged = { ...judged, detail: need.detail };
-    } else if (need.to === 'ask') {
-      after = await ask(tx, { ...record, reason: need.reason }, asking, others, need, judged);
-      judged = { ...judged, detail: need.detail ?? judged.detail };
-    }
-    await noteDecision(tx, after, assessment.matched, after.reason ?? assessment.reason);
-    const saved = await save(tx, before, after, { payload: { judged }, summary, targets });
-    if (isUnclaimed(saved)) await withdrawOlder(tx, saved);
-    return saved;
-  });
+export async function recordVerdictIn(
+  tx: Tx,
+  before: RequestRecord,
+  assessment: Assessment,
+  asking: Asking,
+): Promise<RequestRecord> {
+  if (before.status !== 'received') return before;
+  const { profile, verdict, summary, targets } = assessment;
+  const expiresAt = reversedBy(before) ? before.expiresAt : tx.now + verdict.rule.expiresMs;
+  const record: Approved = { ...before, ...profile, status: 'approved', verdict, expiresAt };
+  const others = othersAround(tx, record, assessment.judged.plan?.charges ?? []);
+  const need = await needOf(record, assessment, others, tx.now);
+
+  let after: RequestRecord = record;
+  let { judged } = assessment;
+  if (need.to === 'stop') {
+    after = stop({ ...record, loginUrl: need.loginUrl }, need.status, need.reason, tx.now);
+    judged = { ...judged, detail: need.detail };
+  } else if (need.to === 'ask') {
+    after = await ask(tx, { ...record, reason: need.reason }, asking, others, need, judged);
+    judged = { ...judged, detail: need.detail ?? judged.detail };
+  }
+  await noteDecision(tx, after, assessment.matched, after.reason ?? assessment.reason);
+  const saved = await save(tx, before, after, { payload: { judged }, summary, targets });
+  if (isUnclaimed(saved)) await withdrawOlder(tx, saved);
+  return saved;
+}
 
 /** An allowed direct read that the caller runs, from its arrival to its verdict, in one transaction. */
 export const recordAllowedRead = (

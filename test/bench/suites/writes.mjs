@@ -15,13 +15,13 @@ export async function writes({ defer, size }) {
       target('allowed write p50 / empty workflow', {
         value: one['allowed write'].p50,
         baseline: one['empty workflow'].p50,
-        atMost: 2.5,
+        atMost: 1.6,
       }),
       target('writes a second, 16 callers / empty workflows', {
         value: many['allowed write'].perSecond,
         baseline: many['empty workflow'].perSecond,
         unit: '/s',
-        atLeast: 0.4,
+        atLeast: 0.6,
       }),
     ],
   };
