@@ -212,12 +212,13 @@ describe('install', () => {
   afterAll(() => cli(repo, 'stop'));
 
   test('one command makes a config, starts the gateway and guards the client, until stop', async () => {
-    expect((await cli(repo, 'hook', 'install', 'claude')).stdout).toContain('Countersign is ready');
+    const { stdout } = await cli(repo, 'hook', 'install', 'claude');
+    expect(stdout).toContain('Countersign is ready');
+    expect(readFileSync(/Wrote (.*\.yaml)\./.exec(stdout)[1], 'utf8')).toContain('reads: fast');
     const status = JSON.parse((await cli(join(repo, 'src'), 'status', '--json')).stdout);
     expect(status).toMatchObject({ pending: 0, hooks: [join(home, '.claude/settings.json')] });
     expect(status.state.startsWith(join(home, '.local/state/countersign'))).toBe(true);
     expect((await cli(repo, 'serve', '--background')).stdout).toContain('already running');
-    expect(readFileSync(status.config, 'utf8')).toContain('reads: fast');
 
     const [{ command }] = JSON.parse(readFileSync(status.hooks[0], 'utf8')).hooks.PreToolUse[0].hooks;
     const input = JSON.stringify({
