@@ -56,7 +56,8 @@ import { startPurge } from './requests/reversals.js';
 import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
 import { applyClock, update } from './requests/save.js';
 import { createSecrets } from './secrets/secrets.js';
-import { createStore, type LogSigning, type Store } from './database/store.js';
+import type { LogSigning, Store } from './database/store.js';
+import { createWriter } from './database/writer.js';
 import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
 import { historyOf, loadSeen, overwrittenBy } from './history/targets.js';
@@ -154,7 +155,11 @@ export async function openLedger(options: LedgerOptions) {
     },
   };
   const feed = createFeed();
-  const unguarded = createStore({ db, dialect, signing, feed, clock, webhooks });
+  const unguarded: Store = {
+    db,
+    signing,
+    write: createWriter({ db, dialect, signing, feed, clock, webhooks }),
+  };
   const evidence = {
     state: config.state,
     witness: witnessFile(config.state, dialect),

@@ -3,6 +3,7 @@ import { formatDuration, isoTime } from '../../core/duration.js';
 import { hashJson } from '../../core/hash.js';
 import type { Budget, Charge, Excess, Overrun } from '../../core/judgement.js';
 import type { BudgetView } from '../../core/views.js';
+import { command, pick, statement } from '../database/statement.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
 
@@ -23,17 +24,37 @@ const chargesAfter = (db: Db, pool: string, after: number) =>
     .where('returned', '=', 0)
     .where('charged_at', '>', after);
 
+const selectCrossing = statement((db, { pool, low, high }: { pool: string; low: number; high: number }) =>
+  chargesAfter(db, pool, low).where('charged_at', '<=', high),
+);
+
 /** A pool keeps its sum from `counted_from` on, so moving the window reads only the charges that cross its edge. */
-async function usedSince(db: Db, pool: Pool | undefined, from: number): Promise<Decimal> {
+async function usedSince(
+  db: Db,
+  pool: Pick<Pool, 'pool' | 'used' | 'counted_from'> | undefined,
+  from: number,
+): Promise<Decimal> {
   if (!pool) return new Exact(0);
   const [low, high] = [Math.min(from, pool.counted_from), Math.max(from, pool.counted_from)];
-  const crossing = await chargesAfter(db, pool.pool, low).where('charged_at', '<=', high).execute();
+  const crossing = await selectCrossing(db, { pool: pool.pool, low, high });
   const sum = crossing.reduce((total, { amount }) => total.plus(amount), new Exact(0));
   return from > pool.counted_from ? new Exact(pool.used).minus(sum) : new Exact(pool.used).plus(sum);
 }
 
-const loadPool = (db: Db, pool: string) =>
-  db.selectFrom('pools').selectAll().where('pool', '=', pool).executeTakeFirst();
+const selectPool = statement((db, { pool }: { pool: string }) =>
+  db.selectFrom('pools').select(['pool', 'used', 'counted_from']).where('pool', '=', pool),
+);
+
+const loadPool = async (db: Db, pool: string) => (await selectPool(db, { pool })).at(0);
+
+/** What each charge's pool has used in its window. The pools are asked together. */
+const usedBefore = (tx: Tx, charges: Charge[]) =>
+  Promise.all(
+    charges.map(async (charge) => ({
+      charge,
+      used: await usedSince(tx.db, await loadPool(tx.db, poolOf(charge)), tx.now - charge.perMs),
+    })),
+  );
 
 async function whenItFits(db: Db, charge: Charge, shortfall: Decimal, now: number): Promise<string> {
   if (new Exact(charge.amount).greaterThan(charge.limit))
@@ -58,9 +79,8 @@ export async function lockPools(tx: Tx, charges: Charge[]): Promise<void> {
 /** The budgets that these charges would overrun. If some deny, only those. */
 export async function findOverrun(tx: Tx, charges: Charge[]): Promise<Overrun | undefined> {
   const found: (Excess & Pick<Overrun, 'over' | 'detail'>)[] = [];
-  for (const charge of charges) {
+  for (const { charge, used } of await usedBefore(tx, charges)) {
     const { budget, grant, amount, over } = charge;
-    const used = await usedSince(tx.db, await loadPool(tx.db, poolOf(charge)), tx.now - charge.perMs);
     const room = new Exact(charge.limit).minus(used);
     if (room.greaterThanOrEqualTo(amount)) continue;
     const left = Exact.max(room, 0);
@@ -82,6 +102,19 @@ export async function findOverrun(tx: Tx, charges: Charge[]): Promise<Overrun | 
   };
 }
 
+const upsertPool = command((db, pool: Pool) => {
+  const state = pick(pool, ['label', 'ceiling', 'per_ms', 'used', 'counted_from', 'charged_at']);
+  return db
+    .insertInto('pools')
+    .values({ ...pick(pool, ['pool', 'budget', 'grant_id']), ...state })
+    .onConflict((conflict) => conflict.column('pool').doUpdateSet(state));
+});
+const insertCharge = command((db, charge: Omit<Tables['charges'], 'returned'>) =>
+  db
+    .insertInto('charges')
+    .values({ ...pick(charge, ['request_id', 'pool', 'amount', 'charged_at']), returned: 0 }),
+);
+
 /** The pools must be locked. `mask` hides redacted arguments in a pool's label. */
 export async function chargeAll(
   tx: Tx,
@@ -89,39 +122,29 @@ export async function chargeAll(
   charges: Charge[],
   mask: (text: string) => string,
 ) {
-  for (const charge of charges) {
+  for (const { charge, used } of await usedBefore(tx, charges)) {
     const pool = poolOf(charge);
-    const from = tx.now - charge.perMs;
-    const used = (await usedSince(tx.db, await loadPool(tx.db, pool), from)).plus(charge.amount).toFixed();
-    const state = {
+    await upsertPool(tx.db, {
+      pool,
+      budget: charge.budget,
+      grant_id: charge.grant ?? null,
       label: mask(charge.label ?? charge.each),
       ceiling: charge.limit,
       per_ms: charge.perMs,
-      used,
-      counted_from: from,
+      used: used.plus(charge.amount).toFixed(),
+      counted_from: tx.now - charge.perMs,
       charged_at: tx.now,
-    };
-    await tx.db
-      .insertInto('pools')
-      .values({
-        pool,
-        budget: charge.budget,
-        grant_id: charge.grant ?? null,
-        ...state,
-      })
-      .onConflict((conflict) => conflict.column('pool').doUpdateSet(state))
-      .execute();
-    await tx.db
-      .insertInto('charges')
-      .values({ request_id: requestId, pool, amount: charge.amount, charged_at: tx.now, returned: 0 })
-      .execute();
+    });
+    await insertCharge(tx.db, { request_id: requestId, pool, amount: charge.amount, charged_at: tx.now });
   }
 }
 
 /** Gives a request's charges back, or takes them again when a late reply shows that it did run. */
 export async function setReturned(tx: Tx, requestId: string, returned: boolean): Promise<void> {
   const mine = tx.db.selectFrom('charges').selectAll().where('request_id', '=', requestId);
-  for (const charge of await mine.where('returned', '!=', Number(returned)).orderBy('pool').execute()) {
+  const charges = await mine.where('returned', '!=', Number(returned)).orderBy('pool').execute();
+  if (charges.length === 0) return;
+  for (const charge of charges) {
     await tx.lock(`pool:${charge.pool}`);
     const pool = await loadPool(tx.db, charge.pool);
     if (pool && charge.charged_at > pool.counted_from) {

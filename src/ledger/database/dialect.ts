@@ -20,6 +20,8 @@ export interface Dialect {
   file?: LedgerFile;
   /** Whether this error says that stored data is corrupt. */
   isDamage(error: unknown): boolean;
+  /** Whether this error, from a commit, says for certain that nothing was committed. */
+  isRefusal(error: unknown): boolean;
   /** False where other programs may keep tables in other schemas of the same database. */
   ownsDatabase: boolean;
   serialKey: string;
@@ -28,9 +30,11 @@ export interface Dialect {
   textIndex: TextIndex;
   appendOnly: (table: string, key: string) => string[];
   /** Held until the transaction ends. */
-  lock(tx: Kysely<Tables>, name: string, mode?: 'shared'): Promise<void>;
+  lock(tx: Kysely<Tables>, name: string): Promise<unknown>;
+  /** The same, but only the next statement waits for it. Absent where one writer holds everything. */
+  lockAhead?: (tx: Kysely<Tables>, name: string, mode?: 'shared') => Promise<unknown>;
   /** Tells other nodes, when the transaction commits. */
-  announce(tx: Kysely<Tables>, changes: Change[]): Promise<void>;
+  announce(tx: Kysely<Tables>, changes: Change[]): Promise<unknown>;
   /** Hears other nodes. Returns the way to stop. */
   listen(onChange: (change: Change) => void, onMail: (recipient: string) => void): () => Promise<void>;
 }

@@ -15,10 +15,15 @@ import { SQLITE_TEXT_INDEX } from './text-index.js';
 const BUSY_MS_MAX = 2000;
 const STATEMENTS_MAX = 500;
 
+interface Transaction {
+  begun: boolean;
+}
+
 /** Takes the write lock at the start, so that what a transaction reads is still true when it writes. */
 class ImmediateDriver extends SqliteDriver {
   constructor(
     config: SqliteDialectConfig,
+    private readonly transaction: Transaction,
     private readonly afterCommit: () => void,
   ) {
     super(config);
@@ -26,10 +31,12 @@ class ImmediateDriver extends SqliteDriver {
 
   override async commitTransaction(connection: DatabaseConnection): Promise<void> {
     await super.commitTransaction(connection);
+    this.transaction.begun = false;
     this.afterCommit();
   }
 
   override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
+    this.transaction.begun = false;
     // On a full disk SQLite has rolled back already, and its complaint about that would hide the cause.
     await super.rollbackTransaction(connection).catch((error: unknown) => {
       if ((error as { code?: unknown }).code !== 'SQLITE_ERROR') throw error;
@@ -38,10 +45,11 @@ class ImmediateDriver extends SqliteDriver {
 
   override async beginTransaction(connection: DatabaseConnection): Promise<void> {
     await connection.executeQuery(CompiledQuery.raw('begin immediate'));
+    this.transaction.begun = true;
   }
 }
 
-function open(file: string) {
+function open(file: string, transaction: Transaction) {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   // SQLite gives its side files the mode of this one.
   closeSync(openSync(file, 'a', 0o600));
@@ -53,6 +61,9 @@ function open(file: string) {
   return {
     close: () => database.close(),
     prepare(text: string) {
+      // After some errors SQLite rolls back unasked, and would commit each further statement on its own.
+      if (transaction.begun && !database.inTransaction)
+        throw new Error('SQLite has rolled the transaction back.');
       if (statements.size >= STATEMENTS_MAX) statements.clear();
       const statement = statements.get(text) ?? database.prepare(text);
       statements.set(text, statement);
@@ -62,16 +73,18 @@ function open(file: string) {
 }
 
 export function sqliteDialect(file: string): Dialect {
-  const config = { database: () => Promise.resolve(open(file)) };
+  const transaction = { begun: false };
+  const config = { database: () => Promise.resolve(open(file, transaction)) };
   const kysely = new SqliteDialect(config);
   const watched = watchFile(file);
-  kysely.createDriver = () => new ImmediateDriver(config, () => watched.noteOwnWrite());
+  kysely.createDriver = () => new ImmediateDriver(config, transaction, () => watched.noteOwnWrite());
   const refusal = (table: string) => `begin select raise(abort, '${table} is append-only'); end`;
   return {
     kysely,
     place: file,
     file: watched,
     isDamage: isSqliteDamage,
+    isRefusal: (error) => (error as { code?: unknown }).code === 'SQLITE_FULL',
     ownsDatabase: true,
     serialKey: 'integer primary key',
     scratchTable: 'table',

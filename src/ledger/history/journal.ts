@@ -2,13 +2,13 @@ import { isoTime } from '../../core/duration.js';
 import type { JsonObject } from '../../core/json.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { EventView } from '../../core/views.js';
-import { pick, statement } from '../database/statement.js';
+import { command, pick } from '../database/statement.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
 
 const EVENTS_MAX = 1000;
 
-const insertEvent = statement((db, event: Omit<Tables['events'], 'id'>) =>
+const insertEvent = command((db, event: Omit<Tables['events'], 'id'>) =>
   db.insertInto('events').values(pick(event, ['created_at', 'request_id', 'type', 'data_json'])),
 );
 
@@ -61,7 +61,7 @@ export async function journal(
   }
 }
 
-const insertDecision = statement((db, decision: Omit<Tables['decisions'], 'id'>) =>
+const insertDecision = command((db, decision: Omit<Tables['decisions'], 'id'>) =>
   db
     .insertInto('decisions')
     .values(

@@ -12,19 +12,19 @@ import {
   type ReadNode,
   rootHash,
 } from '../../receipts/merkle.js';
-import { pick, statement } from '../database/statement.js';
+import { command, pick, statement } from '../database/statement.js';
 import type { Db, Store, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
 
 const HASH_BYTES = 32;
 
 const selectLast = statement((db) =>
-  db.selectFrom('receipts').select('log_index').orderBy('log_index', 'desc').limit(1),
+  db.selectFrom('receipts').select(['log_index', 'subtrees']).orderBy('log_index', 'desc').limit(1),
 );
 const selectSubtrees = statement((db, { leaf }: { leaf: number }) =>
   db.selectFrom('receipts').select('subtrees').where('log_index', '=', leaf),
 );
-const insertReceipt = statement((db, receipt: Tables['receipts']) =>
+const insertReceipt = command((db, receipt: Tables['receipts']) =>
   db.insertInto('receipts').values(pick(receipt, ['log_index', 'request_id', 'envelope_json', 'subtrees'])),
 );
 
@@ -34,10 +34,10 @@ export const sizeOf = async (db: Db): Promise<number> => ((await selectLast(db, 
 
 /** Each leaf's row holds the hashes of the complete subtrees that end at it, lowest first. */
 const nodesIn =
-  (db: Db): ReadNode =>
+  (db: Db, atHand?: { log_index: number; subtrees: string }): ReadNode =>
   async (level, index) => {
     const leaf = (index + 1) * 2 ** level - 1;
-    const [row] = await selectSubtrees(db, { leaf });
+    const [row] = leaf === atHand?.log_index ? [atHand] : await selectSubtrees(db, { leaf });
     if (!row)
       throw new Fault('ledger', `Receipt ${leaf} is missing from the log. Restore the ledger from a backup.`);
     return Buffer.from(row.subtrees, 'base64').subarray(level * HASH_BYTES, (level + 1) * HASH_BYTES);
@@ -63,7 +63,8 @@ export async function appendStatement(
   predicateAt: (log: { origin: string; index: number }) => ReceiptPredicate,
 ): Promise<number> {
   await tx.lock('receipts');
-  const index = await sizeOf(tx.db);
+  const [last] = await selectLast(tx.db, {});
+  const index = (last?.log_index ?? -1) + 1;
   const signer = tx.signing.signer();
   const predicate = predicateAt({ origin: tx.signing.origin, index });
   const envelope = signer.signReceipt(subjectHash, predicate);
@@ -72,7 +73,11 @@ export async function appendStatement(
     await recordKey(tx.db, key, tx.now);
     tx.afterCommit.push(() => tx.signing.recordedKeys.add(key.keyid));
   }
-  const subtrees = await appendLeaf(index, leafHash(Buffer.from(envelope.payload, 'base64')), nodesIn(tx.db));
+  const subtrees = await appendLeaf(
+    index,
+    leafHash(Buffer.from(envelope.payload, 'base64')),
+    nodesIn(tx.db, last),
+  );
   await insertReceipt(tx.db, {
     log_index: index,
     request_id: predicate.request_id,

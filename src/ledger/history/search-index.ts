@@ -4,7 +4,7 @@ import type { Payload, RequestRecord } from '../../core/record.js';
 import { type NamedTarget, searchText } from '../../core/search-text.js';
 import { createRedactor, MASK } from '../../policy/redact.js';
 import { readMeta, writeMeta } from '../database/migrations.js';
-import { statement } from '../database/statement.js';
+import { command } from '../database/statement.js';
 import type { Db, Store } from '../database/store.js';
 import { loadPayload, recordOf } from '../requests/rows.js';
 
@@ -43,14 +43,14 @@ function entryOf(record: RequestRecord, { payload: { sent, judged } = {}, summar
 
 const seqOf = (db: Db, id: string) => db.selectFrom('requests').select('seq').where('id', '=', id);
 
-const insertEntry = statement((db, { id, text, targets }: { id: string; text: string; targets: string }) =>
+const insertEntry = command((db, { id, text, targets }: { id: string; text: string; targets: string }) =>
   db
     .insertInto('search')
     .values({ seq: seqOf(db, id), text, targets })
     .onConflict((conflict) => conflict.doNothing()),
 );
 
-const insertVoter = statement((db, { id, name }: { id: string; name: string }) =>
+const insertVoter = command((db, { id, name }: { id: string; name: string }) =>
   db
     .insertInto('voters')
     .values({ seq: seqOf(db, id), name })

@@ -3,7 +3,7 @@ import { isoTime } from '../../core/duration.js';
 import type { RequestRecord } from '../../core/record.js';
 import { ENDED_STATUSES, isOpen } from '../../core/request.js';
 import type { Overview } from '../../core/views.js';
-import { pick, statement } from '../database/statement.js';
+import { command, pick, statement } from '../database/statement.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
 
@@ -21,7 +21,7 @@ export const decisionTally = (askedAt: number, decidedAt: number) => ({
   name: `decided:${DECISION_BOUNDS_MS.find((bound) => bound === null || decidedAt - askedAt < bound)}`,
 });
 
-const add = statement((db, tally: Tables['tallies']) =>
+const add = command((db, tally: Tables['tallies']) =>
   db
     .insertInto('tallies')
     .values(pick(tally, ['hour', 'agent', 'name', 'count']))

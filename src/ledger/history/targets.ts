@@ -4,7 +4,9 @@ import type { RequestRecord } from '../../core/record.js';
 import { callerKey, type Status } from '../../core/request.js';
 import type { EarlierAttempt } from '../../core/views.js';
 import { recordOf, wroteAt } from '../requests/rows.js';
+import { command, pick, statement } from '../database/statement.js';
 import type { Db } from '../database/store.js';
+import type { Tables } from '../database/tables.js';
 
 const HISTORY_MAX = 200;
 const ATTEMPTS_SHOWN_MAX = 10;
@@ -13,6 +15,17 @@ const MATCHES_MAX = 50;
 const isIndexed = (record: RequestRecord | undefined): record is RequestRecord =>
   record?.verdict !== undefined && record.kind !== 'read' && record.targets.length > 0;
 
+const insertTarget = command((db, row: Tables['targets']) =>
+  db.insertInto('targets').values(pick(row, ['target', 'request_id', 'status', 'wrote_at'])),
+);
+const updateTarget = command((db, row: Tables['targets']) =>
+  db
+    .updateTable('targets')
+    .set(pick(row, ['status', 'wrote_at']))
+    .where('target', '=', row.target)
+    .where('request_id', '=', row.request_id),
+);
+
 /** Keeps the index of judged writes by what they touch. */
 export async function indexTargets(
   db: Db,
@@ -20,21 +33,30 @@ export async function indexTargets(
   after: RequestRecord,
 ): Promise<void> {
   if (!isIndexed(after)) return;
-  const state = { status: after.status, wrote_at: wroteAt(after) };
-  if (!isIndexed(before)) {
-    await db
-      .insertInto('targets')
-      .values(after.targets.map((target) => ({ target, request_id: after.id, ...state })))
-      .execute();
-  } else if (before.status !== after.status || wroteAt(before) !== state.wrote_at) {
-    await db
-      .updateTable('targets')
-      .set(state)
-      .where('target', 'in', after.targets)
-      .where('request_id', '=', after.id)
-      .execute();
-  }
+  const state = { request_id: after.id, status: after.status, wrote_at: wroteAt(after) };
+  if (isIndexed(before) && before.status === after.status && wroteAt(before) === state.wrote_at) return;
+  const write = isIndexed(before) ? updateTarget : insertTarget;
+  for (const target of after.targets) await write(db, { target, ...state });
 }
+
+interface OnTarget {
+  target: string;
+  id: string;
+  limit: number;
+}
+
+const onTarget = (db: Db, { target, id, limit }: OnTarget) =>
+  db
+    .selectFrom('targets')
+    .select(['request_id', 'status'])
+    .where('target', '=', target)
+    .where('request_id', '!=', id)
+    .orderBy('request_id', 'desc')
+    .limit(limit);
+const selectOnTarget = statement(onTarget);
+const selectInStatus = statement((db, values: OnTarget & { status: Status }) =>
+  onTarget(db, values).where('status', '=', values.status),
+);
 
 /** Other requests on this one's targets, newest first. Request ids sort by time. */
 async function others(
@@ -43,20 +65,10 @@ async function others(
   limit: number,
   status?: Status,
 ): Promise<Map<string, string>> {
-  const found: { request_id: string; status: string }[] = [];
-  for (const target of record.targets) {
-    const query = db
-      .selectFrom('targets')
-      .select(['request_id', 'status'])
-      .where('target', '=', target)
-      .where('request_id', '!=', record.id);
-    found.push(
-      ...(await (status ? query.where('status', '=', status) : query)
-        .orderBy('request_id', 'desc')
-        .limit(limit)
-        .execute()),
-    );
-  }
+  const select = (on: OnTarget) => (status ? selectInStatus(db, { ...on, status }) : selectOnTarget(db, on));
+  const found = (
+    await Promise.all(record.targets.map((target) => select({ target, id: record.id, limit })))
+  ).flat();
   found.sort((a, b) => (a.request_id < b.request_id ? 1 : -1));
   return new Map(found.slice(0, limit).map((row) => [row.request_id, row.status]));
 }
@@ -155,12 +167,13 @@ export async function loadSeen(db: Db, watches: string[]): Promise<Map<string, s
   return new Map(rows.map((row) => [row.watch, row.value_sha256]));
 }
 
+const upsertSeen = command((db, { watch, value_sha256 }: Tables['seen']) =>
+  db
+    .insertInto('seen')
+    .values({ watch, value_sha256 })
+    .onConflict((conflict) => conflict.column('watch').doUpdateSet({ value_sha256 })),
+);
+
 export async function writeSeen(db: Db, seen: Record<string, string>): Promise<void> {
-  for (const [watch, value_sha256] of Object.entries(seen)) {
-    await db
-      .insertInto('seen')
-      .values({ watch, value_sha256 })
-      .onConflict((conflict) => conflict.column('watch').doUpdateSet({ value_sha256 }))
-      .execute();
-  }
+  for (const [watch, value_sha256] of Object.entries(seen)) await upsertSeen(db, { watch, value_sha256 });
 }

@@ -24,10 +24,10 @@ export const positionSchema = z.object({
 export type Position = z.output<typeof positionSchema>;
 export type EventMark = z.output<typeof eventMark>;
 
-const selectNewest = statement((db) => db.selectFrom('events').selectAll().orderBy('id', 'desc').limit(1));
-const selectEvent = statement((db, { id }: { id: number }) =>
-  db.selectFrom('events').selectAll().where('id', '=', id),
-);
+const events = (db: Db) =>
+  db.selectFrom('events').select(['id', 'created_at', 'request_id', 'type', 'data_json']);
+const selectNewest = statement((db) => events(db).orderBy('id', 'desc').limit(1));
+const selectEvent = statement((db, { id }: { id: number }) => events(db).where('id', '=', id));
 
 /** A restored ledger gives the same ids to other events, so the content counts too. */
 const markOf = (row: Omit<Tables['events'], 'id'> & { id: number }): EventMark => ({

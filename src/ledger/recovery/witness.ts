@@ -81,11 +81,14 @@ export async function startWitness(
     /** Wraps the transaction of a claim, which must not rest on a ledger that has forgotten an earlier one. */
     async aroundClaim<T>(tx: Tx, work: (tx: Tx) => Promise<T>): Promise<T> {
       checkFolder();
-      if (!(await holdsEvent(tx.db, newest))) condition.shut(WENT_BACK);
+      // Neither read is waited for alone: one travels with the work's first statement, and one with the commit.
+      const checked = holdsEvent(tx.db, newest).then((held) => held || condition.shut(WENT_BACK));
+      checked.catch(() => undefined);
+      const value = await work(tx).finally(() => checked);
       condition.assertOpen();
-      const value = await work(tx);
-      const mark = await newestEvent(tx.db);
-      tx.afterCommit.push(() => saw(mark));
+      const mark = newestEvent(tx.db);
+      mark.catch(() => undefined);
+      tx.afterCommit.push(async () => saw(await mark));
       return value;
     },
     async problem(): Promise<string | undefined> {

@@ -67,7 +67,13 @@ export const lastRunOf = async (db: Db, call: RequestRecord) =>
   (await selectLastOfIdentity(db, call)).map(recordOf).at(0);
 
 async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
-  const found = (await selectRemembered(tx.db, call)).map(recordOf);
+  // Asked together, in one round trip. The clock ends only unclaimed requests, so it cannot change the last two.
+  const [rows, lastOfIdentity, [lastRow]] = await Promise.all([
+    selectRemembered(tx.db, call),
+    lastRunOf(tx.db, call),
+    selectLastOfAction(tx.db, call),
+  ]);
+  const found = rows.map(recordOf);
   if (found.length === REMEMBERED_MAX) {
     // A crowd of calls under other keys must not hide this action's own open request, or a rejection.
     const rejected = await newest(tx.db)
@@ -80,11 +86,7 @@ async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
   }
   const remembered: RequestRecord[] = [];
   for (const record of found) remembered.push(await catchUp(tx, record));
-  const lastOfIdentity = await lastRunOf(tx.db, call);
-  const lastOfAction =
-    lastOfIdentity?.hash === call.hash
-      ? lastOfIdentity
-      : (await selectLastOfAction(tx.db, call)).map(recordOf).at(0);
+  const lastOfAction = lastOfIdentity?.hash === call.hash ? lastOfIdentity : lastRow && recordOf(lastRow);
   return {
     remembered,
     lastOfIdentity,
@@ -149,7 +151,7 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
     );
   }
 
-  const past = await pastOf(tx, record);
+  const [past, open] = await Promise.all([pastOf(tx, record), openCount(tx.db, record.agent)]);
   const rejection = past.remembered.find(({ status }) => status === 'rejected');
   const rejectionLifted =
     rejection !== undefined &&
@@ -160,7 +162,8 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
   const admission = await admissionOf(record, past, { rejectionLifted, kindGuessed }, tx.now);
   if (admission.how !== 'new') return ok(await answerFrom(tx, admission.earlier, admission.how, prepared));
 
-  if ((await openCount(tx.db, record.agent)) >= openMax) {
+  // The clock may have ended some since they were counted.
+  if (open >= openMax && (await openCount(tx.db, record.agent)) >= openMax) {
     tx.activity.push({ type: 'overload', limit: 'open_per_agent' });
     return refuse(
       'too_many_open',

@@ -5,7 +5,7 @@ import { needsSettling } from '../../core/lifecycle.js';
 import type { Payload, RequestRecord, StoredRequest } from '../../core/record.js';
 import { callerKey, isOpen } from '../../core/request.js';
 import { dueAt, isUnsettled } from '../../core/schedule.js';
-import { pick, statement } from '../database/statement.js';
+import { command, pick, statement } from '../database/statement.js';
 import type { Db } from '../database/store.js';
 import type { RequestRow } from '../database/tables.js';
 import { upgraded } from './released-records.js';
@@ -65,7 +65,7 @@ export async function writeRow(
   const shape = columns.join();
   const writer =
     writers.get(shape) ??
-    statement<Row, unknown>((target, values) =>
+    command<Row>((target, values) =>
       before
         ? target.updateTable('requests').set(pick(values, columns)).where('id', '=', values.id)
         : target.insertInto('requests').values(pick(values, columns)),
@@ -98,7 +98,7 @@ export async function loadRequest(db: Db, id: string): Promise<StoredRequest | u
   return row && { record: recordOf(row), summary: row.summary, payload: await loadPayload(db, id) };
 }
 
-const upsertPayload = statement((db, { id, part, json }: { id: string; part: string; json: string }) =>
+const upsertPayload = command((db, { id, part, json }: { id: string; part: string; json: string }) =>
   db
     .insertInto('payloads')
     .values({ request_id: id, part, json })

@@ -1,0 +1,121 @@
+// Runs each scope's writes in order, and commits together those that wait together.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Dialect } from './dialect.js';
+import type { Feed } from './feed.js';
+import { withConnection } from './statement.js';
+import type { Db, Store, Tx } from './store.js';
+
+/** A transaction takes on no further write after this long, so that its first is not kept waiting. */
+const GROUP_MS_MAX = 20;
+
+interface Write {
+  work(tx: Tx): Promise<unknown>;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+  /** Its group was rolled back, and this write may be why. */
+  alone?: boolean;
+}
+
+interface Done {
+  write: Write;
+  tx: Tx;
+  value: unknown;
+}
+
+export interface WriterParts extends Pick<Store, 'db' | 'signing'> {
+  dialect: Dialect;
+  feed: Feed;
+  clock: () => number;
+  webhooks: () => Tx['webhooks'];
+}
+
+export function createWriter({ db, dialect, signing, feed, clock, webhooks }: WriterParts): Store['write'] {
+  // A scope's writes queue here, not on its lock: there, one agent's burst would take every connection.
+  const lines = new Map<string, Write[]>();
+
+  /** Does the group's one write, and then others from the line, which it moves to the group. */
+  async function fill(transaction: Db, scope: string, group: Write[], line: Write[]): Promise<Done[]> {
+    await dialect.lock(transaction, scope);
+    const began = performance.now();
+    const done: Done[] = [];
+    const further = { locks: 0 };
+    for (const write of group) {
+      const tx: Tx = {
+        db: transaction,
+        now: clock(),
+        signing,
+        webhooks: webhooks(),
+        async lock(name, mode) {
+          if (!dialect.lockAhead) return;
+          further.locks++;
+          await dialect.lockAhead(transaction, name, mode);
+        },
+        changed: new Map(),
+        wakes: new Map(),
+        activity: [],
+        receivers: new Set(),
+        afterCommit: [],
+      };
+      done.push({ write, tx, value: await write.work(tx) });
+      // Other scopes wait for a further lock, and the next write would take its own out of order.
+      const mayGrow = !write.alone && further.locks === 0 && performance.now() - began < GROUP_MS_MAX;
+      if (mayGrow) group.push(...line.splice(0, 1));
+    }
+    const changed = done.flatMap(({ tx }) => [...tx.changed.values()]);
+    if (changed.length > 0) await dialect.announce(transaction, changed);
+    return done;
+  }
+
+  async function publish(tx: Tx): Promise<void> {
+    for (const callback of tx.afterCommit) await callback();
+    for (const record of tx.changed.values())
+      feed.changes.emit({ id: record.id, status: record.status, record });
+    for (const wake of tx.wakes.values()) feed.wakes.emit(wake);
+    for (const activity of tx.activity) feed.activity.emit(activity);
+    for (const receiver of tx.receivers) feed.outbox.emit(receiver);
+  }
+
+  async function commitNext(scope: string, line: Write[]): Promise<void> {
+    const group = line.splice(0, 1);
+    const commit = { asked: false };
+    let done: Done[];
+    try {
+      done = await db.transaction().execute(async (transaction) => {
+        const filled = await withConnection(transaction, () => fill(transaction, scope, group, line));
+        commit.asked = true;
+        return filled;
+      });
+    } catch (error) {
+      // A commit that got no answer may have happened, so only what is surely undone is done again.
+      if (group.length > 1 && (!commit.asked || dialect.isRefusal(error)))
+        line.unshift(...group.map((write) => ({ ...write, alone: true })));
+      else for (const write of group) write.reject(error);
+      return;
+    }
+    for (const { write, tx, value } of done) {
+      await publish(tx).then(
+        () => write.resolve(value),
+        (error: unknown) => write.reject(error),
+      );
+    }
+  }
+
+  async function drain(scope: string, line: Write[]): Promise<void> {
+    while (line.length > 0) {
+      // SQLite commits without yielding. This turn lets in the callers that have arrived meanwhile.
+      await nextTurn();
+      await commitNext(scope, line);
+    }
+    lines.delete(scope);
+  }
+
+  return <T>(scope: string, work: (tx: Tx) => Promise<T>) =>
+    new Promise<T>((resolve, reject) => {
+      const write: Write = { work, resolve, reject };
+      const waiting = lines.get(scope);
+      if (waiting) return void waiting.push(write);
+      const line = [write];
+      lines.set(scope, line);
+      void drain(scope, line);
+    });
+}

@@ -1,0 +1,71 @@
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { ledgerIsPostgres } from '../support/gateway.js';
+import { startLedgers } from '../support/ledger-rig.js';
+
+let ledgers, rig, announced;
+beforeAll(async () => (ledgers = await startLedgers()));
+beforeEach(async () => {
+  rig = await ledgers.fresh();
+  announced = [];
+  rig.ledger.feed.changes.on(({ id }) => announced.push(id));
+});
+afterEach(() => ledgers.closeAll());
+afterAll(() => ledgers.stop());
+
+const CHARGES = ['a', 'b', 'poison', 'c', 'd'];
+const stored = async () => (await rig.ledger.listRequests({ limit: 50 })).items.length;
+
+test('writes that wait together share a commit, and none is announced before it', async () => {
+  const { record } = await rig.submit({ charge: 'a' });
+  let shared = 0;
+  // A transaction that has taken long takes on no more, so not every pair need share one.
+  for (let pair = 0; pair < 10; pair++) {
+    announced.length = 0;
+    const share = (name) =>
+      rig.ledger.update(record, (found) => {
+        if (name === 'second' && announced.length === 0) shared++;
+        return { ...found, sharedWith: [...found.sharedWith, name] };
+      });
+    await Promise.all([share('first'), share('second')]);
+    expect(announced).toHaveLength(2);
+  }
+  expect(shared).toBeGreaterThan(0);
+  expect((await rig.ledger.loadRecord(record.id)).sharedWith.join()).toBe(
+    Array(10).fill('first,second').join(),
+  );
+});
+
+test('a write that throws fails alone, and the others happen once', async () => {
+  const { record } = await rig.submit({ charge: 'first' });
+  const fail = () => rig.ledger.update(record, () => JSON.parse('{'));
+  const results = await Promise.allSettled(
+    CHARGES.map((charge) => (charge === 'poison' ? fail() : rig.submit({ charge }))),
+  );
+  expect(results.map(({ value, reason }) => value?.how ?? reason.name)).toEqual([
+    'new',
+    'new',
+    'SyntaxError',
+    'new',
+    'new',
+  ]);
+  expect(announced).toHaveLength(5);
+  expect(await stored()).toBe(5);
+});
+
+test.each([
+  ['in the middle', CHARGES],
+  ['last', ['a', 'b', 'c', 'd', 'poison']],
+])('a write that the database refuses, %s, fails alone and leaves nothing', async (_place, charges) => {
+  await rig.sql(
+    ledgerIsPostgres
+      ? "alter table payloads add constraint no_poison check (json not like '%poison%')"
+      : `create trigger no_poison before insert on payloads when new.json like '%poison%'
+          begin select raise(abort, 'no_poison'); end`,
+  );
+  const results = await Promise.allSettled(charges.map((charge) => rig.submit({ charge })));
+  expect(results.map(({ value, reason }) => value?.how ?? reason.message)).toEqual(
+    charges.map((charge) => (charge === 'poison' ? expect.stringContaining('no_poison') : 'new')),
+  );
+  expect(announced).toEqual(results.flatMap(({ value }) => value?.record.id ?? []));
+  expect(await stored()).toBe(4);
+});
