@@ -3,6 +3,7 @@ import { ExactNumber, isObject } from './json.js';
 
 const VALUE_CHARS_MAX = 200;
 const VALUES_CHARS_MAX = 1000;
+const NAMES_CHARS_MAX = 150;
 const VALUES_MAX = 2000;
 const HEADING_CHARS_MAX = 500;
 
@@ -31,28 +32,41 @@ export const searchable = (text: string, charsMax = HEADING_CHARS_MAX): string =
 export const wordsOf = (searchableText: string): string[] =>
   searchableText.match(/[a-z0-9\P{ASCII}]+/gu) ?? [];
 
-/** The outermost first. */
-export function scalarsIn(root: unknown): string[] {
-  const found: string[] = [];
-  const queue = [root];
-  for (const value of queue) {
+/** The outermost first. An item of a list has the list's name. */
+export function scalarsIn(root: unknown): { name: string; value: string }[] {
+  const found = [];
+  const queue: [string, unknown][] = [['', root]];
+  for (const [name, value] of queue) {
     if (typeof value === 'string' || typeof value === 'number' || value instanceof ExactNumber)
-      found.push(String(value));
-    else if (Array.isArray(value) || isObject(value))
-      queue.push(...Object.values<unknown>(value).slice(0, VALUES_MAX - queue.length));
+      found.push({ name, value: String(value) });
+    else if (Array.isArray(value))
+      for (const item of value.slice(0, VALUES_MAX - queue.length)) queue.push([name, item]);
+    else if (isObject(value))
+      for (const key of Object.keys(value).slice(0, VALUES_MAX - queue.length)) queue.push([key, value[key]]);
   }
   return found;
 }
 
-/** Every heading, then values while there is room. Short ones go first, so a file's content cannot crowd out an id. */
-export function searchText(headings: string[], values: unknown): string {
-  let text = headings.map((heading) => searchable(heading)).join(' ');
-  const charsMax = text.length + VALUES_CHARS_MAX;
-  for (const value of scalarsIn(values).sort((a, b) => a.length - b.length)) {
-    const part = searchable(value, VALUE_CHARS_MAX);
-    if (` ${text} `.includes(` ${part} `)) continue;
+function withParts(text: string, parts: string[], addedMax: number): string {
+  const charsMax = text.length + addedMax;
+  for (const each of parts) {
+    const part = searchable(each, VALUE_CHARS_MAX);
+    if (part === '' || ` ${text} `.includes(` ${part} `)) continue;
     if (text.length + part.length >= charsMax) break;
     text += ` ${part}`;
   }
   return text;
+}
+
+/** Every heading, then values and their names while there is room. Short values go first, so a file's content cannot crowd out an id. */
+export function searchText(headings: string[], values: unknown): string {
+  const scalars = scalarsIn(values);
+  const shortestFirst = scalars.map(({ value }) => value).sort((a, b) => a.length - b.length);
+  const names = new Set(scalars.map(({ name }) => name));
+  const text = withParts(
+    headings.map((heading) => searchable(heading)).join(' '),
+    shortestFirst,
+    VALUES_CHARS_MAX,
+  );
+  return withParts(text, [...names], NAMES_CHARS_MAX);
 }

@@ -3,6 +3,7 @@ import { isCurrentList } from '../config/tool-lists.js';
 import { viewingOf } from '../engine/viewing.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
+import { placeOf } from '../core/cursor.js';
 import { hashTarget } from '../core/new-request.js';
 import { parseBound, TIME_FORMS } from '../core/period.js';
 import { viewOf } from '../core/request-view.js';
@@ -69,8 +70,8 @@ export function createQueries(
     },
 
     async list(who, { cursor, limit = PAGE_SIZE, since, until, target, ...filter }) {
-      if (cursor !== undefined && !/^\d{1,15}$/.test(cursor))
-        return refuse('invalid_request', 'That cursor did not come from this gateway.');
+      const place = cursor === undefined ? {} : placeOf(cursor);
+      if (!place) return refuse('invalid_request', 'That cursor did not come from this gateway.');
       const period: { since?: number; until?: number } = {};
       for (const [end, text] of [
         ['since', since],
@@ -98,7 +99,7 @@ export function createQueries(
         ...(who.type === 'agent' && { agent: who.name, user: who.user, grant: who.grants.at(-1)?.id }),
         sight: sightOf(config, who),
         limit: Math.min(Math.max(1, limit), PAGE_SIZE_MAX),
-        before: cursor === undefined ? undefined : Number(cursor),
+        ...place,
       });
       const readable = items.filter(({ record }) => mayRead(config, who, record));
       const views = readable.map((stored) =>

@@ -594,7 +594,7 @@ inChromium('the dashboard in Chromium', () => {
 
     test('all that wait are listed, oldest first, and each row tells its true state', async () => {
       await visit('');
-      await see('ch_1000, 5', '.row');
+      await see('charge: ch_1000, amount: 5', '.row');
       expect(await page.locator('.row').count()).toBe(510);
       await see('ch_1000', 'article');
       await gateway.approver('dev-2').reject(seeded[3].id);
@@ -635,18 +635,18 @@ inChromium('the dashboard in Chromium', () => {
       };
       await visit('history');
       await fill('Search requests', 'ch_1007');
-      await listed('ch_1007, 5');
-      await fill('Search requests', 'ch_1250, 5 pay/refund');
-      await listed('ch_1250, 5');
+      await listed('charge: ch_1007, amount: 5');
+      await fill('Search requests', 'charge: ch_1250, amount: 5 pay/refund');
+      await listed('charge: ch_1250, amount: 5');
 
       await visit('history?agent=bulk-bot');
       await fill('Approver', 'dev-2');
-      await listed('ch_1003, 5');
+      await listed('charge: ch_1003, amount: 5');
       await fill('To', '2020-01-01');
       await see('Nothing matches');
       await fill('To', new Date().toLocaleDateString('sv'));
       await fill('From', new Date(seeded[3].createdAt).toLocaleDateString('sv'));
-      await listed('ch_1003, 5');
+      await listed('charge: ch_1003, amount: 5');
       await shoot('history-filters');
       const download = page.waitForEvent('download');
       await button('Export as CSV').click();

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { STRICTLY_NEWEST_FIRST } from '../../src/core/cursor.js';
 import { ledgerIsPostgres } from '../support/gateway.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { startService } from '../support/service-rig.js';
@@ -10,11 +11,16 @@ const SETTINGS = {
     { match: { tool: ['refund', 'look'] }, target: 'payment:{{ args.charge }}', redact: ['card'] },
     { match: { tool: 'refund' }, effect_key: 'payback:{{ args.charge }}' },
     {
+      match: { tool: 'charge', if: 'args.saved' },
+      context: { card: { call: { tool: 'look', args: {} }, value: 'result.text' } },
+    },
+    {
       match: { tool: 'charge' },
       redact: ['card'],
       target: 'last:{{ args.card + 1 }}',
       effect_key: 'last:{{ args.card + 1 }}',
     },
+    { match: { tool: 'charge', if: 'args.saved' }, target: 'saved', effect_key: 'saved:{{ context.card }}' },
   ],
 };
 const ROW = 'id, hash, agent, env, server, tool, status, executed, created_at, record_json';
@@ -22,9 +28,9 @@ const ROW = 'id, hash, agent, env, server, tool, status, executed, created_at, r
 let ledgers, rig, service, approver;
 const made = {};
 
-/** More requests than a search reads before it asks the index. */
+/** More requests than one page reads, so that a search asks the index. */
 async function bury() {
-  const statement = `with recursive n (i) as (select 1 union all select i + 1 from n where i < 1100)
+  const statement = `with recursive n (i) as (select 1 union all select i + 1 from n where i < 20100)
     insert into requests (${ROW}) select 'filler' || i, 'h', 'nobody', 'dev', 'x', 'x', 'denied', 'no',
     '2001-01-01T00:00:00.000Z', '{}' from n`;
   await rig.sql(statement);
@@ -32,7 +38,7 @@ async function bury() {
 
 async function found(filter, who = approver) {
   const ids = [];
-  for (let cursor; cursor !== null;) {
+  for (let { cursor } = filter; cursor !== null;) {
     const { value } = await service.gate.list(who, { limit: 2, ...filter, cursor });
     ids.push(...value.items.map(({ id }) => id));
     cursor = value.next;
@@ -52,13 +58,15 @@ beforeAll(async () => {
     'reject',
     'dev-2',
   );
-  made.read = await call('look', { charge: 'ch_71', text: '東京都の請求書 “Größe” 100%' });
+  made.read = await call('look', { charge: 'ch_71', text: '東京都の請求書 “Größe” 100% a[*]?(b' });
   made.denied = await call('refund', {
     charge: 'ch_93',
     deny: true,
     body: `${'long '.repeat(9000)}tailword`,
   });
   made.secret = await call('charge', { card: 4242424240, memo: 'paid with 4242424240 today' });
+  service.upstream.answer = () => 'vault77';
+  made.saved = await call('charge', { saved: true });
   made.other = await call('look', { charge: 'ch_71' }, { who: await service.as('other-bot') });
   const terms = { name: 'helper', allow: [{ server: '*', tool: '*' }], budgets: [], expiresMs: 1e9 };
   rig.helper = await service.holderOf(
@@ -72,6 +80,12 @@ const ON_CHARGE = ['granted', 'other', 'read', 'plain'];
 const CASES = [
   [{ q: 'CH_71' }, ON_CHARGE],
   [{ q: 'ch_8' }, ['asked']],
+  [{ q: 'otes.md' }, ['plain']],
+  [{ q: 'h_71' }, ON_CHARGE],
+  [{ q: '_71', server: 'mail' }, ['granted']],
+  [{ q: 'efund', target: 'payment:ch_71' }, ['plain']],
+  [{ q: 'amount 71' }, ['asked', 'plain']],
+  [{ q: 'a[*]?(b' }, ['read']],
   [{ q: 'refund ch_71' }, ['plain']],
   [{ q: 'ch_71', server: 'mail' }, ['granted']],
   [{ q: 'zoe\u0308/notes.md' }, ['plain']],
@@ -86,23 +100,29 @@ const CASES = [
   [{ approver: 'dev-2' }, ['asked']],
   [{ approver: 'dev-2', q: 'ch_82' }, ['asked']],
   [{ approver: 'dev-1' }, []],
-  ...['tailword', '4242424240', '424242', '4242424241', 'redacted', 'ch%71', `" OR ch* | ' \\`].map((q) => [
-    { q },
-    [],
-  ]),
+  ...[
+    'tailword',
+    '4242424240',
+    '424242',
+    '4242424241',
+    'redacted',
+    'vault77',
+    'ch%71',
+    `" OR ch* | ' \\`,
+  ].map((q) => [{ q }, []]),
   [{ target: 'last:4242424241' }, []],
 ];
 
 async function checkCases() {
+  expect(await found({ q: made.asked.id.slice(-10) })).toEqual(['asked']);
   for (const [filter, names] of CASES) expect([filter, await found(filter)]).toEqual([filter, names]);
   expect(await found({ q: 'ch_71' }, await service.as('other-bot'))).toEqual(['other']);
   expect(await found({ target: 'payment:ch_71' }, rig.helper)).toEqual(['granted']);
 }
 
 test('arguments, targets, effect keys and voters are found, but nothing redacted or of another caller', async () => {
-  expect(made.secret.status).toBe('succeeded');
+  expect([made.secret.status, made.saved.status]).toEqual(['succeeded', 'succeeded']);
   await checkCases();
-  expect(await found({ q: 'otes.md' })).toEqual(['plain']);
 });
 
 test('an approver finds only what their rights let them see', async () => {
@@ -114,7 +134,7 @@ test('an approver finds only what their rights let them see', async () => {
 test('a period includes both of its ends', async () => {
   const at = (name) => new Date(made[name].createdAt).toISOString();
   expect(await found({ since: at('asked'), until: at('denied') })).toEqual(['denied', 'read', 'asked']);
-  expect(await found({ since: '1h', until: at('granted').slice(0, 10) })).toHaveLength(7);
+  expect(await found({ since: '1h', until: at('granted').slice(0, 10) })).toHaveLength(8);
   expect(await found({ until: '1h' })).toEqual([]);
   expect(await found({ since: '2999-01-01' })).toEqual([]);
   for (const since of ['yesterday', '2026-02-30', '2026-03-01T09:00'])
@@ -124,6 +144,21 @@ test('a period includes both of its ends', async () => {
 test('the text index finds the same among older requests', async () => {
   await bury();
   await checkCases();
+});
+
+test('of many requests, the first page has what the index finds, and the cursor leads to the rest', async () => {
+  const { value } = await service.gate.list(approver, { q: 'ch_82' });
+  expect(value.items).toMatchObject([{ id: made.asked.id }]);
+  made.inside = await service.call('look', { charge: 'batch_71' });
+  made.start = await service.call('look', { charge: 'ch_711' });
+  expect(await found({ q: 'ch_71' })).toEqual(['start', ...ON_CHARGE, 'inside']);
+  expect(await found({ q: 'ch_71', limit: 5 })).toEqual(['start', ...ON_CHARGE, 'inside']);
+  expect(await found({ q: 'ch_71', cursor: STRICTLY_NEWEST_FIRST })).toEqual([
+    'start',
+    'inside',
+    ...ON_CHARGE,
+  ]);
+  expect(await service.gate.list(approver, { cursor: 'words-' })).toMatchObject({ code: 'invalid_request' });
 });
 
 test('retention takes the values out of the index, and out of the file', async () => {

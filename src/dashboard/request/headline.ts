@@ -4,12 +4,12 @@ import type { RequestView } from '../../core/views.js';
 const VALUES_SHOWN = 6;
 const VALUE_CHARS_MAX = 60;
 
-/** The first values of the arguments. Their names are left out, because a search does not find those. */
+const cut = (text: string) => (text.length > VALUE_CHARS_MAX ? `${text.slice(0, VALUE_CHARS_MAX)}…` : text);
+
+/** The first of the arguments. */
 export function gistOf({ args }: RequestView): string {
-  const values = scalarsIn(args).filter(Boolean);
-  const shown = values
-    .slice(0, VALUES_SHOWN)
-    .map((value) => (value.length > VALUE_CHARS_MAX ? `${value.slice(0, VALUE_CHARS_MAX)}…` : value));
+  const values = scalarsIn(args).filter(({ value }) => value !== '');
+  const shown = values.slice(0, VALUES_SHOWN).map(({ name, value }) => `${cut(name)}: ${cut(value)}`);
   return [...shown, ...(values.length > shown.length ? ['…'] : [])].join(', ');
 }
 

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
+import { STRICTLY_NEWEST_FIRST } from '../../core/cursor.js';
 import { EXPORTS } from '../../core/export-text.js';
 import { KEY_CHARS_MAX } from '../../core/new-request.js';
 import { TIME_FORMS } from '../../core/period.js';
@@ -61,7 +62,8 @@ export const listingRoutes = [
     contentType: EXPORTS.jsonl.type,
     answer: z.custom<Download>().meta({ type: 'string' }),
     async handle({ gate, who, query: { format, ...filter }, gone }) {
-      const pageAt = (cursor?: string) => gate.list(who, { ...filter, cursor, limit: PAGE_ITEMS_MAX });
+      const pageAt = (cursor = STRICTLY_NEWEST_FIRST) =>
+        gate.list(who, { ...filter, cursor, limit: PAGE_ITEMS_MAX });
       const first = gate.whyNoExport(who) ?? (await pageAt());
       if (!first.ok) return first;
       const { type, head, line } = EXPORTS[format];

@@ -15,7 +15,12 @@ export interface TextIndex {
     groups: Word[][],
     range: { from: number; before: number; limit: number },
   ): RawBuilder<{ seq: number }>;
+  /** Whether a word of `search.text` starts with this text, which may run on into later words. It uses no index. */
+  startsWord(text: string): RawBuilder<boolean>;
 }
+
+/** What ends a word, as a class of both a glob and a regular expression. */
+const BETWEEN_WORDS = '[ -/:-@[-`{-~]';
 
 const queryOf = (groups: Word[][], and: string, or: string, write: (word: Word) => string): string =>
   groups.map((group) => `(${group.map(write).join(or)})`).join(and);
@@ -37,6 +42,7 @@ export const SQLITE_TEXT_INDEX: TextIndex = {
     where search_words match ${queryOf(groups, ' AND ', ' OR ', ({ text, prefix }) => `"${text}"${prefix ? '*' : ''}`)}
       and rowid >= cast(${from} as integer) and rowid < cast(${before} as integer)
     order by rowid desc limit ${limit})`,
+  startsWord: (text) => sql`' ' || search.text glob ${`*${BETWEEN_WORDS}${text.replace(/[*?[]/g, '[$&]')}*`}`,
 };
 
 // PostgreSQL's own parser would keep a path or an address as one word.
@@ -51,4 +57,6 @@ export const POSTGRES_TEXT_INDEX: TextIndex = {
     where ${sql.raw(WORDS)} @@ ${queryOf(groups, ' & ', ' | ', ({ text, prefix }) => `'${text}'${prefix ? ':*' : ''}`)}::tsquery
       and seq + 0 >= ${from} and seq + 0 < ${before}
     order by seq + 0 desc limit ${limit})`,
+  startsWord: (text) =>
+    sql`(' ' || search.text) ~ ${BETWEEN_WORDS + text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}`,
 };

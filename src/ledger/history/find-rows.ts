@@ -1,5 +1,6 @@
 // Which requests fit a filter. No page looks at more than a bounded number, however large the ledger is.
 import { type RawBuilder, sql } from 'kysely';
+import type { Pass, Place } from '../../core/cursor.js';
 import { isoTime } from '../../core/duration.js';
 import { isId } from '../../core/ids.js';
 import { searchable, wordsOf } from '../../core/search-text.js';
@@ -10,7 +11,7 @@ import { targetWord } from './search-index.js';
 import { mayBeInSight, type Sight } from './sight.js';
 
 const SCANNED_MAX = 20_000;
-/** A search reads this many before it asks the index: that finds a common word sooner, and text inside a word too. */
+/** A search reads this many before it asks the index, which finds a common word sooner. */
 const READ_FIRST = 1000;
 /** Requests are stored nearly in the order of their times. This many at each end of a period are allowed for. */
 const OUT_OF_ORDER_MAX = 1000;
@@ -19,9 +20,9 @@ const SAMPLE = 200;
 
 const IS_HASH = /^[0-9a-f]{64}$/;
 
-export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit' | 'since' | 'until' | 'target'> {
+export interface Listing
+  extends Omit<RequestFilter, 'cursor' | 'limit' | 'since' | 'until' | 'target'>, Partial<Place> {
   limit: number;
-  before?: number;
   since?: number;
   until?: number;
   /** Only requests with one of these hashed targets. */
@@ -34,9 +35,9 @@ export interface Listing extends Omit<RequestFilter, 'cursor' | 'limit' | 'since
 
 export interface Found {
   /** Newest first, and one more than the limit if there are more. */
-  rows: { seq: number; summary: string | null; record_json: string }[];
-  /** Where looking stopped, if older requests are left. */
-  edge?: number;
+  rows: { seq: number; summary: string | null; record_json: string; pass?: Pass }[];
+  /** Where looking stopped, if requests are left. */
+  edge?: Place;
 }
 
 type Condition = RawBuilder<boolean>;
@@ -140,8 +141,46 @@ async function among(
     rows: [last],
   } = await sql<{ count: number; seq: number }>`
     select count(*) as count, min(seq) as seq from ${candidates} as candidates`.execute(db);
-  return { rows, edge: last?.count === scanned ? last.seq : undefined };
+  return { rows, edge: last?.count === scanned ? { before: last.seq } : undefined };
 }
+
+const allOf = (conditions: Condition[]): Condition => sql`(${sql.join(conditions, sql` and `)})`;
+
+function textConditions(index: TextIndex, text: string, terms: string[]) {
+  const stored = sql`coalesce(search.text, lower(tool || ' ' || server || ' ' || agent))`;
+  const inText = allOf(terms.map((term) => contains(stored, term)));
+  // A few characters would be in many ids by chance.
+  const inId = /^[0-9a-f-]{6,}$/.test(text) ? contains(sql`id`, text) : sql`false`;
+  const words = terms.filter((term) => wordsOf(term.charAt(0)).length > 0);
+  const atStarts = allOf([
+    sql`search.text is not null`,
+    inText,
+    ...words.map((term) => index.startsWord(term)),
+  ]);
+  const anywhere: Condition = sql`(${inText} or ${inId})`;
+  return { anywhere, words: atStarts, inside: allOf([anywhere, sql`not ${atStarts}`]) };
+}
+
+const inPass = (pass: Pass, { rows, edge }: Found): Found => ({
+  rows: rows.map((row) => ({ pass, ...row })),
+  edge: edge && { pass, ...edge },
+});
+
+const joined = (first: Found, rest: Found): Found => ({
+  rows: [...first.rows, ...rest.rows],
+  edge: rest.edge,
+});
+
+async function newestSeq(db: Db): Promise<number> {
+  const newest = db.selectFrom('requests').select('seq').orderBy('seq', 'desc').limit(1);
+  return (await newest.executeTakeFirst())?.seq ?? 0;
+}
+
+type Range = Awaited<ReturnType<typeof rangeOf>>;
+
+const newest = (table: string, lead: Condition, { from, before }: Range, scanned: number): Candidates => sql`(
+  select seq from ${sql.table(table)} where ${lead} and seq >= ${from} and seq < ${before}
+  order by seq desc limit ${scanned})`;
 
 export async function findRows(db: Db, index: TextIndex, listing: Listing): Promise<Found> {
   const { limit, approver } = listing;
@@ -149,41 +188,45 @@ export async function findRows(db: Db, index: TextIndex, listing: Listing): Prom
   const range = await rangeOf(db, listing);
   const equal = equalities(listing);
   const filters = [...equal, ...otherConditions(listing), ...onTargets(listing)];
-
-  const newest = (table: string, lead: Condition, scanned: number): Candidates => sql`(
-    select seq from ${sql.table(table)} where ${lead} and seq >= ${range.from} and seq < ${range.before}
-    order by seq desc limit ${scanned})`;
-  const leading = (scanned: number) =>
+  const leading = (within: Range, scanned: number) =>
     approver === undefined
-      ? newest('requests', equal[0] ?? sql`true`, scanned)
-      : newest('voters', sql`name = ${approver}`, scanned);
+      ? newest('requests', equal[0] ?? sql`true`, within, scanned)
+      : newest('voters', sql`name = ${approver}`, within, scanned);
+
+  /** The index is asked for `indexed`, and for the targets. */
+  async function look(indexed: string[], ...conditions: Condition[]): Promise<Found> {
+    const all = [...filters, ...conditions];
+    const hasWords = wordsToFind(listing, indexed).length > 0;
+    const scanned = hasWords ? READ_FIRST : SCANNED_MAX;
+    const first = await among(db, leading(range, scanned), scanned, all, limit);
+    if (!hasWords || first.edge === undefined) return first;
+    const words = wordsToFind(listing, await rarerOf(db, indexed));
+    const hits = index.matching(words, { from: range.from, before: first.edge.before, limit: SCANNED_MAX });
+    return joined(first, await among(db, hits, SCANNED_MAX, all, limit - first.rows.length));
+  }
 
   const { text, exact, terms } = textOf(listing);
+  if (terms.length === 0) return look([]);
   if (exact) {
-    const own = sql<boolean>`${sql.ref(exact)} = ${text}`;
+    const own = newest('requests', sql`${sql.ref(exact)} = ${text}`, range, SCANNED_MAX);
     // One that names no request may be an argument's value.
-    const named = await among(db, newest('requests', own, SCANNED_MAX), SCANNED_MAX, filters, limit);
+    const named = await among(db, own, SCANNED_MAX, filters, limit);
     if (named.rows.length > 0) return named;
   }
   if (terms.includes('')) return { rows: [] };
-  const stored = sql`coalesce(search.text, lower(tool || ' ' || server || ' ' || agent))`;
-  const inText = sql.join(
-    terms.map((term) => contains(stored, term)),
-    sql` and `,
-  );
-  // A few characters would be in many ids by chance.
-  const inId = /^[0-9a-f-]{8,}$/.test(text) ? contains(sql`id`, text) : sql`false`;
-  const all = terms.length === 0 ? filters : [...filters, sql<boolean>`((${inText}) or ${inId})`];
 
-  const words = wordsToFind(listing, terms);
-  const scanned = words.length === 0 ? SCANNED_MAX : READ_FIRST;
-  const first = await among(db, leading(scanned), scanned, all, limit);
-  if (words.length === 0 || first.edge === undefined) return first;
-  const hits = index.matching(wordsToFind(listing, await rarerOf(db, terms)), {
-    from: range.from,
-    before: first.edge,
-    limit: SCANNED_MAX,
-  });
-  const rest = await among(db, hits, SCANNED_MAX, all, limit - first.rows.length);
-  return { rows: [...first.rows, ...rest.rows], edge: rest.edge };
+  const { anywhere, words, inside } = textConditions(index, text, terms);
+  if (listing.pass === 'inside') return inPass('inside', await look([], inside));
+  const takesTwoPasses =
+    listing.before === undefined &&
+    terms.flatMap(wordsOf).length > 0 &&
+    Math.min(range.before, await newestSeq(db)) - range.from >= SCANNED_MAX;
+  if (!takesTwoPasses && listing.pass === undefined) return look([], anywhere);
+
+  const found = inPass('words', await look(terms, words));
+  if (found.rows.length > limit || found.edge) return found;
+  const whole = await rangeOf(db, { ...listing, before: undefined });
+  const left = limit - found.rows.length;
+  const rest = await among(db, leading(whole, READ_FIRST), READ_FIRST, [...filters, inside], left);
+  return joined(found, inPass('inside', rest));
 }

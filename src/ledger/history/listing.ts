@@ -1,3 +1,4 @@
+import { cursorOf } from '../../core/cursor.js';
 import type { StoredRequest } from '../../core/record.js';
 import type { Backlog, Page } from '../../core/views.js';
 import { pauseOf } from '../authority/pause.js';
@@ -45,8 +46,9 @@ async function withPayloads(
 export async function listRequests(db: Db, index: TextIndex, listing: Listing): Promise<Page<StoredRequest>> {
   const { rows, edge } = await findRows(db, index, listing);
   const items = await withPayloads(db, rows.slice(0, listing.limit));
-  const next = items.length < rows.length ? rows[items.length - 1]?.seq : edge;
-  return { items, next: next === undefined ? null : String(next) };
+  const last = items.length < rows.length ? rows[items.length - 1] : undefined;
+  const next = last ? { before: last.seq, pass: last.pass } : edge;
+  return { items, next: next ? cursorOf(next) : null };
 }
 
 export async function backlogOf(db: Db): Promise<Backlog> {

@@ -27,11 +27,13 @@ const namesOf = ({ tool, server, agent, user }: RequestRecord) => [`${server}/${
 
 function entryOf(record: RequestRecord, { payload: { sent, judged } = {}, summary, targets }: Indexable) {
   if (!sent) return { text: searchText(namesOf(record), []), targets: '' };
-  const args = createRedactor(sent.args, record.redact)(sent.args);
+  const mask = createRedactor(sent.args, record.redact);
+  const args = mask(sent.args);
   // A template may cut or change a redacted value, which no mask would then know.
   const whole = args === sent.args || isDeepStrictEqual(args, sent.args);
   const hashes = targets?.map(({ hash }) => hash) ?? (whole ? record.targets : []);
-  const values = [whole && judged?.plan?.effectKey, args, targets?.map(({ name }) => name)];
+  const keyIsOpen = whole && isDeepStrictEqual(mask(judged?.context), judged?.context);
+  const values = [keyIsOpen && judged?.plan?.effectKey, args, targets?.map(({ name }) => name)];
   return {
     text: searchText(
       [...namesOf(record), summary ?? `${record.tool} on ${record.server}`],

@@ -7,7 +7,7 @@ const PAGE = 50;
 
 export async function search({ defer, size }) {
   if (ledgerIsPostgres) return { targets: [], notes: ['The search suite runs on SQLite alone.'] };
-  const past = size(1_000_000, 10_000);
+  const past = size(1_000_000, 25_000);
   const gateway = await benchGateway(defer);
   await gatewayCalls(gateway);
   await gateway.kill('SIGTERM');
