@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { copyLedger, putLedgerBack } from './backups.mjs';
 import { mcpClient, restClient } from './gateway-clients.mjs';
 import { ledgerIsPostgres, query, startPostgres } from './postgres.mjs';
-import { descendantsOf, eventually, runCli, signal, spawnCli, tempFolder } from './processes.mjs';
+import { beganAt, descendantsOf, eventually, runCli, signal, spawnCli, tempFolder } from './processes.mjs';
 
 const START_MS_MAX = 120_000;
 
@@ -122,7 +122,9 @@ export class Gateway {
   /** Signals `serve` alone and waits for its end. As in real life, SIGKILL leaves its children running. */
   kill(name = 'SIGKILL') {
     if (this.running) {
-      this.#orphans.push(...descendantsOf(this.#serving.child.pid));
+      this.#orphans.push(
+        ...descendantsOf(this.#serving.child.pid).map((pid) => ({ pid, began: beganAt(pid) })),
+      );
       this.#serving.child.kill(name);
     }
     return this.exited;
@@ -158,7 +160,12 @@ export class Gateway {
     const live = this.#runs.filter((run) => run.running()).map((run) => run.child.pid);
     // A gateway that crashed on its own has left its Temporal server, which is nobody's descendant.
     const temporal = existsSync(join(this.state, 'temporal.json')) ? [this.temporalServer.pid] : [];
-    const children = [...live.flatMap((pid) => descendantsOf(pid)), ...this.#orphans.splice(0), ...temporal];
+    // In a long run, the id of one that has ended may be another program's by now.
+    const orphans = this.#orphans
+      .splice(0)
+      .filter(({ pid, began }) => beganAt(pid) === began)
+      .map(({ pid }) => pid);
+    const children = [...live.flatMap((pid) => descendantsOf(pid)), ...orphans, ...temporal];
     for (const pid of [...live, ...children]) signal(pid, 'SIGKILL');
     await Promise.all(this.#runs.map((run) => run.exited));
     await this.postgres?.stop();

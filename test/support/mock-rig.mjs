@@ -71,6 +71,8 @@ export async function startMock({ transport = 'stdio', flags = [] } = {}) {
     writeFromOutside: (tool, args) =>
       appendFileSync(join(dir, 'effects.jsonl'), `${JSON.stringify({ tool, args, outside: true })}\n`),
     notices: (method) => entries('notices.jsonl').filter((entry) => entry.method === method),
+    /** HTTP only, while it runs. */
+    pid: () => child?.pid,
     pids: () => lines('pids').map(Number),
     /** Strikes the next call of `tool`, or else the next write. */
     failNext: (fault, tool) =>

@@ -67,6 +67,9 @@ export async function startPostgres() {
   await up();
   return {
     port,
+    pid: () => server.pid,
+    /** The `uid` and `gid` that it runs under, if they are not ours. */
+    user,
     up,
     down,
     restart: () => down().then(up),

@@ -1,4 +1,4 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, realpathSync } from 'node:fs';
@@ -76,6 +76,10 @@ function processTable() {
 
 export const isAlive = (pid) => processTable().some((each) => each.pid === pid);
 
+/** Tells apart two processes that had the same id. */
+export const beganAt = (pid) =>
+  spawnSync('ps', ['-o', 'lstart=', '-p', String(pid)], { encoding: 'utf8' }).stdout;
+
 export function descendantsOf(pid, table = processTable()) {
   return table
     .filter(({ parent }) => parent === pid)
@@ -96,13 +100,16 @@ export function childEnv() {
   return env;
 }
 
-/** Starts `countersign ARGS` from dist/, `under` another command if given. `exited` gives `{code, signal, stdout, stderr}`. */
-export function spawnCli(args, { env = {}, nodeFlags = [], cwd, input, detached = false, under = [] } = {}) {
+/** Starts `countersign ARGS` from dist/ or `cli`, `under` another command if given. `exited` gives `{code, signal, stdout, stderr}`. */
+export function spawnCli(
+  args,
+  { env = {}, nodeFlags = [], cwd, input, detached = false, under = [], cli = CLI } = {},
+) {
   const [program, ...first] = [...under, process.execPath];
   const orphanGuard = new URL('orphan-guard.mjs', import.meta.url).href;
   const child = spawn(
     program,
-    [...first, ...SHORT_LIVED, '--import', orphanGuard, ...nodeFlags, CLI, ...args],
+    [...first, ...SHORT_LIVED, '--import', orphanGuard, ...nodeFlags, cli, ...args],
     {
       cwd,
       detached,

@@ -1,153 +1,165 @@
-// The agents, the approver and the killer of a chaos run, all at once.
+// The agents of a chaos run, with the approver and the faults at work around them.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { approve } from './approver.mjs';
 import { createChanges } from './changes.mjs';
-import { PROBED_TOOLS } from './plan.mjs';
-import { tell } from './stories.mjs';
+import { createClient, within } from './client.mjs';
+import { createDisturber } from './disturb.mjs';
+import { settleDown } from './facts.mjs';
+import { runOwnCall } from './own-calls.mjs';
+import { OLD_SERVERS } from './plan.mjs';
+import { tell, tellStanding, watch } from './stories.mjs';
 
 const CALLERS = 16;
-const WAIT_SECONDS = 2;
-const TRIES_MAX = 1200;
+const WAIT_SECONDS = 3;
 /** How many actions later the last submission of each comes, so that it often follows a crash. */
 const ECHO_DISTANCE = 150;
-/** Callers hold back past this many requests that wait for the gateway, so a slow machine gets the same test. */
-const BACKLOG_MAX = 200;
-/** What is still open after this long with no progress is counted as stranded. */
-const STANDSTILL_MS = 90_000;
+/** Callers hold back past this much unfinished work, so a slow machine gets the same test. */
+const BACKLOG_MAX = 64;
+/** How many faults may fall due and not yet have begun, so that each lands under load. */
+const FAULTS_BEHIND_MAX = 3;
 
-const WAITING = "status in ('received', 'approved')";
-const UNFINISHED = `status in ('received', 'pending', 'approved', 'executing')
-  or (executed = 'unknown' and tool in ('${PROBED_TOOLS.join("', '")}'))`;
+/** What the agents, the approver and the faults note for the audit. */
+export const newRecord = (hiccup) => ({
+  hiccup,
+  done: 0,
+  submissions: 0,
+  observed: 0,
+  signIns: 0,
+  faults: {},
+  missed: {},
+  changes: {},
+  told: new Map(),
+  approved: new Set(),
+  ...Object.fromEntries(
+    [
+      'extras',
+      'answers',
+      'unnoticedRestores',
+      'claims',
+      'ownEffects',
+      'standings',
+      'spans',
+      'broken',
+      'abandoned',
+    ].map((name) => [name, []]),
+  ),
+});
 
-export async function drive(world, plan, onProgress) {
-  const byRef = new Map(plan.actions.map((action) => [action.ref, action]));
-  const seen = { submissions: 0, kills: {}, changes: {}, told: new Map(), approved: new Set() };
-  Object.assign(seen, { observed: 0, answers: [], unnoticedRestores: [] });
-  plan.extras = [];
-  const disturbances = [...plan.disturbances];
-  const nodeFor = (index) => world.nodes[index % world.nodes.length];
+/** Once `stopping()` is true nothing more is begun, and `seen.done` says how far it came. */
+export async function drive(world, plan, seen, stopping) {
+  const client = createClient(world);
+  const stories = [...plan.stories];
   let next = 0;
   let finished = false;
-  let backlog = 0;
-  let movedAt = Date.now();
-  const standstill = () => Date.now() - movedAt > STANDSTILL_MS;
-  const count = async (where) =>
-    Number((await world.nodes[0].sql(`select count(*) as n from requests where ${where}`))[0].n);
 
-  /** Tries until a node answers, as a client with retries does. */
-  async function ask(send, node = 0) {
-    for (let tries = 0; tries < TRIES_MAX; tries++) {
-      const reply = await send(nodeFor(node + tries)).catch(() => undefined);
-      if (reply && reply.status < 300) return reply.body;
-      if (reply && reply.status < 500 && reply.status !== 429) throw new Error(`Refused: ${reply.text}`);
-      await sleep(100);
-    }
-    throw new Error('No node took a submission for two minutes.');
-  }
+  let signingIn;
+  const signIn = () =>
+    (signingIn ??= within(60_000, world.account.signIn(world.nodes[0].approver()))
+      .then((needed) => (seen.signIns += Number(needed)))
+      // The next call that lacks the account asks again.
+      .catch(() => undefined)
+      .finally(() => (signingIn = undefined)));
+
+  let upgraded;
+  const onPresentRelease = new Promise((resolve) => (upgraded = () => signIn().then(resolve)));
+  if (!plan.upgrades) await upgraded();
 
   async function submit({ server, tool, key }, { node, agent, args }, wait) {
-    const more = { wait, idempotency_key: key };
-    const request = await ask((gateway) => gateway.agent(agent).submit(server, tool, args, more), node);
+    const body = { server, tool, args, wait, idempotency_key: key };
+    const request = await client.ask(agent, '/v1/actions', body, { node });
     seen.submissions++;
     if (seen.told.get(request.id) !== 'succeeded') seen.told.set(request.id, request.status);
+    if (request.login_url) void signIn();
     return request;
   }
 
   /** What is admitted under `observe`, or after a backup, is outside the promises. So then the callers rest. */
   let quiet = false;
   let working = 0;
-  async function work(piece) {
-    while (quiet) await sleep(20);
+  async function work(name, piece) {
     working++;
-    await piece().finally(() => working--);
+    await piece().catch((error) => seen.abandoned.push(`${name}: ${error.message}`));
+    working--;
   }
   async function whileQuiet(change) {
     quiet = true;
-    while (working > 0) await sleep(20);
+    while (working > 0) await sleep(50);
     await change().finally(() => (quiet = false));
   }
 
+  /** Allowed requests that have outlasted their callers' wait. A restore may find them open. */
+  const overdue = new Set();
+  function follow(request) {
+    if (overdue.has(request.id)) return;
+    overdue.add(request.id);
+    void watch(client, request, { statuses: ['received', 'approved'] })
+      .catch(() => undefined)
+      .then(() => overdue.delete(request.id));
+  }
+
+  const parts = { world, client, seen, submit };
+  async function call(action, submission, wait) {
+    const request = await submit(action, submission, wait);
+    if (action.server === 'app') void work(action.ref, () => runOwnCall(action, submission, request, parts));
+    else if (wait > 0) follow(request);
+  }
+
+  async function story(planned) {
+    if (planned.kind === 'standing') await tellStanding(planned, parts);
+    else seen.answers.push(await tell(planned, parts));
+  }
+
+  const upcoming = (count) => plan.actions.slice(next, next + count);
+  const changes = createChanges(world, { ...parts, whileQuiet, upcoming, upgraded });
+  const disturber = createDisturber(world, { plan, seen, changes, position: () => next, stopping });
+  const lead = Math.min(
+    (FAULTS_BEHIND_MAX * plan.actions.length) / Math.max(1, plan.disturbances.length),
+    plan.actions.length / 10,
+  );
+  let isPresent = false;
+  void onPresentRelease.then(() => (isPresent = true));
+
+  function mustWait() {
+    if (quiet || overdue.size + working > BACKLOG_MAX || next > disturber.nextAt() + lead) return true;
+    // The upgrade begins only once its own action has been taken.
+    return !isPresent && next > plan.disturbances[0].atAction + CALLERS;
+  }
+
   async function caller() {
-    while (next < plan.actions.length + ECHO_DISTANCE) {
-      // The work never runs far ahead of the kills, so each of them lands under load.
-      if (quiet || next > disturbances[1]?.atAction || (backlog > BACKLOG_MAX && !standstill())) {
-        await sleep(20);
+    while (next < plan.actions.length + ECHO_DISTANCE && !stopping()) {
+      if (mustWait()) {
+        await sleep(100);
         continue;
       }
       const [action, earlier] = [plan.actions[next], plan.actions[next - ECHO_DISTANCE]];
       next++;
-      const racing = action?.submissions.slice(0, -1) ?? [];
-      const wait = action?.verdict === 'allow' ? WAIT_SECONDS : 0;
-      await work(async () => {
-        await Promise.all(racing.map((submission) => submit(action, submission, wait)));
-        if (earlier) await submit(earlier, earlier.submissions.at(-1), 0);
+      while (isPresent && stories[0]?.atAction < next) {
+        const planned = stories.shift();
+        void work(planned.key, () => story(planned));
+      }
+      await work((action ?? earlier).ref, async () => {
+        if (action && !OLD_SERVERS.includes(action.server)) await onPresentRelease;
+        const wait = action?.verdict === 'allow' ? WAIT_SECONDS : 0;
+        await Promise.all([
+          ...(action?.submissions.slice(0, -1) ?? []).map((submission) => call(action, submission, wait)),
+          earlier && call(earlier, earlier.submissions.at(-1), 0),
+        ]);
       });
+      if (action) seen.done++;
     }
   }
 
-  async function story(planned) {
-    while (next <= planned.atAction) await sleep(100);
-    await work(async () => seen.answers.push(await tell(planned, world, ask)));
-  }
-
-  const upcoming = (count) => plan.actions.slice(next, next + count);
-  const changes = createChanges(world, { plan, seen, submit, whileQuiet, upcoming });
-
-  async function disturber() {
-    for (; disturbances.length > 0; disturbances.shift()) {
-      const [{ atAction, change }] = disturbances;
-      while (next <= atAction) await sleep(5);
-      const [counts, name] = change
-        ? [seen.changes, change]
-        : [seen.kills, await world.strike(disturbances[0])];
-      if (change) await changes[change]();
-      counts[name] = (counts[name] ?? 0) + 1;
-      onProgress(Math.min(next, plan.actions.length), plan.disturbances.length - disturbances.length + 1);
-    }
-  }
-
-  async function vote(api, { id, hash, args }) {
-    const { verdict = 'ignore' } = byRef.get(args.ref) ?? {};
-    if (verdict === 'ignore') return;
-    // Approving a call that may already have had its effect would be a repeat on purpose.
-    const { body } = await api.get(`/v1/actions?q=${hash}`);
-    const risky = body.items.some(({ executed }) => executed !== 'no');
-    if (verdict !== 'approve' || risky) return api.reject(id);
-    seen.approved.add(id);
-    await Promise.all([0, 1].map((node) => nodeFor(node).approver().approve(id, { hash })));
-  }
-
-  async function approver() {
-    for (let round = 0; !finished; round++, await sleep(300)) {
-      const api = nodeFor(round).approver();
-      await api
-        .get('/v1/actions?status=pending&limit=100')
-        .then(({ body }) => Promise.all(body.items.map((request) => vote(api, request))))
-        .catch(() => undefined);
-    }
-  }
-
-  async function watchBacklog() {
-    for (; !finished; await sleep(500)) {
-      const now = await count(WAITING).catch(() => backlog);
-      if (now !== backlog) movedAt = Date.now();
-      backlog = now;
-    }
-  }
-
-  async function settleDown() {
-    for (let left, before; left !== 0 && (left === undefined || !standstill()); await sleep(500)) {
-      [before, left] = [left, await count(UNFINISHED)];
-      if (left !== before) movedAt = Date.now();
-    }
-  }
-
-  const background = Promise.all([approver(), watchBacklog()]);
+  const approving = approve({ plan, seen, client, finished: () => finished });
   try {
-    await Promise.all([disturber(), ...plan.stories.map(story), ...Array.from({ length: CALLERS }, caller)]);
-    await settleDown();
+    const disturbing = disturber.run();
+    // Callers that wait for an upgrade which will not come are let go.
+    void disturbing.then(upgraded);
+    await Promise.all([disturbing, ...Array.from({ length: CALLERS }, caller)]);
+    while (working > 0) await sleep(50);
+    await settleDown(client);
   } finally {
     finished = true;
-    await background;
+    disturber.close();
+    await approving;
   }
-  return seen;
 }

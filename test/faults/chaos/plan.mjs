@@ -1,4 +1,4 @@
-// All that the seed decides: the actions, how people will vote on them, the kills, and the upstream faults.
+// All that the seed decides: the actions, how people will vote on them, the faults, and the upstreams' own faults.
 
 /** Mulberry32. */
 function seeded(seed) {
@@ -15,19 +15,47 @@ const weighted = (weights) => Object.entries(weights).flatMap(([name, weight]) =
 
 const TOOLS = weighted({ charge: 13, refund: 4, keyed_charge: 1, append: 2 });
 const VERDICTS = weighted({ allow: 84, approve: 9, reject: 3, ignore: 1, deny: 3 });
-const VICTIMS = {
-  alone: weighted({ gateway: 4, temporal: 1, http: 2, stdio: 3 }),
-  cluster: weighted({ gateway: 4, temporal: 1, postgres: 1, http: 2, stdio: 2 }),
+/** `app` is run by its caller and `notes` needs OAuth, and the old release knows neither. */
+export const OLD_SERVERS = ['http', 'stdio'];
+const SERVERS = weighted({ http: 9, stdio: 9, app: 1, notes: 1 });
+
+/** What the caller of `app` does once it has the claim. */
+const CONDUCTS = weighted({ runs: 15, declines: 2, errs: 1, vanishes: 1, 'reports late': 1 });
+
+const ANYWHERE = {
+  'kill-gateway': 3,
+  'kill-temporal': 1,
+  'kill-http': 1,
+  'kill-stdio': 2,
+  'partition-http': 2,
+  'lost-commit': 3,
+  'full-disk': 2,
+  'freeze-gateway': 2,
+  'freeze-temporal': 1,
+  'freeze-http': 1,
+  'freeze-stdio': 1,
+  skew: 2,
 };
+const WEIGHTS = { ...ANYWHERE, 'kill-postgres': 1, 'partition-postgres': 2, 'partition-temporal': 2 };
+export const faultKinds = (nodes) => [...Object.keys(nodes > 1 ? WEIGHTS : ANYWHERE), 'upgrade'];
+
+/** From a hitch to longer than every timeout of the gateway and of a PostgreSQL session. */
+const OUTAGES_MS = [500, 1000, 1500, 2500, 2500, 4000, 4000, 7000, 7000, 17_000];
+/** Past the timeout, but short of `settle`: the promises do not cover a call that arrives later than that. */
+const UPSTREAM_OUTAGE_MS_MAX = 4000;
+const UPGRADE_AFTER_MAX = 300;
 
 /** What an operator does, with nothing killed. */
 const CHANGES = ['observe', 'reload', 'rotate', 'rollback'];
 const STORIES = ['late', 'late read', 'revert'];
 const ACTIONS_PER_STORY = 20;
+const ACTIONS_PER_STANDING = 200;
 
-export const AGENTS = ['ci-bot', 'other-bot'];
+export const AGENTS = ['ci-bot', 'other-bot', 'third-bot', 'fourth-bot'];
 export const PROBED_TOOLS = ['charge', 'refund'];
 export const TIMEOUT_MS = 3000;
+/** Either way, so two nodes differ by at most half of `timing.send_by`. */
+export const SKEW_MS_MAX = 500;
 
 const eitherWay = (fault) => [fault, { ...fault, commit: false }];
 const ANY_TRANSPORT = [
@@ -38,7 +66,7 @@ const ANY_TRANSPORT = [
 ];
 const SLOW = [...eitherWay({ kind: 'stall' }), { kind: 'wrong_id' }, { after: TIMEOUT_MS + 500 }];
 
-export const FAULTS = {
+export const UPSTREAM_FAULTS = {
   stdio: [...ANY_TRANSPORT, ...ANY_TRANSPORT, ...ANY_TRANSPORT, ...SLOW, { kind: 'exit' }],
   http: [
     ...ANY_TRANSPORT,
@@ -49,51 +77,80 @@ export const FAULTS = {
   ],
 };
 
-export function makePlan({ seed, actions, kills, changes, nodes }) {
+/** `kinds` are those that `faults` are drawn from. An upgrade is the first of them. */
+export function makePlan({ seed, actions, kills, faults, kinds, changes, nodes }) {
   const random = seeded(seed);
   const below = (bound) => Math.floor(random() * bound);
   const pick = (list) => list[below(list.length)];
+  const upgrades = faults > 0 && kinds.includes('upgrade');
+  const upgradeAt = upgrades ? Math.min(UPGRADE_AFTER_MAX, Math.floor(actions / 5)) : 0;
+  /** The place of one of `count` things that are spread over the run, after any upgrade. */
+  const spread = (index, count) => upgradeAt + Math.floor((index * (actions - upgradeAt)) / count);
 
   function action(index) {
-    const [tool, verdict, ref] = [pick(TOOLS), pick(VERDICTS), `action-${index}`];
+    const server = pick(index < upgradeAt ? OLD_SERVERS : SERVERS);
+    const tool = OLD_SERVERS.includes(server) ? pick(TOOLS) : 'append';
+    const [verdict, ref, owner] = [pick(VERDICTS), `action-${index}`, pick(AGENTS)];
     const rule = { allow: 'allow', deny: 'deny' }[verdict] ?? 'ask';
     const args = { ref, rule, amount: 1 + below(900), charge: ref, text: ref };
-    // A refund comes reworded and from either agent, so only its effect key keeps it single.
+    // A refund comes reworded and from either of two agents, so only its effect key keeps it single.
     const submission = (_, attempt) => ({
       node: below(nodes),
-      agent: tool === 'refund' ? pick(AGENTS) : AGENTS[0],
+      agent: tool === 'refund' ? pick(AGENTS.slice(0, 2)) : owner,
       args: tool === 'refund' ? { ...args, note: `wording ${attempt % 2}` } : args,
     });
     const submissions = Array.from({ length: 3 + below(2) }, submission);
     const key = tool !== 'refund' && below(5) === 0 ? ref : undefined;
-    return { ref, server: pick(['http', 'stdio']), tool, verdict, key, submissions };
+    const conduct = server === 'app' ? pick(CONDUCTS) : undefined;
+    return { ref, server, tool, verdict, key, conduct, submissions };
   }
 
-  // Dealt from a shuffled deck, so that even a short run strikes most kinds of victim.
-  let deck = [];
-  function kill(index) {
-    if (deck.length === 0) deck = [...(nodes > 1 ? VICTIMS.cluster : VICTIMS.alone)];
-    const [victim] = deck.splice(below(deck.length), 1);
-    return {
-      victim,
-      node: below(nodes),
-      atAction: Math.floor(((index + 0.1 + random() * 0.8) * actions) / kills),
-    };
+  /** Dealt from a shuffled deck, and each kind once before any comes twice, so that a short run has many kinds. */
+  function deal(count, from) {
+    let deck = [...from];
+    return Array.from({ length: from.length > 0 ? count : 0 }, (_, index) => {
+      if (deck.length === 0) deck = from.flatMap((kind) => Array(WEIGHTS[kind]).fill(kind));
+      const [kind] = deck.splice(below(deck.length), 1);
+      return {
+        kind,
+        node: below(nodes),
+        ms: Math.min(pick(OUTAGES_MS), /-(http|stdio)$/.test(kind) ? UPSTREAM_OUTAGE_MS_MAX : Infinity),
+        manner: pick(['hold', 'drop', 'delay']),
+        skewMs: pick([-1, 1]) * (SKEW_MS_MAX - below(SKEW_MS_MAX / 2)),
+        atAction: spread(index + 0.1 + random() * 0.8, count),
+      };
+    });
   }
+
+  const storiesEvery = (distance, kindOf, name) =>
+    Array.from({ length: Math.ceil(actions / distance) }, (_, index) => ({
+      kind: kindOf(index),
+      key: `${name}-${index}`,
+      atAction: spread(index, Math.ceil(actions / distance)),
+    }));
+  const inOrder = (...lists) => lists.flat().sort((a, b) => a.atAction - b.atAction);
 
   return {
+    upgrades,
     actions: Array.from({ length: actions }, (_, index) => action(index)),
-    disturbances: [
-      ...Array.from({ length: kills }, (_, index) => kill(index)),
-      ...Array.from({ length: changes }, (_, index) => ({
+    disturbances: inOrder(
+      upgrades ? [{ kind: 'upgrade', atAction: upgradeAt }] : [],
+      deal(
+        kills,
+        faultKinds(nodes).filter((kind) => kind.startsWith('kill-')),
+      ),
+      deal(
+        faults - Number(upgrades),
+        kinds.filter((kind) => kind !== 'upgrade'),
+      ),
+      Array.from({ length: changes }, (_, index) => ({
         change: CHANGES[index % CHANGES.length],
-        atAction: Math.floor(((index + random()) * actions) / (changes + 1)),
+        atAction: spread(index + random(), changes + 1),
       })),
-    ].sort((a, b) => a.atAction - b.atAction),
-    stories: Array.from({ length: Math.ceil(actions / ACTIONS_PER_STORY) }, (_, index) => ({
-      kind: STORIES[index % STORIES.length],
-      key: `story-${index}`,
-      atAction: index * ACTIONS_PER_STORY,
-    })),
+    ),
+    stories: inOrder(
+      storiesEvery(ACTIONS_PER_STORY, (index) => STORIES[index % STORIES.length], 'story'),
+      storiesEvery(ACTIONS_PER_STANDING, () => 'standing', 'batch'),
+    ),
   };
 }

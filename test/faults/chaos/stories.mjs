@@ -1,28 +1,63 @@
 // Short pieces of ordinary work, each on a key of its own, told while processes die around them.
-import { setTimeout as sleep } from 'node:timers/promises';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { APPROVER } from './client.mjs';
 
 const OPEN = ['received', 'pending', 'approved', 'executing'];
+const WAITS_MAX = 60;
+const USES = 3;
+const CALLS = 5;
+
+/** As the approver, so that the agent hears nothing. */
+export async function watch({ ask }, request, { statuses = OPEN, wait = 5 } = {}) {
+  for (let waits = 0; statuses.includes(request.status) && waits < WAITS_MAX; waits++)
+    request = await ask(APPROVER, `/v1/actions/${request.id}?wait=${wait}`);
+  return request;
+}
+
+/** More calls race for a standing approval than it has uses. Some wait before it is given, and some come after. */
+export async function tellStanding({ key: batch }, { client, seen, submit }) {
+  const standing = { batch, uses: USES, tries: 0 };
+  seen.standings.push(standing);
+  const call = (node) => {
+    const action = { ref: `${batch}-${node}`, server: 'http', tool: 'charge', verdict: 'standing' };
+    seen.extras.push(action);
+    const args = { ref: action.ref, batch, rule: 'wait', amount: 1 };
+    return submit(action, { node, agent: 'standing-bot', args }, 0);
+  };
+  const early = await Promise.all([0, 1].map(call));
+  const terms = { agent: 'standing-bot', server: 'http', tool: 'charge', if: `args.batch == '${batch}'` };
+  await client.ask(
+    APPROVER,
+    '/v1/standing',
+    { ...terms, uses: USES, expires: '2m' },
+    { onTry: () => standing.tries++ },
+  );
+  const late = await Promise.all(
+    Array.from({ length: CALLS - early.length }, (_, index) => call(early.length + index)),
+  );
+
+  const statuses = OPEN.filter((status) => status !== 'pending');
+  for (const request of [...early, ...late]) {
+    const { id, status } = await watch(client, { ...request, status: 'received' }, { statuses, wait: 1 });
+    if (status === 'pending') await client.ask(APPROVER, `/v1/actions/${id}/reject`, {});
+  }
+}
 
 /** Gives what the agent was answered at the end, with what the key really held then. */
-export async function tell({ kind, key }, world, ask) {
-  const held = () => world.store.effects(undefined, { key }).at(-1)?.args.value ?? null;
-  const submit = (tool, args) =>
-    ask((node) =>
-      node.agent('story-bot').submit('store', tool, { key, rule: 'allow', ...args }, { wait: 0 }),
-    );
-
-  /** As the approver, so that the agent hears nothing. */
-  async function finish({ id }) {
-    for (; ; await sleep(100)) {
-      const request = await ask((node) => node.approver().get(`/v1/actions/${id}`));
-      if (!OPEN.includes(request.status)) return request;
-      if (request.status === 'pending')
-        await world.nodes[0]
-          .approver()
-          .approve(id)
-          .catch(() => undefined);
-    }
+export async function tell({ kind, key }, { world: { store }, client }) {
+  function held() {
+    const lines = readFileSync(join(store.dir, 'effects.jsonl'), 'utf8').split('\n');
+    return JSON.parse(lines.findLast((line) => line.includes(`"${key}"`)) ?? '{}').args?.value ?? null;
   }
+  const submit = (tool, args) =>
+    client.ask('story-bot', '/v1/actions', {
+      server: 'store',
+      tool,
+      args: { key, rule: 'allow', ...args },
+      wait: 0,
+    });
+  const finish = (request) => watch(client, request);
   const run = async (tool, args) => finish(await submit(tool, args));
 
   const call = {
@@ -32,7 +67,7 @@ export async function tell({ kind, key }, world, ask) {
   }[kind];
   if (kind === 'late read') await run('put', { value: 'mine' });
   const first = await run(...call);
-  if (kind === 'revert') world.store.writeFromOutside('put', { key, value: 'original' });
+  if (kind === 'revert') store.writeFromOutside('put', { key, value: 'original' });
   else await run('put', { value: 'other' });
 
   const again = await submit(...call);

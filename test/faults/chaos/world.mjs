@@ -1,138 +1,135 @@
-// The processes of a chaos run, all on 127.0.0.1, and the ways to kill them.
-import { generateKeyPairSync } from 'node:crypto';
+// The processes of a chaos run, all on 127.0.0.1.
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { startFlakyProxy } from '../../support/flaky-proxy.mjs';
 import { startGateway } from '../../support/gateway-rig.mjs';
 import { startMock } from '../../support/mock-rig.mjs';
-import { startPostgres } from '../../support/postgres.mjs';
-import { descendantsOf, signal, until } from '../../support/processes.mjs';
+import { ledgerIsPostgres, startPostgres } from '../../support/postgres.mjs';
+import { CLI, eventually } from '../../support/processes.mjs';
 import { startTemporal } from '../../support/temporal.mjs';
-import { AGENTS, FAULTS, PROBED_TOOLS, TIMEOUT_MS } from './plan.mjs';
+import { startAccount } from './account.mjs';
+import { oldConfig, presentConfig } from './config.mjs';
+import { UPSTREAM_FAULTS } from './plan.mjs';
+import { startReceiver } from './receiver.mjs';
+import { buildRelease } from './release.mjs';
 
 const FAULT_RATE = 0.06;
+const START_MS_MAX = 180_000;
+const NODE_FLAGS = ['--import', new URL('preload.mjs', import.meta.url).href, '--max-semi-space-size=64'];
 
-/** The stories' server. It meets no fault of its own, so that its keys hold what the stories expect. */
-const STORE_TOOLS = [
-  { match: { server: 'store' }, target: '{{ args.key }}' },
-  { match: { server: 'store', tool: 'put', if: 'args.once' }, kind: 'once' },
-  {
-    match: { server: 'store', tool: 'put', if: 'args.edit' },
-    kind: 'once',
-    window: 'until_changed',
-    context: {
-      before: { call: { tool: 'get', args: { key: '{{ args.key }}' } }, optional: true, pin: true },
-    },
-  },
-];
+// Here and in NODE_FLAGS, memory is traded for less collecting of garbage, since CPU bounds the run.
+process.env.GOGC ??= '400';
 
-const configFor = (mocks) => ({
-  servers: Object.entries(mocks).map(([name, mock]) =>
-    // Each node has a folder of its own, and a server in another folder would be another server.
-    mock.server(name, { timeout: `${TIMEOUT_MS}ms`, ...(name === 'stdio' && { cwd: mock.dir }) }),
-  ),
-  agents: [...AGENTS, 'story-bot', 'rotating-bot'].map((name) => ({
-    name,
-    token: `token-of-${name}-0123456789`,
-  })),
-  approvers: [{ name: 'dev-1', token: 'token-of-dev-1-0123456789' }],
-  approvals: { max_prompts: { count: 1_000_000, per: '1s' } },
-  timing: { sweep: '1s', send_by: '2s', heartbeat: '3s', probe: '500ms', late_reply: '10s' },
-  policies: [
-    { id: 'allow', match: { if: "args.rule == 'allow'" }, effect: 'allow', approvals: { expires: '10m' } },
-    { id: 'ask', match: { if: "args.rule == 'ask'" }, effect: 'pending', approvals: { expires: '15s' } },
-    { id: 'wait', match: { if: "args.rule == 'wait'" }, effect: 'pending', approvals: { expires: '10m' } },
-  ],
-  tools: [
-    {
-      match: { tool: PROBED_TOOLS },
-      confirm: {
-        call: { tool: 'list_effects', args: { where: { ref: '{{ args.ref }}' } } },
-        happened: 'len(result.json) > 0',
-        settle: '5s',
-      },
-    },
-    { match: { tool: 'refund' }, effect_key: 'refund:{{ args.charge }}' },
-    { match: { tool: 'keyed_charge' }, idempotency_arg: 'idempotency_key' },
-    ...STORE_TOOLS,
-  ],
-});
-
-function writeSigningKey(folder) {
-  const file = join(folder, 'receipts.pem');
+function writeKeys(folder) {
+  const keys = { signing: join(folder, 'receipts.pem'), secrets: join(folder, 'secrets.key') };
   const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
-  writeFileSync(file, pem, { mode: 0o600 });
-  return file;
+  writeFileSync(keys.signing, pem, { mode: 0o600 });
+  writeFileSync(keys.secrets, randomBytes(32).toString('base64'), { mode: 0o600 });
+  return keys;
 }
 
+const portOf = (address) => Number(/:(\d+)(\/|$)/.exec(address)[1]);
+
 /** `onStop` is handed the way to end each thing as soon as it has started. */
-export async function startWorld({ nodes: count, seed }, onStop) {
+export async function startWorld({ nodes: count, seed, upgrades }, onStop) {
   const started = async (starting) => {
     const thing = await starting;
     onStop(() => thing.stop());
     return thing;
   };
-  const mocks = {};
-  for (const transport of ['http', 'stdio']) {
-    mocks[transport] = await started(startMock({ transport, flags: ['--timed'] }));
-    mocks[transport].control({ random: { rate: FAULT_RATE, seed, faults: FAULTS[transport] } });
+  const [http, stdio, store, account, receiver, postgres, temporal, oldCli] = await Promise.all([
+    started(startMock({ transport: 'http', flags: ['--timed'] })),
+    started(startMock({ transport: 'stdio', flags: ['--timed'] })),
+    started(startMock({ transport: 'http' })),
+    started(startAccount()),
+    started(startReceiver()),
+    (count > 1 || ledgerIsPostgres) && started(startPostgres()),
+    count > 1 && started(startTemporal()),
+    upgrades && buildRelease(),
+  ]);
+  for (const [transport, mock] of Object.entries({ http, stdio }))
+    mock.control({ random: { rate: FAULT_RATE, seed, faults: UPSTREAM_FAULTS[transport] } });
+  const proxies = {
+    http: await started(startFlakyProxy(portOf(http.url))),
+    postgres: postgres && (await started(startFlakyProxy(postgres.port))),
+    temporal: temporal && (await started(startFlakyProxy(portOf(temporal.address)))),
+  };
+  const ledger = postgres && (await postgres.createDatabase());
+  const keys = writeKeys(http.dir);
+
+  /** Only the last node goes through the proxies, so a partition leaves the others working. */
+  function oldConfigOf(index) {
+    const route = (name, address) => (index === count - 1 ? proxies[name].urlOf(address) : address);
+    return {
+      ...oldConfig({ http, stdio }, proxies.http),
+      ...(postgres && { ledger: route('postgres', ledger), signing_key: keys.signing }),
+      ...(temporal && { temporal: { address: route('temporal', temporal.address) } }),
+    };
   }
-  const store = await started(startMock({ transport: 'http' }));
-  const postgres = count > 1 && (await started(startPostgres()));
-  const temporal = count > 1 && (await started(startTemporal()));
-  const cluster = count > 1 && {
-    ledger: await postgres.createDatabase(),
-    signing_key: writeSigningKey(mocks.http.dir),
-    temporal: { address: temporal.address },
-  };
-  const config = { ...configFor({ ...mocks, store }), ...cluster };
-  const nodes = await Promise.all(Array.from({ length: count }, () => started(startGateway(config))));
+  const presentConfigOf = (index) => ({
+    ...presentConfig(oldConfigOf(index), { store, account, receiver }),
+    secrets_key: keys.secrets,
+  });
 
-  const temporalPid = () => (temporal ? temporal.pid() : nodes[0].temporalServer.pid);
-  const ready = (node) =>
-    node
-      .as()
-      .get('/readyz')
-      .then(({ status }) => status === 200);
+  // The rig reads these at each start.
+  const options = { nodeFlags: NODE_FLAGS, cli: oldCli || CLI };
+  const nodes = await Promise.all(
+    Array.from({ length: count }, (_, index) =>
+      started(startGateway((upgrades ? oldConfigOf : presentConfigOf)(index), options)),
+    ),
+  );
+  const stopNodes = () => Promise.all(nodes.map((node) => node.kill('SIGTERM')));
 
-  const kill = {
-    gateway: (node) => node.restart({ signal: 'SIGKILL' }),
-    postgres: () => postgres.restart(),
-    http: () => mocks.http.kill().then(mocks.http.start),
-    async stdio() {
-      const known = new Set(mocks.stdio.pids());
-      const live = () => nodes.flatMap((node) => descendantsOf(node.pid)).find((pid) => known.has(pid));
-      const pid = live();
-      if (pid) signal(pid, 'SIGKILL');
-      return pid !== undefined;
-    },
-    async temporal() {
-      const pid = temporalPid();
-      signal(pid, 'SIGKILL');
-      await until(() => temporalPid() !== pid);
-      for (const node of nodes) await until(() => ready(node));
-    },
-  };
+  /** As a supervisor would: a start may fail while something else is down. */
+  const revive = (node, config) =>
+    eventually(() => node.restart({ signal: 'SIGKILL', config }), { timeoutMs: START_MS_MAX, everyMs: 1000 });
+
+  /** Gives the error of a node that refuses to start, or nothing if it starts. */
+  async function refusalOf(node, overrides) {
+    const refusal = await node.start(overrides).catch(({ message }) => message);
+    await node.kill('SIGTERM');
+    return refusal;
+  }
 
   return {
     nodes,
+    http,
+    stdio,
     store,
+    account,
+    receiver,
+    postgres,
+    proxies,
+    revive,
+    /** Nodes that a load balancer would pass over. */
+    away: new Set(),
+    temporalPid: () => (temporal ? temporal.pid() : nodes[0].temporalServer.pid),
+    temporalPort: () => (temporal ? portOf(temporal.address) : nodes[0].temporalServer.port),
+    effects: () => [...http.effects(), ...stdio.effects(), ...account.effects],
     reload: (changes) => Promise.all(nodes.map((node) => node.reload({ ...node.config, ...changes }))),
+
     /** The restore of docs/guides/operations.md. Says whether the ledger was refused before `recover`, as it must be. */
     async restore(backup) {
-      await Promise.all(nodes.map((node) => node.kill('SIGTERM')));
+      await stopNodes();
       await nodes[0].putLedgerBack(backup);
-      const refusals = await Promise.allSettled(nodes.map((node) => node.start()));
-      await Promise.all(nodes.map((node) => node.kill('SIGTERM')));
+      const refusals = await Promise.all(nodes.map((node) => refusalOf(node)));
       await nodes[0].recover();
-      await Promise.all(nodes.map((node) => node.start()));
-      return refusals.some(({ status }) => status === 'rejected');
+      await Promise.all(nodes.map((node) => revive(node)));
+      return refusals.some(Boolean);
     },
-    effects: () => Object.values(mocks).flatMap((mock) => mock.effects()),
-    /** Resolves when the victim is back, to the kind of process that was really killed. */
-    async strike({ victim, node }) {
-      if ((await kill[victim](nodes[node])) !== false) return victim;
-      await kill.http();
-      return 'http';
+
+    /** The upgrade of the same page. Gives its time, and whether the old release then refused the ledger. */
+    async upgrade() {
+      await nodes[0].copyLedger();
+      await stopNodes();
+      const at = Date.now();
+      options.cli = CLI;
+      await revive(nodes[0], presentConfigOf(0));
+      if (count === 1) await nodes[0].kill('SIGTERM');
+      const refusal = await refusalOf(nodes.at(-1), { cli: oldCli, config: oldConfigOf(count - 1) });
+      await Promise.all(nodes.map((node, index) => node.running || revive(node, presentConfigOf(index))));
+      return { at, refused: /from a newer Countersign/.test(refusal) };
     },
   };
 }
