@@ -75,7 +75,7 @@ export function createHandovers() {
         }),
 
     /** Sends each such step to that node. Where it has no worker, or the step is bound to the home, the run waits. */
-    reroute(agenda: Agenda): Agenda {
+    reroute: (agenda: Agenda): Agenda => {
       let { waitMs } = agenda;
       const tasks = agenda.tasks.flatMap((task) => {
         const handover = left.get(task.requestId);

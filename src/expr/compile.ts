@@ -1,8 +1,7 @@
 import { calculate } from './arithmetic.js';
 import { type Builtin, FUNCTIONS, METHODS } from './functions.js';
-import { ExpressionError, fail, type Meter } from './limits.js';
+import { fail, type Meter } from './limits.js';
 import { type Clause, type Comparison, type Node, parse } from './parse.js';
-import { compileRegex } from './regex.js';
 import { contains, equal, itemsOf, member, order, truthy, weigh } from './values.js';
 
 /** The names that an expression sees: own properties only. A getter may throw an `ExpressionError`. */
@@ -21,6 +20,8 @@ export interface Program {
   run: Run;
   /** What it reads from the scope, with the first field where that is written out: `args.amount`, `env`. */
   reads: Set<string>;
+  /** The regular expressions that are written out in it. */
+  patterns: { pattern: string; offset: number }[];
 }
 
 const COMPARE: Record<Comparison, (left: unknown, right: unknown, meter: Meter) => boolean> = {
@@ -45,6 +46,7 @@ type Of<T extends Node['type']> = Extract<Node, { type: T }>;
 
 class Compiler {
   readonly reads = new Set<string>();
+  readonly patterns: Program['patterns'] = [];
 
   build(node: Node, locals: string[]): Run {
     const run = this.unmetered(node, locals);
@@ -139,7 +141,10 @@ class Compiler {
 
   private call(node: Of<'call'>, locals: string[]): Run {
     const builtin = builtinOf(node);
-    const [only] = node.args;
+    const [only, second] = node.args;
+    const takesPattern = node.name === 'matches' || node.name === 'capture';
+    if (takesPattern && second?.type === 'constant' && typeof second.value === 'string')
+      this.patterns.push({ pattern: second.value, offset: node.offset });
     const { consume } = builtin;
     if (consume && only?.type === 'generator' && node.args.length === 1) {
       const items = this.generator(only.item, only.clauses, locals);
@@ -176,20 +181,13 @@ class Compiler {
   }
 }
 
-function builtinOf({ name, method, args, offset }: Of<'call'>): Builtin {
+function builtinOf({ name, method, offset }: Of<'call'>): Builtin {
   const builtin = (method ? METHODS : FUNCTIONS).get(name);
-  if (!builtin) return fail(`unknown ${method ? 'method' : 'function'} \`${name}\``, offset);
-  const pattern = name === 'matches' || name === 'capture' ? args[1] : undefined;
-  try {
-    if (pattern?.type === 'constant' && typeof pattern.value === 'string') compileRegex(pattern.value);
-  } catch (error) {
-    throw error instanceof ExpressionError ? new ExpressionError(error.message, offset) : error;
-  }
-  return builtin;
+  return builtin ?? fail(`unknown ${method ? 'method' : 'function'} \`${name}\``, offset);
 }
 
 /** Throws an `ExpressionError`. */
 export function compile(source: string): Program {
   const compiler = new Compiler();
-  return { run: compiler.build(parse(source), []), reads: compiler.reads };
+  return { run: compiler.build(parse(source), []), reads: compiler.reads, patterns: compiler.patterns };
 }

@@ -1,6 +1,7 @@
 import { cached } from './cache.js';
 import { compile, type Program, type Scope } from './compile.js';
 import { ExpressionError, Meter, SOURCE_CHARS_MAX } from './limits.js';
+import { compileRegex } from './regex.js';
 import { textOf, truthy } from './values.js';
 
 /** `problem` never quotes a value. */
@@ -61,9 +62,12 @@ export function surelyHolds(source: string, scope: Scope): boolean {
 
 export function checkExpression(source: string): SourceProblem | undefined {
   const program = programOf(source);
-  return program instanceof ExpressionError
-    ? { message: program.message, offset: program.offset }
-    : undefined;
+  if (program instanceof ExpressionError) return { message: program.message, offset: program.offset };
+  for (const { pattern, offset } of program.patterns) {
+    const regex = attempt((meter) => compileRegex(pattern, meter));
+    if (!regex.ok) return { message: regex.problem, offset };
+  }
+  return undefined;
 }
 
 /** The names that an expression reads, and their first fields: `args`, `args.amount`. Empty if it does not parse. */

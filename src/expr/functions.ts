@@ -8,7 +8,7 @@ import { calculate, finite, round, toDouble } from './arithmetic.js';
 import { compileGlob } from './glob.js';
 import { fail, type Meter, PATTERN_CHARS_MAX } from './limits.js';
 import { capture, matches } from './regex.js';
-import { readSql } from './sql/sql.js';
+import { readSql, stepsToRead } from './sql/sql.js';
 import { isList, itemsOf, lengthOf, member, order, textOf, truthy, typeName, weigh } from './values.js';
 
 export interface Builtin {
@@ -118,6 +118,12 @@ function normpath(path: string, meter: Meter): string {
   return posix.normalize(path).replace(/(?<=.)\/$/s, '');
 }
 
+function sql(source: string | null, dialect: string, { allowance }: Meter): unknown {
+  const steps = stepsToRead(source, dialect);
+  const read = () => readSql(source, dialect);
+  return steps === 0 ? read() : allowance.once(`sql ${dialect} ${source}`, () => steps, read);
+}
+
 const gitBlobSha = (content: string): string =>
   createHash('sha1')
     .update(`blob ${Buffer.byteLength(content)}\0`)
@@ -184,7 +190,7 @@ export const FUNCTIONS = new Map<string, Builtin>(
     sql: {
       arity: [2, 2],
       run: ([value, dialect], meter) =>
-        readSql(value === null ? null : text(value, meter), text(dialect, meter)),
+        sql(value === null ? null : text(value, meter), text(dialect, meter), meter),
     },
   } satisfies Record<string, Builtin>),
 );

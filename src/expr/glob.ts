@@ -23,10 +23,8 @@ function oneCharacter(token: string): string {
 
 export const isLiteralGlob = (pattern: string): boolean => !/[*?[]/.test(pattern);
 
-/** Python's `fnmatchcase`. Each run between stars takes its leftmost place, so nothing backtracks. */
-export const compileGlob = cached(4096, (pattern): ((text: string) => boolean) => {
-  if (pattern === '*') return () => true;
-  if (isLiteralGlob(pattern)) return (text) => text === pattern;
+/** Each run between stars takes its leftmost place, so nothing backtracks. */
+const compileWildcards = cached(4096, (pattern): ((text: string) => boolean) => {
   const tokens = pattern.match(TOKEN) ?? [];
   const runs = `^${tokens.map((token) => (token === '*' ? token : oneCharacter(token))).join('')}$`
     .split('*')
@@ -41,3 +39,9 @@ export const compileGlob = cached(4096, (pattern): ((text: string) => boolean) =
     return true;
   };
 });
+
+/** Python's `fnmatchcase`. */
+export function compileGlob(pattern: string): (text: string) => boolean {
+  if (pattern === '*') return () => true;
+  return isLiteralGlob(pattern) ? (text) => text === pattern : compileWildcards(pattern);
+}

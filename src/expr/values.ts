@@ -19,9 +19,17 @@ export function typeName(value: unknown): string {
   return value instanceof ExactNumber ? 'a number' : `a ${typeof value}`;
 }
 
+/** Listing an object's keys takes as long as it is large, and a test of truth is one step. */
+const largeObjects = new WeakSet();
+const LARGE_OBJECT_KEYS = 32;
+
 export function truthy(value: unknown): boolean {
   if (isList(value)) return value.length > 0;
-  return isObject(value) ? Object.keys(value).length > 0 : Boolean(value);
+  if (!isObject(value)) return Boolean(value);
+  if (largeObjects.has(value)) return true;
+  const keys = Object.keys(value).length;
+  if (keys >= LARGE_OBJECT_KEYS) largeObjects.add(value);
+  return keys > 0;
 }
 
 function orderNumbers(left: Numeric, right: Numeric, meter: Meter): number {

@@ -4,6 +4,7 @@ import type { Budget, Charge, GrantTerms } from '../core/judgement.js';
 import { ok } from '../core/result.js';
 import { evaluate, evaluateText, type Scope } from '../expr/index.js';
 import { type Checked, deny, unevaluable } from './denial.js';
+import { grantAllowance } from './grants.js';
 import { compileMatch, conditionHolds, type Names } from './match.js';
 import { MASK } from './redact.js';
 
@@ -66,9 +67,11 @@ export function chargesOf(
   shown: () => Scope,
 ): Checked<Charge[]> {
   const charges: Charge[] = [];
+  const allowance = grantAllowance("the budgets of this token's grants");
   for (const owner of [{ id: undefined, budgets }, ...grants]) {
     for (const budget of owner.budgets.filter(({ match }) => compileMatch(match)(call))) {
-      const charge = chargeOf(budget, scope, shown);
+      const find = () => chargeOf(budget, scope, shown);
+      const charge = owner.id === undefined ? find() : allowance.covers(find);
       if (!charge.ok) return charge;
       if (charge.value) charges.push({ ...charge.value, ...(owner.id !== undefined && { grant: owner.id }) });
     }

@@ -6,6 +6,7 @@ import { canonicalJson } from '../core/hash.js';
 import { ExactNumber, isObject, type JsonObject } from '../core/json.js';
 import { shorten } from '../core/text.js';
 import type { ToolDefinition } from '../core/upstream.js';
+import { payForScan } from '../expr/index.js';
 import { createRedactor, secretNames } from './redact.js';
 import { modernised } from './schema-dialects.js';
 
@@ -18,7 +19,11 @@ function linearPattern(pattern: string) {
   const toString = () => pattern; // Ajv tells patterns apart by this.
   try {
     const regex = RE2JS.compile(RE2JS.translateRegExp(pattern));
-    return { test: (text: string) => regex.test(text), toString };
+    const test = (text: string) => {
+      payForScan(text.length * regex.programSize());
+      return regex.test(text);
+    };
+    return { test, toString };
   } catch {
     return { test: () => true, toString };
   }
@@ -119,7 +124,7 @@ export function checkInputSchema(
   try {
     if (validate(withDoubles(args))) return { kind: 'fits' };
   } catch {
-    return { kind: 'unusable' }; // A $ref that leads back to itself.
+    return { kind: 'unusable' }; // A $ref that leads back to itself, or no steps left for a pattern.
   }
   const detail = (validate.errors ?? []).map((error) => describeError(error, args, redact)).join('; ');
   return { kind: 'misfit', detail: shorten(detail, DETAIL_CHARS_MAX) };

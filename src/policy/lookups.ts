@@ -2,7 +2,7 @@ import { canonicalJson } from '../core/hash.js';
 import type { JsonObject } from '../core/json.js';
 import type { JudgeInput, Lookup, ReadTool } from '../core/judgement.js';
 import { ok } from '../core/result.js';
-import type { Outcome, Scope } from '../expr/index.js';
+import type { Allowance, Outcome, Scope } from '../expr/index.js';
 import { type Checked, deny, type Trace } from './denial.js';
 import { fillCall, readLookup } from './plan.js';
 import type { ToolRules } from './tools.js';
@@ -27,23 +27,33 @@ function sharing(read: ReadTool): ReadTool {
   };
 }
 
+interface Gathering {
+  scope: Scope;
+  context: JsonObject;
+  allowance: Allowance;
+  trace?: Trace;
+  given?: JsonObject;
+}
+
 /** Makes the lookups in order, adding each value to `context`, which `scope` shows to the later ones. */
 export async function gatherContext(
   rules: ToolRules,
   { call, request, read, earlierContext = {}, lookUp = (_lookup, ask) => ask() }: JudgeInput,
-  { scope, context, trace, given }: { scope: Scope; context: JsonObject; trace?: Trace; given?: JsonObject },
+  { scope, context, allowance, trace, given }: Gathering,
 ): Promise<Checked<Lookup[]>> {
   const lookups = [];
   const readOnce = sharing(read);
   for (const [name, rule] of Object.entries(rules.context ?? {})) {
     const failed = (problem: string) => deny(`The lookup ${name} failed: ${problem}`);
-    const lookup = fillLookup(name, rule, call.server, scope);
+    const lookup = allowance.covers(() => fillLookup(name, rule, call.server, scope));
     if (!lookup.ok) return failed(lookup.problem);
     const assumed = given && rule.assume !== undefined && { [name]: rule.assume };
     const kept: JsonObject = { ...(rule.pin === false && earlierContext), ...assumed, ...given };
     const found = Object.hasOwn(kept, name)
       ? ok(kept[name])
-      : await lookUp(lookup.value, () => readLookup(lookup.value, { call, request, context }, readOnce));
+      : await lookUp(lookup.value, () =>
+          readLookup(lookup.value, { call, request, context }, readOnce, allowance),
+        );
     if (!found.ok) return failed(found.problem);
     context[name] = found.value;
     lookups.push(lookup.value);

@@ -74,7 +74,8 @@ function chargesFor(
   input: JudgeInput,
   budgets: Budget[],
 ): Checked<Plan['charges']> {
-  const shown = () => redactedScope(scope, createRedactor(input.call.args, rules.redact ?? []));
+  let masked: Scope | undefined;
+  const shown = () => (masked ??= redactedScope(scope, createRedactor(input.call.args, rules.redact ?? [])));
   return input.reversal ? ok([]) : chargesOf(budgets, input.grants, input.call, scope, shown);
 }
 
@@ -113,7 +114,9 @@ export function observedPlan(findings: Findings, input: JudgeInput, budgets: Bud
   const same = enforced.ok && isDeepStrictEqual(enforced.value.outbound, outbound);
   const key = renderTexts(rules.effect_key ?? [], scope);
   const confirm = confirmOf(findings, server);
-  const charges = chargesFor(findings, input, budgets);
+  const all = chargesFor(findings, input, budgets);
+  // A grant's failing budget must not keep the call off the config's.
+  const charges = all.ok ? all : chargesFor(findings, { ...input, grants: [] }, budgets);
   return {
     outbound,
     resendable: false,

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../core/json.js';
 import type { CallTemplate, Lookup, Plan, PlanScope, ReadTool, ServerCall } from '../core/judgement.js';
 import { ok } from '../core/result.js';
-import { evaluate, type Outcome, render, type Scope, surelyHolds, truthy } from '../expr/index.js';
+import { Allowance, evaluate, type Outcome, render, type Scope, surelyHolds, truthy } from '../expr/index.js';
 import { conditionHolds } from './match.js';
 import { resultScope } from './scope.js';
 
@@ -21,11 +21,13 @@ export async function readLookup(
   lookup: Lookup,
   scope: Omit<PlanScope, 'result'>,
   read: ReadTool,
+  allowance = new Allowance(),
 ): Promise<Outcome> {
   const failed = (how: string): Outcome => ({ ok: false, problem: `${lookup.call.tool} ${how}` });
   try {
     const reply = await read(lookup.call);
-    if (reply.kind === 'result') return lookupValue(lookup, { ...scope, result: reply.result });
+    if (reply.kind === 'result')
+      return allowance.covers(() => lookupValue(lookup, { ...scope, result: reply.result }));
     if (reply.kind === 'rpc_error') return failed(`answered with the JSON-RPC error ${reply.error.code}`);
     return failed(`gave no answer (${reply.cause})`);
   } catch {

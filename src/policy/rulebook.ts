@@ -4,7 +4,7 @@ import type { Disk } from '../core/disk.js';
 import type { JsonObject } from '../core/json.js';
 import type { JudgeInput, Judgement, Rulebook } from '../core/judgement.js';
 import type { Call } from '../core/request.js';
-import { loadSqlParsers, mentionsSql, type Scope } from '../expr/index.js';
+import { Allowance, loadSqlParsers, mentionsSql, type Scope } from '../expr/index.js';
 import type { Denial, Trace } from './denial.js';
 import { grantsList } from './grants.js';
 import { checkAccess, checkRefusals, checkSchema, isReversible, screen } from './guards.js';
@@ -52,6 +52,10 @@ function settle(ruling: Ruling, faults: string[], reversal = false): Pick<Judgem
   return { decision: ruling.decision, reason: ruling.reason };
 }
 
+const unjudged = (problem: string): string => `This call could not be judged: ${problem}`;
+
+const bounded = <T>(work: () => T): T => new Allowance().covers(work);
+
 export function createRulebook(config: Config, options: RulebookOptions = {}): Rulebook {
   const { trace } = options;
   const catalog = new ToolCatalog(config, options.disk);
@@ -94,32 +98,39 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
   async function judge(input: JudgeInput): Promise<Judgement> {
     const { call, upstream, reversal } = input;
     await load(call, upstream, input.grants);
-    const tool = catalog.describe(call, upstream);
+    const allowance = new Allowance();
+    const paid = <T>(work: () => T) => allowance.covers(work);
+    const tool = paid(() => catalog.describe(call, upstream));
     const { rules } = tool;
     const context: JsonObject = { ...upstream.given };
     const known = scopeOf(tool, input, context);
     // Whoever read the gateway's tokens under `observe` would keep them afterwards.
     const closed = input.observed ? catalog.files.checkClosed(tool.fileRules, call) : undefined;
     if (closed) return deniedEarly(closed);
-    const screened = screen(tool, catalog.files, input, known, trace);
+    const screened = paid(() => screen(tool, catalog.files, input, known, trace));
     if (!screened.ok && !input.observed) return deniedEarly(screened);
     const lookups = await gatherContext(rules, input, {
       scope: known,
       context,
+      allowance,
       trace,
       given: options.context,
     });
     const findings = { rules, context, lookups: lookups.ok ? lookups.value : [] };
     const withPlanIfObserved = (judgement: Judgement, scope = known): Judgement =>
       input.observed
-        ? { ...judgement, context, plan: observedPlan({ ...findings, scope }, input, config.budgets) }
+        ? {
+            ...judgement,
+            context,
+            plan: paid(() => observedPlan({ ...findings, scope }, input, config.budgets)),
+          }
         : judgement;
     if (!screened.ok) return withPlanIfObserved(deniedEarly(screened));
     if (!lookups.ok) return withPlanIfObserved(deniedEarly(lookups));
 
-    const coverage = await coverageOf(tool, input, known);
+    const coverage = await paid(() => coverageOf(tool, input, known));
     if (coverage) context.snapshot = options.context?.snapshot ?? coverage.problem === undefined;
-    const { undo, reversible, risk, scope, ruling } = weigh(rules, call, known, reversal);
+    const { undo, reversible, risk, scope, ruling } = paid(() => weigh(rules, call, known, reversal));
     const judged = {
       policyId: ruling.policy?.id ?? null,
       matched: ruling.matched,
@@ -131,24 +142,26 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     const denied = (reason: string | null): Judgement => ({
       decision: 'deny',
       ...judged,
-      ...present(rules, call.args, { context: upstream.given ?? {}, ...callScope(call) }),
+      ...paid(() => present(rules, call.args, { context: upstream.given ?? {}, ...callScope(call) })),
       reason,
       context: {},
     });
     if (ruling.decision === 'deny') return withPlanIfObserved(denied(ruling.reason), scope);
-    const plan = makePlan({ scope, undo, ...findings }, input, config.budgets);
+    const plan = paid(() => makePlan({ scope, undo, ...findings }, input, config.budgets));
     if (!plan.ok) return withPlanIfObserved(denied(plan.reason), scope);
+    // Some rules count a failure as a no, or ask a person. None of them may pass for checked.
+    if (allowance.problem) return withPlanIfObserved(denied(unjudged(allowance.problem)), scope);
     const faults = [...risk.faults, ...screened.value];
     const settled = settle(ruling, faults, reversal);
     const passed = {
       context,
       ...judged,
-      ...present(rules, call.args, scope),
+      ...paid(() => present(rules, call.args, scope)),
       ...settled,
       unchecked: ruling.unchecked ?? faults.length > 0,
       detail:
         settled.decision === 'pending'
-          ? (whyAsked(rules, call.args, scope, coverage?.problem) ??
+          ? (paid(() => whyAsked(rules, call.args, scope, coverage?.problem)) ??
             (ruling.policy === DEFAULT_POLICY && ruling.decision === 'pending'
               ? whyIrreversible(rules, call.tool)
               : undefined))
@@ -160,21 +173,27 @@ export function createRulebook(config: Config, options: RulebookOptions = {}): R
     return withPlanIfObserved(passed, scope);
   }
 
+  const forbids: Rulebook['forbids'] = (input, context) => {
+    const tool = catalog.describe(input.call, input.upstream);
+    const known = scopeOf(tool, { ...input, history: {} }, context ?? {});
+    const denial = checkAccess(tool, input, known);
+    if (denial || !context) return denial?.reason;
+    const { ruling } = weigh(tool.rules, input.call, known);
+    return ruling.decision === 'deny' ? (ruling.reason ?? 'Policy denies this call') : undefined;
+  };
+
   return {
     load,
     judge,
-    profile: (call, upstream) => catalog.describe(call, upstream).profile,
+    profile: (call, upstream) => bounded(() => catalog.describe(call, upstream).profile),
     misfits: (call, upstream) =>
-      checkSchema(catalog.describe(call, upstream), { call, upstream }).kind === 'misfit',
+      bounded(() => checkSchema(catalog.describe(call, upstream), { call, upstream }).kind === 'misfit'),
     forbids(input, context) {
-      const tool = catalog.describe(input.call, input.upstream);
-      const known = scopeOf(tool, { ...input, history: {} }, context ?? {});
-      const denial = checkAccess(tool, input, known);
-      if (denial || !context) return denial?.reason;
-      const { ruling } = weigh(tool.rules, input.call, known);
-      return ruling.decision === 'deny' ? (ruling.reason ?? 'Policy denies this call') : undefined;
+      const allowance = new Allowance();
+      const reason = allowance.covers(() => forbids(input, context));
+      return reason ?? (allowance.problem && unjudged(allowance.problem));
     },
     lists: (call, upstream, grants) => !catalog.alwaysHides(call, upstream) && grantsList(grants, call),
-    watches: (call, upstream) => findWatches(catalog, call, upstream),
+    watches: (call, upstream) => bounded(() => findWatches(catalog, call, upstream)),
   };
 }

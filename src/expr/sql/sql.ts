@@ -4,6 +4,10 @@ import type { Parser, Statement } from './statement.js';
 
 export const SQL_CHARS_MAX = 100_000;
 const TEXTS_CACHED = 16;
+const STEPS_PER_CHAR = 30;
+const STEPS_PER_TEXT = 5000;
+/** Its parser can be slow on a short text too. */
+const STEPS_PER_MYSQL_TEXT = 500_000;
 
 const DIALECTS = {
   postgres: () => import('./postgres.js'),
@@ -70,6 +74,12 @@ export async function loadSqlParsers(dialects = Object.keys(DIALECTS) as Dialect
 
 /** Whether any expression in these rules may call `sql`. */
 export const mentionsSql = (rules: unknown): boolean => /sql(\s|\\[nrt])*\(/.test(JSON.stringify(rules));
+
+/** Nothing for a text that is never parsed. */
+export function stepsToRead(text: string | null, dialect: string): number {
+  if (text === null || text.length > SQL_CHARS_MAX) return 0;
+  return text.length * STEPS_PER_CHAR + (dialect === 'mysql' ? STEPS_PER_MYSQL_TEXT : STEPS_PER_TEXT);
+}
 
 /** What the text would do, or null if that cannot be told. */
 export function readSql(text: string | null, dialect: string): Sql | null {

@@ -5,7 +5,7 @@ import { isoTime } from '../../core/duration.js';
 import type { Payload, Pending, RequestRecord } from '../../core/record.js';
 import type { SignedIn, Vote } from '../../core/request.js';
 import { standingIdsOf, standingMsOf, type StandingTerms, type StandingView } from '../../core/standing.js';
-import { loadSqlParsers, mentionsSql } from '../../expr/index.js';
+import { Allowance, loadSqlParsers, mentionsSql } from '../../expr/index.js';
 import { conditionCovers, namesFit } from '../../policy/standing.js';
 import type { Db, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
@@ -83,14 +83,17 @@ export async function castStanding(
 ): Promise<RequestRecord> {
   let record: RequestRecord = pending;
   let payload: Payload | undefined;
+  // Past it no condition holds, so a person is asked.
+  const allowance = new Allowance();
   for (const row of await unexpiredStanding(tx.db, tx.now).where('agent', '=', pending.agent).execute()) {
     const terms = termsOf(row);
     if (tx.now >= row.created_at + standingMsOf(pending) || !namesFit(terms, pending)) continue;
     const voted = castVote(record, voteOf(row), eligible, tx.now);
     if (!voted.ok) continue;
     if (mentionsSql(terms)) await loadSqlParsers();
-    payload ??= await loadPayload();
-    if (!conditionCovers(terms, pending, payload) || !(await hasUseLeft(tx.db, row))) continue;
+    const stored = (payload ??= await loadPayload());
+    if (!allowance.covers(() => conditionCovers(terms, pending, stored)) || !(await hasUseLeft(tx.db, row)))
+      continue;
     record = voted.value;
     await tx.db.insertInto('standing_votes').values({ standing_id: row.id, request_id: record.id }).execute();
   }

@@ -4,7 +4,7 @@ import type { WebhookConfig } from '../../config/notice-schema.js';
 import type { RequestRecord } from '../../core/record.js';
 import { backOff } from '../../core/schedule.js';
 import { eventsOfChange, receiverOf, type WebhookEvent } from '../../core/webhooks.js';
-import { loadSqlParsers, mentionsSql } from '../../expr/index.js';
+import { Allowance, loadSqlParsers, mentionsSql } from '../../expr/index.js';
 import { compileMatch, conditionHolds } from '../../policy/match.js';
 import { storedScope } from '../../policy/standing.js';
 import type { Db, Store, Tx } from '../database/store.js';
@@ -33,18 +33,25 @@ export async function announce(tx: Tx, type: WebhookEvent, data: object): Promis
 }
 
 /** A condition that cannot be evaluated sends: one notice too many is the smaller harm. */
-async function concerns(tx: Tx, { match = {} }: WebhookConfig, record: RequestRecord): Promise<boolean> {
+async function concerns(
+  tx: Tx,
+  { match = {} }: WebhookConfig,
+  record: RequestRecord,
+  allowance: Allowance,
+): Promise<boolean> {
   if (!compileMatch(match)(record)) return false;
   if (match.if === undefined) return true;
   if (mentionsSql(match)) await loadSqlParsers();
-  const holds = conditionHolds(match.if, storedScope(record, await loadPayload(tx.db, record.id)));
+  const scope = storedScope(record, await loadPayload(tx.db, record.id));
+  const holds = allowance.covers(() => conditionHolds(match.if, scope));
   return !holds.ok || holds.value;
 }
 
 export async function announceChange(tx: Tx, before: RequestRecord | undefined, after: RequestRecord) {
+  const allowance = new Allowance();
   for (const type of eventsOfChange(before, after)) {
     for (const webhook of subscribers(tx, type))
-      if (await concerns(tx, webhook, after)) await enqueue(tx, webhook, type, after);
+      if (await concerns(tx, webhook, after, allowance)) await enqueue(tx, webhook, type, after);
   }
 }
 
