@@ -13,10 +13,9 @@ const ACTIVITY_SLOTS = 2000;
 const CACHED_RUNS = 600;
 // A workflow task's timeout runs from when it is taken. A backlog must wait in Temporal's queue: taken all at
 // once, every task would time out before any had finished.
-const WORKFLOW_TASK_SLOTS = 48;
-// An eager start takes any slot that no poll holds, and so overtakes the queues. With few polls, runs would start
-// faster than they close, and a call that had to queue would wait behind them all.
-const WORKFLOW_TASK_POLLS = 32;
+const WORKFLOW_TASK_SLOTS = 64;
+// Each poll holds a slot. A run starts eagerly only if one of the rest is free, and keeps it until it has closed.
+const WORKFLOW_TASK_POLLS = 16;
 
 export interface RunningWorker {
   healthy(): boolean;

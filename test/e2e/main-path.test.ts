@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import Database from 'better-sqlite3';
+import { databaseFile } from '../../workers/temporal/ownership.js';
 import { actionHash } from '../../src/core/hash.js';
 import { trustKeys, verifyReceipt } from '../../src/receipts/verify.js';
 import { eventually, ROOT, startGateway } from '../support/gateway.js';
@@ -162,6 +164,14 @@ test('a run is found in Temporal by server, tool, agent and status', async () =>
   await gateway.approver().reject(id, { comment: 'use staging' });
   await eventually(() => found('rejected'));
   expect(await temporal.workflow.getHandle(hash).result()).toEqual({ requestId: id, status: 'rejected' });
+});
+
+test("the embedded server's indexes hold a run only under the attributes that it has", () => {
+  const db = new Database(databaseFile(gateway.state), { readonly: true });
+  const entries = db.prepare('select sum(ncell) from dbstat where name glob ?').pluck();
+  expect(entries.get('by_keyword_*')).toBeGreaterThan(0);
+  expect(entries.get('by_bool_*')).toBe(0);
+  db.close();
 });
 
 test('a pending request survives a restart, and then runs once', async () => {

@@ -3,15 +3,16 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Logger } from 'pino';
-import { Fault } from '../../src/core/result.js';
+import { Fault, messageOf } from '../../src/core/result.js';
 import { shorten } from '../../src/core/text.js';
 import { databaseFile, killServer, writeRecord } from './ownership.js';
 import { LOOPBACK } from './ports.js';
 import { ATTRIBUTE_NAMES } from './search-attributes.js';
+import { indexOnlyWhatIsSet } from './visibility-indexes.js';
 
 const START_MS_MAX = 120_000;
 
-const PRAGMAS = ['journal_mode=wal', 'synchronous=full'];
+const PRAGMAS = ['journal_mode=wal', 'synchronous=full', 'busy_timeout=5000'];
 
 const DYNAMIC_CONFIG = {
   // Hands an activity to the worker in the reply to its workflow task, with no trip through a queue.
@@ -61,21 +62,27 @@ const serverArguments = ({ state, namespace, port, uiPort }: Omit<Launch, 'cli' 
 
 /**
  * Temporal creates its tables only when the file is absent, so a first start that was cut short would break
- * every later one. A marker covers that span. Returns the way to remove it.
+ * every later one. A marker covers that span. Returns what to do once the tables are there.
  */
-function prepareDatabase(database: string): () => void {
+function prepareDatabase(database: string, logger: Logger): () => void {
   const marker = `${database}.creating`;
   mkdirSync(dirname(database), { recursive: true, mode: 0o700 });
-  if (existsSync(marker) || !existsSync(database)) {
-    writeFileSync(marker, '');
-    for (const suffix of ['', '-wal', '-shm']) rmSync(database + suffix, { force: true });
-  }
-  return () => rmSync(marker, { force: true });
+  if (existsSync(database) && !existsSync(marker)) return () => undefined;
+  writeFileSync(marker, '');
+  for (const suffix of ['', '-wal', '-shm']) rmSync(database + suffix, { force: true });
+  return () => {
+    try {
+      indexOnlyWhatIsSet(database);
+    } catch (error) {
+      logger.warn({ cause: messageOf(error) }, "Temporal's indexes stay as they are, and take more room.");
+    }
+    rmSync(marker, { force: true });
+  };
 }
 
 export function launchServer(launch: Launch): ServerProcess {
   const { cli, state, port, uiPort, logger } = launch;
-  const markCreated = prepareDatabase(databaseFile(state));
+  const markCreated = prepareDatabase(databaseFile(state), logger);
   const child = spawn(cli, serverArguments(launch), {
     // Its own process group: Ctrl-C reaches only the gateway, which needs Temporal while it drains.
     detached: process.platform !== 'win32',
