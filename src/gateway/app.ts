@@ -46,12 +46,13 @@ export function createApp(parts: AppParts): App {
   const metrics = createMetrics(parts);
 
   const app = express().disable('x-powered-by').disable('etag');
+  // A call passes through no router but its own: leaving one costs a turn of the event loop.
   app.use(identifyRequests(logger), checkHostAndOrigin(config));
   // Slack calls from afar, and its signature stands in for a token.
-  app.use(slackRouter(parts));
+  app.all('/slack/events', slackRouter(parts));
   app.use(loopbackUnlessAgents(config));
   app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
-  app.use(mcp.router);
+  app.all(['/mcp', '/mcp/:server'], mcp.handle);
   app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
   app.use(protectedResource(config), signIn.router, terminalSignIn(gate, signIn), dashboard.router);
   app.use(accountsRouter(parts, signIn));

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener } from 'node:http';
+import { createServer, IncomingMessage, type RequestListener, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatListen } from '../../config/listen.js';
@@ -16,12 +16,22 @@ const remedies = (flagPrefix: string): Record<string, string> => ({
   ENOTFOUND: `that host name is not known. Choose another with ${flagPrefix}host`,
 });
 
+/** Those of an Express app. */
+interface Prototypes {
+  request?: object;
+  response?: object;
+}
+
 /** Binds the port before anything slow starts. Requests wait until `serve` is called with the app. */
 export async function listen(host: string, port: number, flagPrefix = '--') {
   const early: Parameters<RequestListener>[] = [];
   let handle: RequestListener = (...exchange) => early.push(exchange);
   let open = 0;
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+  const classes = {
+    IncomingMessage: class extends IncomingMessage {},
+    ServerResponse: class<Request extends IncomingMessage> extends ServerResponse<Request> {},
+  };
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, ...classes }, (request, response) => {
     open++;
     response.once('close', () => open--);
     handle(request, response);
@@ -36,7 +46,10 @@ export async function listen(host: string, port: number, flagPrefix = '--') {
 
   return {
     address: formatListen({ host, port: (server.address() as AddressInfo).port }),
-    serve(app: RequestListener): void {
+    serve(app: RequestListener & Prototypes): void {
+      // Express gives each request and response its prototype, which is slow unless they are made with it.
+      app.request &&= Object.setPrototypeOf(classes.IncomingMessage.prototype, app.request) as object;
+      app.response &&= Object.setPrototypeOf(classes.ServerResponse.prototype, app.response) as object;
       handle = app;
       for (const exchange of early.splice(0)) app(...exchange);
     },

@@ -1,4 +1,4 @@
-import { type Request, type Response, Router } from 'express';
+import type { Request, RequestHandler, Response } from 'express';
 import { upstreamServers } from '../../config/servers.js';
 import { isObject } from '../../core/json.js';
 import { shorten } from '../../core/text.js';
@@ -25,7 +25,7 @@ function isStateless(req: Request): boolean {
 }
 
 /** Serves `/mcp` and `/mcp/<server>`, behind the app's authentication and body parser. */
-export function createMcpRouter(parts: McpParts): { router: Router; close(): Promise<void> } {
+export function createMcpRouter(parts: McpParts): { handle: RequestHandler; close(): Promise<void> } {
   const gatherer = createGatherer(parts);
   const relay = createRelay(parts, gatherer);
   const resources = createResources(parts, relay);
@@ -89,7 +89,7 @@ export function createMcpRouter(parts: McpParts): { router: Router; close(): Pro
   }
 
   return {
-    router: Router().all(['/mcp', '/mcp/:server'], handle),
+    handle,
     async close() {
       withSessions.close();
       (await stateless)?.close();
