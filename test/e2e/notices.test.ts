@@ -6,6 +6,7 @@ import { delimiter, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { Webhook } from 'standardwebhooks';
+import { receiverOf } from '../../src/core/webhooks.js';
 import { eventually, startGateway, tempFolder, until } from '../support/gateway.js';
 import { hookCaller } from '../support/hook-rig.mjs';
 import { startMock } from '../support/mock-upstream.js';
@@ -19,6 +20,7 @@ const desktop = join(folder, 'desktop.jsonl');
 /** Every attempt that reached the receiver. One with a bad signature has no `event`. */
 const attempts = [];
 let receiverStatus = 200;
+let hung = 0;
 let slack, mock, gateway, receiver, proxy;
 
 beforeAll(async () => {
@@ -28,6 +30,7 @@ beforeAll(async () => {
     startProxy(),
   ]);
   receiver = createServer(async (request, response) => {
+    if (request.url === '/hangs') return void hung++;
     const body = await text(request);
     const attempt = { path: request.url, id: request.headers['webhook-id'], status: receiverStatus, body };
     attempts.push(attempt);
@@ -60,6 +63,8 @@ beforeAll(async () => {
       ],
       tools: [{ match: { tool: 'append' }, summary: 'Note {{ args.text }}' }],
       webhooks: [
+        // It never answers, so every case shows that it holds up no call and no other receiver.
+        { url: `http://127.0.0.1:${port}/hangs`, secret: SECRET },
         { url: `http://127.0.0.1:${port}/all`, secret: SECRET },
         // Only the proxy knows this name.
         {
@@ -273,7 +278,11 @@ describe('webhooks', () => {
       status: 200,
       body: refused.body,
     });
-    await eventually(async () => expect(await gateway.sql('select id from outbox')).toEqual([]));
+    const waiting = () => gateway.sql('select distinct receiver from outbox');
+    await eventually(async () =>
+      expect(await waiting()).toEqual([{ receiver: receiverOf(gateway.config.webhooks[0]) }]),
+    );
+    expect(hung).toBeGreaterThan(0);
     expect(gateway.logs()).not.toContain(SECRET.slice(6));
   });
 });

@@ -1,6 +1,9 @@
 // Records what this release stores, for later releases to open: workflow histories, a ledger, and its receipts.
 //   node test/support/record-fixtures.mjs NAME      A released set is never recorded again.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
@@ -13,7 +16,15 @@ const [name] = process.argv.slice(2);
 const folder = join(ROOT, 'test/fixtures', name);
 mkdirSync(folder);
 const mock = await startMock();
-const gateway = await startGateway({ ...FIXTURE_RULES, servers: [fixtureServer(mock)] });
+let receiverStatus = 503;
+let attempts = 0;
+const receiver = createServer((_request, response) => response.writeHead((attempts++, receiverStatus)).end());
+await once(receiver.listen(0, '127.0.0.1'), 'listening');
+const url = `http://127.0.0.1:${receiver.address().port}`;
+const webhooks = [
+  { url, secret: `whsec_${randomBytes(32).toString('base64')}`, events: ['request.pending'] },
+];
+const gateway = await startGateway({ ...FIXTURE_RULES, servers: [fixtureServer(mock)], webhooks });
 try {
   const submit = async (tool, args, status, more) => {
     const { body } = await gateway.agent().submit('pay', tool, args, { wait: 0, ...more });
@@ -43,6 +54,10 @@ try {
   writeFileSync(join(folder, 'grant.token'), `${grant.body.token}\n`);
 
   const temporal = await gateway.temporal();
+  await eventually(() => attempts > 3);
+  receiverStatus = 200;
+  for await (const { workflowId } of temporal.workflow.list({ query: "WorkflowType = 'webhooks'" }))
+    runs.webhooks = { hash: workflowId };
   for (const [kind, { hash }] of Object.entries(runs)) {
     const handle = temporal.workflow.getHandle(hash);
     if (!['pending', 'ambiguous', 'purged'].includes(kind)) await handle.result();
@@ -63,4 +78,5 @@ try {
 } finally {
   await gateway.stop();
   await mock.stop();
+  receiver.close();
 }
