@@ -44,6 +44,9 @@ const limits = z.strictObject({
     .describe(
       'Past this many calls in progress on a node, those who hold more than their share are refused.',
     ),
+  bytes_in_flight: count
+    .default(67_108_864)
+    .describe('How many bytes of large requests, and of large results, a node holds at once.'),
   waiting: count
     .default(2048)
     .describe('The same for callers who only wait, as for a person. Past it they hear "waiting" at once.'),

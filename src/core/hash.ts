@@ -2,16 +2,59 @@ import { createHash } from 'node:crypto';
 import canonicalize from 'canonicalize';
 import { ExactNumber, hasCanonicalValue, isObject, restoreExactNumbers } from './json.js';
 import type { Call } from './request.js';
+import { isLarge } from './size.js';
+
+const PIECE_CHARS = 16_384;
 
 export const sha256 = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex');
 
 /** RFC 8785. An `ExactNumber` keeps its digits. */
 export const canonicalJson = (value: unknown): string => restoreExactNumbers(canonicalize(value) ?? 'null');
 
+/** Gives a value's canonical form in small pieces, so that a large one is never copied whole. */
+function writeCanonical(value: unknown, write: (piece: string) => void): void {
+  if (!isLarge(value)) return write(canonicalJson(value));
+  if (typeof value === 'string') {
+    write('"');
+    for (let start = 0, end; start < value.length; start = end) {
+      end = start + PIECE_CHARS;
+      if ((value.codePointAt(end - 1) ?? 0) > 0xffff) end++;
+      write(canonicalJson(value.slice(start, end)).slice(1, -1));
+    }
+    write('"');
+  } else if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) {
+      write(index === 0 ? '[' : ',');
+      writeCanonical(item, write);
+    }
+    write(']');
+  } else if (isObject(value)) {
+    const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+    write('{');
+    for (const [index, key] of keys.sort().entries()) {
+      write(`${index === 0 ? '' : ','}${canonicalJson(key)}:`);
+      writeCanonical(value[key], write);
+    }
+    write('}');
+  } else write(canonicalJson(value));
+}
+
+function hashCanonical(value: unknown): string {
+  const hash = createHash('sha256');
+  let unhashed = '';
+  writeCanonical(value, (piece) => {
+    unhashed += piece;
+    if (unhashed.length < PIECE_CHARS) return;
+    hash.update(unhashed);
+    unhashed = '';
+  });
+  return hash.update(unhashed).digest('hex');
+}
+
 /** A value with half a surrogate pair has no RFC 8785 form. Arguments are refused for that; a result is hashed as JSON. */
 export function hashJson(value: unknown): string {
   try {
-    return sha256(canonicalJson(value));
+    return hashCanonical(value);
   } catch {
     return sha256(restoreExactNumbers(JSON.stringify(value)));
   }

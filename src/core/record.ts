@@ -13,6 +13,7 @@ import type {
 } from './judgement.js';
 import type { ReceiptPredicate } from './receipt.js';
 import type { Call, Executed, GrantLink, Origin, Risk, Settler, Vote } from './request.js';
+import type { Step } from './steps.js';
 import type { Route, ToolResult } from './upstream.js';
 import type { EarlierAttempt } from './views.js';
 import { isoTime } from './duration.js';
@@ -46,6 +47,10 @@ interface Common extends Omit<Call, 'args'>, Profile {
   /** Made under `mode: observe`. */
   observed: boolean;
   canElicit: boolean;
+  /** About how much memory its arguments take. Requests of earlier versions lack it. */
+  bytes?: number;
+  /** How often each step was begun and never finished, where that is counted. */
+  tries?: Partial<Record<Step, number>>;
   /** A read that skipped Temporal. */
   direct?: boolean;
   /** Why a person must approve, whatever policy says. */
@@ -133,6 +138,8 @@ export interface Verdict {
   rewritten?: ReceiptPredicate['rewritten'];
   effectKey?: string;
   probed: boolean;
+  /** The size of the context, if it is large. */
+  contextBytes?: number;
   /** What judging saw beyond the payload, for replay. Version 0.1 kept none. */
   basis?: {
     serverName?: string;
@@ -170,6 +177,8 @@ export interface Claim {
 export interface Ending {
   at: number;
   resultSha256?: string;
+  /** The size of the result, if it is large. */
+  resultBytes?: number;
   answers?: ReceiptPredicate['answers'];
   settledBy?: Settler;
 }
@@ -221,6 +230,10 @@ export interface StoredRequest {
   summary: string | null;
   payload: Payload;
 }
+
+/** About how much memory its payload takes once it is loaded. */
+export const payloadBytes = ({ bytes = 0, verdict, ending }: RequestRecord): number =>
+  bytes + (verdict?.contextBytes ?? 0) + (ending?.resultBytes ?? 0);
 
 export const sentAt = ({ claim }: RequestRecord): string | null =>
   claim && !claim.presumed ? isoTime(claim.at) : null;

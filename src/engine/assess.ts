@@ -17,6 +17,7 @@ import {
   type Verdict,
 } from '../core/record.js';
 import { messageOf, needsSignIn } from '../core/result.js';
+import { sizeIfLarge } from '../core/size.js';
 import { shorten, visibleLine } from '../core/text.js';
 import { type Grant, whyUnbound } from '../ledger/authority/grants.js';
 import { reversalKey } from '../ledger/requests/reversals.js';
@@ -193,6 +194,7 @@ export async function assess(
       rewritten: plan && rewriteOf(call, plan.outbound),
       effectKey,
       probed: plan?.confirm !== undefined,
+      contextBytes: sizeIfLarge(context),
       basis: {
         serverName: facts.serverName,
         earlier: facts.earlier && hashOnce(facts.earlier),

@@ -11,6 +11,7 @@ import {
   type StoredRequest,
 } from '../core/record.js';
 import { detailOf, meaningOf } from '../core/replies.js';
+import { sizeIfLarge } from '../core/size.js';
 import type { Reply, ToolResult } from '../core/upstream.js';
 import type { OutcomeDetails, Report } from '../ledger/requests/outcomes.js';
 import { hadNoEffect, isUnmarkedError, lookupValue, reversalOf } from '../policy/plan.js';
@@ -92,7 +93,7 @@ export function reportOfResult(planned: Planned, outcome: Outcome, result: ToolR
     };
   }
   const undo = outcome.status === 'succeeded' ? undoOf(planned, result) : {};
-  return { ...undo, outcome, resultSha256: hashJson(result), ended: { ...undo.ended, result } };
+  return { ...undo, outcome, resultSha256: hashJson(result), resultBytes: sizeIfLarge(result), ended: { ...undo.ended, result } };
 }
 
 const isOwnLookup = ({ plan }: Planned, { lookup }: Watch) =>

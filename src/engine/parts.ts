@@ -6,6 +6,7 @@ import type { Notifier } from '../core/notifier.js';
 import type { Links } from '../core/request-view.js';
 import type { Caller, Upstreams } from '../core/upstream.js';
 import type { Ledger } from '../ledger/ledger.js';
+import type { Results } from '../load/results.js';
 import type { Turns } from '../load/turns.js';
 import type { Accounts } from '../upstream/oauth/accounts.js';
 import type { Definitions } from './definitions.js';
@@ -37,6 +38,7 @@ export interface Parts {
   waking: (requestId: string) => Promise<boolean> | undefined;
   placement: Placement;
   turns: Turns;
+  results: Results;
   /** The client that waits on this node for that request, if any. */
   callerOf: (requestId: string) => Caller | undefined;
   notifier: Notifier | undefined;

@@ -6,6 +6,7 @@ import type { GrantTerms, UpstreamFacts } from '../core/judgement.js';
 import { type RequestOptions, newRequest } from '../core/new-request.js';
 import { factsOf, type Payload, type RequestRecord } from '../core/record.js';
 import type { Call } from '../core/request.js';
+import { sizeOf } from '../core/size.js';
 import type { Route } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
 import { createRedactor } from '../policy/redact.js';
@@ -80,9 +81,10 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
     },
   );
   const reverses = origin.type === 'undo' || origin.type === 'purge';
+  const sent = { args: call.args, meta, context, remark: input.remark };
   return {
-    record,
-    sent: { args: call.args, meta, context, remark: input.remark },
+    record: { ...record, bytes: sizeOf(sent) },
+    sent,
     openMax: config.limits.open_per_agent,
     kindGuessed: !restores && !upstream.definition,
     forbids:

@@ -5,9 +5,10 @@ import type { Config } from '../config/schema.js';
 import { refuse } from '../core/result.js';
 import type { Upstreams } from '../core/upstream.js';
 import type { Health } from '../core/views.js';
+import type { Results } from '../load/results.js';
 import type { Gate } from '../service/gate.js';
 import { authenticate } from './auth.js';
-import { readJsonBody } from './body.js';
+import { createBodyReader } from './body.js';
 import { createDashboard } from './dashboard/router.js';
 import { checkHostAndOrigin, loopbackUnlessAgents } from './hosts.js';
 import { createMcpRouter } from './mcp/router.js';
@@ -24,6 +25,7 @@ import { slackRouter } from './slack/router.js';
 export interface AppParts {
   gate: Gate;
   upstreams: Upstreams;
+  results: Results;
   /** The config as it is now. `listen` is the address that was really bound. */
   config: () => Config;
   logger: Logger;
@@ -44,6 +46,7 @@ export function createApp(parts: AppParts): App {
   const dashboard = createDashboard(parts, signIn);
   const mcp = createMcpRouter(parts);
   const metrics = createMetrics(parts);
+  const readBody = createBodyReader({ ...parts, onOverload: () => metrics.noteOverload('bytes_in_flight') });
 
   const app = express().disable('x-powered-by').disable('etag');
   // A call passes through no router but its own: leaving one costs a turn of the event loop.
@@ -51,9 +54,9 @@ export function createApp(parts: AppParts): App {
   // Slack calls from afar, and its signature stands in for a token.
   app.all('/slack/events', slackRouter(parts));
   app.use(loopbackUnlessAgents(config));
-  app.use('/mcp', authenticate({ gate, config }, 'agent'), readJsonBody(config));
+  app.use('/mcp', authenticate({ gate, config }, 'agent'), readBody);
   app.all(['/mcp', '/mcp/:server'], mcp.handle);
-  app.use(createRestRouter({ ...parts, metrics, approverOf: (req) => dashboard.approverOf(req) }));
+  app.use(createRestRouter({ ...parts, metrics, readBody, approverOf: (req) => dashboard.approverOf(req) }));
   app.use(protectedResource(config), signIn.router, terminalSignIn(gate, signIn), dashboard.router);
   app.use(accountsRouter(parts, signIn));
   app.use((_req, res) => {

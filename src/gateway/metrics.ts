@@ -7,6 +7,8 @@ import type { Gate } from '../service/gate.js';
 const DURATION_BUCKETS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300, 1800, 7200];
 
 export interface Metrics {
+  /** For a refusal that the service never sees. */
+  noteOverload(limit: 'bytes_in_flight'): void;
   scrape(): Promise<string>;
   close(): void;
 }
@@ -44,7 +46,7 @@ export function createMetrics(parts: {
     metric('overload_refusals_total', 'Calls refused because a limit on load was reached.', ['limit']),
   );
   // From zero, or `rate` would miss the first refusal.
-  for (const limit of ['in_flight', 'open_per_agent']) overloads.inc({ limit }, 0);
+  for (const limit of ['in_flight', 'bytes_in_flight', 'open_per_agent']) overloads.inc({ limit }, 0);
   const pending = new Gauge(metric('pending_requests', 'Requests that wait for a person, on all nodes.'));
   const oldest = new Gauge(metric('oldest_pending_seconds', 'How long the oldest of them has waited.'));
   const unknown = new Gauge(metric('unknown_outcomes', 'Writes whose outcome nobody has settled.'));
@@ -80,5 +82,5 @@ export function createMetrics(parts: {
     return registry.metrics();
   }
 
-  return { scrape, close };
+  return { scrape, close, noteOverload: (limit) => overloads.inc({ limit }) };
 }

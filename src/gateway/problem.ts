@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { stringifyJson } from '../core/json.js';
 import { Fault, refuse, type Refusal, type RefusalCode } from '../core/result.js';
 import { CODES } from '../upstream/codes.js';
+import { writeAnswer } from './large-answers.js';
 
 export const HTTP_STATUS: Record<RefusalCode, number> = {
   invalid_request: 400,
@@ -49,7 +50,7 @@ export function sendJson(
 ): void {
   res.statusCode = status;
   res.setHeader('content-type', `${type}; charset=utf-8`);
-  res.end(stringifyJson(body));
+  writeAnswer(res, stringifyJson(body), 'end');
 }
 
 /** Answers with an RFC 9457 problem document, or on `/mcp` with a JSON-RPC error. */

@@ -55,6 +55,7 @@ import { witnessFile } from './recovery/witness-file.js';
 import { startPurge } from './requests/reversals.js';
 import { loadPayload, loadRecord, loadRequest } from './requests/rows.js';
 import { applyClock, update } from './requests/save.js';
+import { beginTry, endTry } from './requests/tries.js';
 import { createSecrets } from './secrets/secrets.js';
 import type { LogSigning, Store } from './database/store.js';
 import { createWriter } from './database/writer.js';
@@ -222,6 +223,8 @@ export async function openLedger(options: LedgerOptions) {
       startPurge,
       update,
       applyClock,
+      beginTry,
+      endTry,
       setPaused,
       recordListing,
       acceptToolChanges,

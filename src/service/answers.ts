@@ -4,10 +4,11 @@ import { type AnswerFacts, toolResultOf } from '../core/answer-text.js';
 import { sha256 } from '../core/hash.js';
 import { newToken } from '../core/ids.js';
 import { atTime } from '../core/lifecycle.js';
-import type { RequestRecord, StoredRequest } from '../core/record.js';
+import { payloadBytes, type RequestRecord, type StoredRequest } from '../core/record.js';
 import { isOpen } from '../core/request.js';
 import { viewOf } from '../core/request-view.js';
 import { Fault } from '../core/result.js';
+import { LARGE_BYTES } from '../core/size.js';
 import type { RequestView } from '../core/views.js';
 import type { Answer } from './gate.js';
 import { offersToken } from './hold.js';
@@ -46,6 +47,18 @@ export async function loadStored({ ledger }: Pick<Parts, 'ledger'>, id: string):
   return stored;
 }
 
+/** Loads a request's payload once the node has room for it. The room is kept until the answer has been written out. */
+export async function withRoomFor<T>(
+  { results }: Pick<Parts, 'results'>,
+  record: RequestRecord,
+  load: () => Promise<T>,
+): Promise<T> {
+  const bytes = payloadBytes(record);
+  if (bytes <= LARGE_BYTES) return load();
+  const release = await results.take(bytes);
+  return load().finally(() => setImmediate(release));
+}
+
 export async function viewById(
   parts: Pick<Parts, 'ledger' | 'links' | 'rules'>,
   id: string,
@@ -70,7 +83,7 @@ function told(record: RequestRecord, token: string): RequestRecord {
 
 /** The answer for a request as it stands. An admitted request gets one even if the ledger has just failed. */
 export async function deliver(
-  parts: Pick<Parts, 'ledger' | 'links' | 'rules'>,
+  parts: Pick<Parts, 'ledger' | 'links' | 'rules' | 'results'>,
   latest: RequestRecord,
   delivery: Delivery,
 ): Promise<Answer> {
@@ -79,7 +92,7 @@ export async function deliver(
   const tell = (record: RequestRecord) => (delivery.toAgent ? told(record, token) : record);
   const unchanged = tell(latest) === latest && atTime(latest, Date.now()) === latest;
   const record = unchanged ? latest : await ledger.update(latest, tell).catch(() => latest);
-  const stored = await loadStored(parts, record.id).catch((error: unknown) => {
+  const stored = await withRoomFor(parts, record, () => loadStored(parts, record.id)).catch((error: unknown) => {
     if (isOpen(record.status)) return { summary: null, payload: {} };
     throw error;
   });

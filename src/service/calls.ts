@@ -5,6 +5,7 @@ import { callOf, factsOf, type RequestRecord, reversedBy, routeOf } from '../cor
 import { isOpen } from '../core/request.js';
 import { refuse, type Result } from '../core/result.js';
 import { shorten } from '../core/text.js';
+import { withRoomFor } from './answers.js';
 import { checkCall } from './check-call.js';
 import type { Agent, Gate, Principal } from './gate.js';
 import { findRequest, nameOf } from './identities.js';
@@ -36,7 +37,7 @@ export function createCalls(parts: ServiceParts): Calls {
   /** A stored result is given only to a caller who could make that call now. */
   async function lostRights(agent: Agent, record: RequestRecord): Promise<string | undefined> {
     if (record.executed === 'no' || record.observed || reversedBy(record)) return undefined;
-    const { sent, judged } = await ledger.loadPayload(record.id);
+    const { sent, judged } = await withRoomFor(parts, record, () => ledger.loadPayload(record.id));
     if (!sent) return undefined;
     const upstream = await factsIfUp(parts, routeOf(record), record.tool, sent.context);
     const input = {

@@ -7,13 +7,16 @@ import type { Approved, StoredRequest } from '../core/record.js';
 import type { Caller } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
 
+/** A larger result could not be stored within the time that `reads: fast` promises. */
+const FAST_BYTES_MAX = 1_048_576;
+
 /**
  * `reads: direct`: an allowed read goes straight upstream, and is recorded, with its receipt, before it is answered.
  * `reads: fast` answers first, if nothing that is judged later depends on the record.
  * Gives nothing for a call that needs more than that, which then takes the usual path.
  */
 export async function readDirectly(
-  parts: JudgingParts & Pick<Parts, 'placement'>,
+  parts: JudgingParts & Pick<Parts, 'placement' | 'results'>,
   { record, sent }: PreparedCall,
   caller: Caller | undefined,
 ): Promise<StoredRequest | undefined> {
@@ -46,13 +49,13 @@ export async function readDirectly(
     sendBy: undefined,
     again: () => Promise.resolve(Infinity),
   });
-  const { outcome, resultSha256, answers } = report;
-  const ended = conclude(reading, outcome, { at: Date.now(), resultSha256, answers }, 0);
+  const { outcome, resultSha256, resultBytes, answers } = report;
+  const ended = conclude(reading, outcome, { at: Date.now(), resultSha256, resultBytes, answers }, 0);
   const read = { record: ended, sent, assessment, report };
   const pins = planned.watches.length > 0 || Object.keys(verdict.pins).length > 0;
   const fast = server.reads === 'fast' && verdict.decision === 'allow' && !pins && !planned.plan.undo;
   return {
-    record: fast && ledger.recordReadSoon(read) ? ended : await ledger.recordDirectRead(read),
+    record: fast && (resultBytes ?? 0) <= FAST_BYTES_MAX && ledger.recordReadSoon(read) ? ended : await ledger.recordDirectRead(read).finally(parts.results.hold(resultBytes ?? 0)),
     summary,
     payload: { sent, judged, ended: report.ended },
   };

@@ -2,6 +2,7 @@ import type { Config } from '../config/schema.js';
 import { formatDuration } from '../core/duration.js';
 import { isObject, type JsonObject, stringifyJson } from '../core/json.js';
 import type { SendOptions } from '../core/upstream.js';
+import type { Results } from '../load/results.js';
 import type { Listeners } from './listeners.js';
 import type { Bearer } from './http/endpoint.js';
 import { SseTransport } from './http/sse.js';
@@ -24,6 +25,7 @@ export interface ConnectionParts extends Omit<TransportEvents, 'onMessage'> {
   target: Target;
   config: () => Config;
   groups: ProcessGroups;
+  results: Results;
   listeners: Listeners;
   /** For a server with `oauth`. */
   bearer?: Bearer;
@@ -58,7 +60,7 @@ export class Connection {
 
   constructor(private readonly parts: ConnectionParts) {
     const { target, config, groups, listeners, bearer } = parts;
-    const bytesMax = () => config().limits.result_bytes;
+    const bounds = { bytesMax: () => config().limits.result_bytes, results: parts.results };
     const events: TransportEvents = {
       onMessage: (message) => this.receive(message),
       onGap: () => parts.onGap(),
@@ -70,9 +72,9 @@ export class Connection {
     };
     this.relay = new Relay(target, listeners, parts.onToolsChanged);
     const { server } = target;
-    if (server.transport === 'stdio') this.transport = new StdioTransport(server, bytesMax, groups, events);
-    else if (server.transport === 'sse') this.transport = new SseTransport(server, bytesMax, events, bearer);
-    else this.transport = new StreamableTransport(server, bytesMax, events, bearer);
+    if (server.transport === 'stdio') this.transport = new StdioTransport(server, bounds, groups, events);
+    else if (server.transport === 'sse') this.transport = new SseTransport(server, bounds, events, bearer);
+    else this.transport = new StreamableTransport(server, bounds, events, bearer);
   }
 
   /** The same for every caller, since they share the connection. What one of them lacks is declined. */

@@ -11,6 +11,7 @@ import {
   type PendingRequest,
   idOf,
   parseMessage,
+  type ReplyBounds,
   replyOf,
   tooLarge,
   type Transport,
@@ -46,7 +47,7 @@ export class StdioTransport implements Transport {
 
   constructor(
     server: StdioServer,
-    bytesMax: () => number,
+    { bytesMax, results }: ReplyBounds,
     private readonly groups: ProcessGroups,
     private readonly events: TransportEvents,
   ) {
@@ -62,12 +63,17 @@ export class StdioTransport implements Transport {
     );
     child.stdin.on('error', () => void this.close());
     child.stdout.on('end', () => void this.close());
+    const meter = results.meter(child.stdout);
+    // What an ended process has left in the pipe is read at once, or a whole reply would be lost.
+    child.once('exit', () => meter(0));
+    child.stdout.once('close', () => meter(0));
     child.stdout.on(
       'data',
       splitLines(
         bytesMax,
         (line) => this.receive(line),
         (ends) => this.failOwner(ends, tooLarge(bytesMax())),
+        (bytes) => meter(this.ended ? 0 : bytes),
       ),
     );
     child.stderr.setEncoding('utf8').on('data', (text: string) => {

@@ -3,6 +3,7 @@ import { hasOAuth, holderOf } from '../config/oauth.js';
 import type { Config } from '../config/schema.js';
 import type { JsonObject } from '../core/json.js';
 import type { Caller, Route } from '../core/upstream.js';
+import type { Results } from '../load/results.js';
 import { Listeners } from './listeners.js';
 import { CODES } from './codes.js';
 import type { Connection, Request } from './connection.js';
@@ -22,6 +23,7 @@ interface TargetClientParts {
   config: () => Config;
   logger: Logger;
   groups: ProcessGroups;
+  results: Results;
   tokens?: TokenSource;
 }
 

@@ -5,6 +5,7 @@ import type { JsonObject } from '../core/json.js';
 import { Fault } from '../core/result.js';
 import type { Route, SendOptions, Upstreams, UpstreamState } from '../core/upstream.js';
 import { callerKey } from '../core/request.js';
+import { createResults, type Results } from '../load/results.js';
 import type { TokenSource } from './oauth/tokens.js';
 import { TargetClient } from './target-client.js';
 import { ProcessGroups } from './process-groups.js';
@@ -28,10 +29,13 @@ export function createUpstreams(parts: {
   logger: Logger;
   /** For servers with `oauth`. */
   tokens?: TokenSource;
+  /** Shared with whatever else in the process holds results. */
+  results?: Results;
   /** False for a server that is another node's to start. */
   runsHere?: (server: string) => boolean;
 }): ReconfigurableUpstreams {
   const { config, logger, tokens, runsHere = () => true } = parts;
+  const results = parts.results ?? createResults(() => config().limits.bytes_in_flight);
   const targetHere = (route: Route) => (runsHere(route.server) ? targetOf(config(), route) : undefined);
   const groups = new ProcessGroups();
   const clients = new Map<string, TargetClient>();
@@ -46,7 +50,7 @@ export function createUpstreams(parts: {
     let client = clients.get(target.key);
     if (!client) {
       if (target.window !== undefined) makeRoomForWindow(route);
-      clients.set(target.key, (client = new TargetClient(target, route, { config, logger, groups, tokens })));
+      clients.set(target.key, (client = new TargetClient(target, route, { config, logger, groups, tokens, results })));
     }
     client.usedAt = Date.now();
     reaper ??= scheduleReaping();

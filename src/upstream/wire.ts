@@ -1,6 +1,7 @@
 import { isObject, type JsonObject, parseJson } from '../core/json.js';
 import { neverReachedATool } from '../core/replies.js';
 import type { NotSentCode, Reply, RpcError } from '../core/upstream.js';
+import type { Results } from '../load/results.js';
 
 export type WireReply = Reply<JsonObject>;
 
@@ -13,6 +14,12 @@ export const LISTS = ['tools', 'prompts', 'resources'];
 export const TOO_LATE = 'the time allowed for sending had passed';
 export const tooLarge = (bytesMax: number): string =>
   `the reply was larger than limits.result_bytes (${bytesMax})`;
+
+/** How large one reply may be, and where all of them are counted. */
+export interface ReplyBounds {
+  bytesMax: () => number;
+  results: Pick<Results, 'meter'>;
+}
 
 interface Outgoing {
   id: number;

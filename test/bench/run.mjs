@@ -20,6 +20,7 @@ const SUITES = [
   'search',
   'replay',
   'memory',
+  'large',
   'fairness',
   'snapshots',
 ];

@@ -1,6 +1,7 @@
 import { pino } from 'pino';
 import { createDefinitions } from '../../src/engine/definitions.js';
 import { createSteps } from '../../src/engine/steps.js';
+import { createResults } from '../../src/load/results.js';
 import { createCallers } from '../../src/service/callers.js';
 import { createGate } from '../../src/service/create-gate.js';
 
@@ -16,6 +17,7 @@ export function inProcessNode(ledger, upstreams, rules, otherParts = {}) {
     placement: { queueFor: () => undefined, isHere: () => true },
     // With no Temporal, a request keeps its turn until the test runs it.
     turns: { take: async () => () => undefined },
+    results: createResults(() => rules().config.limits.bytes_in_flight),
     callers: createCallers(),
     callerOf: () => undefined,
     links: { request: () => '', run: () => null },

@@ -6,6 +6,7 @@ import { pino } from 'pino';
 import { configSchema } from '../../src/config/schema.js';
 import { Fault, ok } from '../../src/core/result.js';
 import { createApp } from '../../src/gateway/app.js';
+import { createResults } from '../../src/load/results.js';
 import { isLoopback } from '../../src/gateway/hosts.js';
 
 const AGENTS = [{ name: 'ci-bot', token: 'agent-secret' }];
@@ -44,6 +45,7 @@ beforeAll(async () => {
   const made = createApp({
     gate,
     upstreams: { states: () => [] } as any,
+    results: createResults(() => config.limits.bytes_in_flight),
     config: () => config,
     logger: pino({ level: 'debug' }, { write: (line) => void (logged += line) }),
     health: async () => ({

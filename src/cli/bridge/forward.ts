@@ -29,6 +29,8 @@ function explain({ method }: RpcRequest, delivery: Delivery): Outcome {
     message = `The gateway could not be reached. Nothing was sent. Cause: ${delivery.cause}`;
   } else if (delivery.kind === 'refused') {
     const advice = delivery.status === 401 ? " Set COUNTERSIGN_TOKEN to an agent's token." : '';
+    if (said && objectAt(refusal, 'data')?.code === 'overloaded' && method === 'tools/call')
+      return { result: errorResult(said, 'overloaded') };
     const doubt = delivery.status >= 500 ? ` The call may have run. ${SAME_ARGUMENTS}` : '';
     message = `The gateway answered HTTP ${delivery.status}${said ? `: ${said}` : '.'}${advice}${doubt}`;
   }

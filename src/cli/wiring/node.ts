@@ -9,6 +9,7 @@ import { prepareStateFolder, requireDiskSpace } from '../../config/state-folder.
 import { secretsInSightOfGit, trackedByGit } from '../../config/state-in-git.js';
 import { Fault, messageOf } from '../../core/result.js';
 import type { Health } from '../../core/views.js';
+import { createResults } from '../../load/results.js';
 import { createTurns } from '../../load/turns.js';
 import type { ServiceParts } from '../../service/intake.js';
 import { after, atMost } from '../../upstream/wire.js';
@@ -97,9 +98,10 @@ export async function startNode({
   const reporter = await modules.reportConfig({ ledger, config: config(), role, ownQueue, logger });
   if (first.servers.some(hasOAuth)) ledger.secrets.assertKey();
   const accounts = modules.createAccounts({ secrets: ledger.secrets, config, logger });
+  const results = createResults(() => config().limits.bytes_in_flight);
   const upstreams = placement.lease
-    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger, tokens: accounts })
-    : modules.createUpstreams({ config, logger, tokens: accounts });
+    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger, tokens: accounts, results })
+    : modules.createUpstreams({ config, logger, tokens: accounts, results });
   lifetime.onStop(() => upstreams.close());
 
   const givingUp = new AbortController();
@@ -124,6 +126,7 @@ export async function startNode({
     waking: modules.wakeOnCommit(ledger.feed, runs),
     placement,
     turns,
+    results,
     callers,
     callerOf: callers.callerOf,
     notifier:

@@ -109,6 +109,7 @@ export async function runGateway(options: ServeOptions): Promise<never> {
     const app = (opened.app = createApp({
       gate,
       upstreams: node.parts.upstreams,
+      results: node.parts.results,
       config: node.config,
       logger,
       health: node.health,

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type JsonObject, stringifyJson } from '../../core/json.js';
+import { writeAnswer } from '../large-answers.js';
 import { sendJson } from '../problem.js';
 import type { Outcome, RpcId } from './rpc.js';
 
@@ -84,6 +85,6 @@ export class McpResponse {
   }
 
   private write(message: JsonObject): void {
-    this.res.write(`event: message\ndata: ${stringifyJson(message)}\n\n`);
+    writeAnswer(this.res, `event: message\ndata: ${stringifyJson(message)}\n\n`, 'write');
   }
 }

@@ -3,7 +3,6 @@ import express, { type RequestHandler } from 'express';
 import type { JsonObject } from '../../core/json.js';
 import { ok, refuse } from '../../core/result.js';
 import { authenticate, type AuthParts, principalOf } from '../auth.js';
-import { readJsonBody } from '../body.js';
 import { sendJson, sendRefusal } from '../problem.js';
 import { accountRoutes } from './accounts.js';
 import { signInRoutes } from '../sign-in/terminal.js';
@@ -83,10 +82,10 @@ const serve =
     else sendJson(res, result.value.status, result.value.answer);
   };
 
-export function createRestRouter(parts: RestParts & AuthParts): express.Router {
+export function createRestRouter(parts: RestParts & AuthParts & { readBody: RequestHandler }): express.Router {
   const router = express.Router();
   for (const row of ROUTES) {
-    const checks = row.who === 'anyone' ? [] : [authenticate(parts, row.who), readJsonBody(parts.config)];
+    const checks = row.who === 'anyone' ? [] : [authenticate(parts, row.who), parts.readBody];
     router[row.method](row.path, ...checks, serve(row, parts));
   }
   for (const path of new Set(ROUTES.map((row) => row.path))) {

@@ -1,5 +1,5 @@
 import { cursorOf } from '../../core/cursor.js';
-import type { StoredRequest } from '../../core/record.js';
+import { payloadBytes, type StoredRequest } from '../../core/record.js';
 import type { Backlog, Page } from '../../core/views.js';
 import { pauseOf } from '../authority/pause.js';
 import { payloadOf, recordOf } from '../requests/rows.js';
@@ -18,9 +18,11 @@ async function withPayloads(
 ): Promise<StoredRequest[]> {
   const items: StoredRequest[] = [];
   for (let chars = 0; items.length < rows.length && chars < PAGE_CHARS_MAX;) {
-    const batch = rows
+    const next = rows
       .slice(items.length, items.length + PAYLOADS_AT_ONCE)
       .map((row) => ({ record: recordOf(row), summary: row.summary }));
+    const large = next.findIndex(({ record }) => payloadBytes(record) > PAGE_CHARS_MAX / PAYLOADS_AT_ONCE);
+    const batch = large < 0 ? next : next.slice(0, large + 1);
     const parts = await db
       .selectFrom('payloads')
       .selectAll()

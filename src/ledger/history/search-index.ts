@@ -19,6 +19,7 @@ interface Indexable {
   summary?: string | null;
   /** Those that no redacted value went into. */
   targets?: NamedTarget[];
+  unread?: boolean;
 }
 
 export const targetWord = (hash: string): string => `t${hash.slice(0, TARGET_HASH_CHARS)}`;
@@ -72,7 +73,7 @@ export async function indexForSearch(
   for (const { by } of after.votes)
     if (!before?.votes.some((vote) => vote.by === by)) await insertVoter(db, { id, name: by });
   if (isJudged(before) || !isJudged(after)) return;
-  const payload = given.payload?.sent ? given.payload : await loadPayload(db, id);
+  const payload = given.payload?.sent || given.unread ? given.payload : await loadPayload(db, id);
   await insertEntry(db, { id, ...entryOf(after, { ...given, payload }) });
 }
 

@@ -21,7 +21,7 @@ export interface OutcomeDetails {
   seen?: Record<string, string>;
 }
 
-export interface Report extends OutcomeDetails, Pick<Ending, 'resultSha256' | 'answers'> {
+export interface Report extends OutcomeDetails, Pick<Ending, 'resultSha256' | 'resultBytes' | 'answers'> {
   outcome: Outcome;
   /** Set when `recordLook` will follow: how long callers should wait for it. */
   lookWithinMs?: number;
@@ -53,13 +53,14 @@ async function end(
 /** What the claim's holder saw. If the request was given up on or settled meanwhile, a real reply still wins. */
 export const recordReply = (store: Store, ref: RequestRef, report: Report, probeAfterMs: number) =>
   change(store, ref, async (tx, record): Promise<RequestRecord> => {
-    const { outcome, resultSha256, answers } = report;
+    const { outcome, resultSha256, resultBytes, answers } = report;
     const late = record.status !== 'executing';
     const answered = outcome.status !== 'ambiguous';
     if (!record.claim || record.claim.answered || (late && !answered)) return record;
     const ending: Ending = {
       at: tx.now,
       resultSha256,
+      resultBytes,
       answers,
       settledBy: late ? { type: 'late_reply' } : undefined,
     };

@@ -20,6 +20,8 @@ export interface Attachments {
   payload?: Payload;
   summary?: string;
   targets?: NamedTarget[];
+  /** Its payload may be what kills the process, so it is not read for search. */
+  unread?: boolean;
 }
 
 /**
@@ -31,7 +33,7 @@ export async function save(
   tx: Tx,
   before: RequestRecord | undefined,
   next: RequestRecord,
-  { payload, summary, targets }: Attachments = {},
+  { payload, summary, targets, unread }: Attachments = {},
 ) {
   assertTransition(before, next);
   const after = { ...next };
@@ -50,7 +52,7 @@ export async function save(
   await writeRow(tx.db, before, after, summary);
   if (payload) await writePayload(tx.db, after.id, payload);
   await indexTargets(tx.db, before, after);
-  await indexForSearch(tx.db, before, after, { payload, summary, targets });
+  await indexForSearch(tx.db, before, after, { payload, summary, targets, unread });
   await journal(tx, before, after);
   await announceChange(tx, before, after);
   await tallyChange(tx, before, after);

@@ -3,6 +3,7 @@ import { upstreamServers } from '../../config/servers.js';
 import type { Config } from '../../config/schema.js';
 import { messageOf } from '../../core/result.js';
 import type { Route, Upstreams, UpstreamState } from '../../core/upstream.js';
+import type { Results } from '../../load/results.js';
 import { Unreachable } from '../connector.js';
 import type { TokenSource } from '../oauth/tokens.js';
 import { staysOnOneNode } from '../target.js';
@@ -30,12 +31,12 @@ export interface Lease {
 
 /** Upstreams for one node of several: a stateful server is started by the home alone, and reached through it. */
 export function createClusterUpstreams(
-  parts: Omit<MailboxParts, 'self'> & { lease: Lease; config: () => Config; tokens?: TokenSource },
+  parts: Omit<MailboxParts, 'self'> & { lease: Lease; config: () => Config; tokens?: TokenSource; results?: Results },
 ): ReconfigurableUpstreams {
-  const { lease, config, logger, tokens } = parts;
+  const { lease, config, logger, tokens, results } = parts;
   const { self } = lease;
   const nodeOf = (server: string) => (staysOnOneNode(config(), server) ? lease.home() : self);
-  const local = createUpstreams({ config, logger, tokens, runsHere: (server) => nodeOf(server) === self });
+  const local = createUpstreams({ config, logger, tokens, results, runsHere: (server) => nodeOf(server) === self });
   const peers = createPeers<RelayedCall | Callback>({
     ...parts,
     self,

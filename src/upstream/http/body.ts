@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { createParser } from 'eventsource-parser';
+import type { ReplyBounds } from '../wire.js';
 
 /** How a body ended: whole, cut off, or past the size limit. */
 type Ending = 'whole' | 'cut' | 'oversize';
@@ -31,7 +32,7 @@ function decompressed(response: IncomingMessage): Readable {
 /** Hands over each message of a body: an event stream's many, or the one of any other type. */
 export function readMessages(
   response: IncomingMessage,
-  bytesMax: number,
+  bounds: ReplyBounds,
   position: StreamPosition,
   onText: (text: string) => void,
   onEndpoint?: (address: string) => void,
@@ -51,7 +52,9 @@ export function readMessages(
       })
     : undefined;
   const source = decompressed(response);
-  return new Promise((resolve) => {
+  const meter = bounds.results.meter(source);
+  const bytesMax = bounds.bytesMax();
+  return new Promise<Ending>((resolve) => {
     source.setEncoding('utf8').on('data', (text: string) => {
       bytes += Buffer.byteLength(text);
       if (bytes > bytesMax) {
@@ -59,11 +62,13 @@ export function readMessages(
         source.destroy();
       } else if (parser) parser.feed(text);
       else body += text;
+      meter(source.destroyed ? 0 : bytes);
     });
     source.on('end', () => {
       if (body) onText(body);
+      body = '';
       resolve('whole');
     });
     source.on('error', () => resolve('cut')).on('close', () => resolve('cut'));
-  });
+  }).finally(() => meter(0));
 }

@@ -11,6 +11,7 @@ import {
   notSent,
   parseMessage,
   replyOf,
+  type ReplyBounds,
   type Transport,
   type TransportEvents,
   type WireReply,
@@ -67,7 +68,7 @@ export abstract class PostingTransport implements Transport {
 
   constructor(
     server: HttpServer,
-    protected readonly bytesMax: () => number,
+    protected readonly bounds: ReplyBounds,
     protected readonly events: TransportEvents,
     bearer?: Bearer,
   ) {
@@ -177,7 +178,7 @@ export abstract class PostingTransport implements Transport {
         return this.follow(response) ? this.transmit(pending, onRefusal) : pending.settle(BAD_REDIRECT);
       }
       let text = '';
-      const reading = readMessages(response, this.bytesMax(), {}, (message) => (text = message));
+      const reading = readMessages(response, this.bounds, {}, (message) => (text = message));
       const challenge = response.headers['www-authenticate'];
       void atMost(PING_MS, reading).then(() => onRefusal({ ...readRefusal(status, text, id), challenge }));
     });

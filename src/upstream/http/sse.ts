@@ -34,7 +34,7 @@ export class SseTransport extends PostingTransport {
   }
 
   protected accept(pending: PendingRequest, response: IncomingMessage): void {
-    void readMessages(response, this.bytesMax(), {}, (text) => this.hear(text)).then(() =>
+    void readMessages(response, this.bounds, {}, (text) => this.hear(text)).then(() =>
       this.ended ? pending.fail(this.ended) : this.awaitStream(pending),
     );
   }
@@ -61,9 +61,9 @@ export class SseTransport extends PostingTransport {
       this.open = this.endpoint.moveTo(address);
       done(this.open ? undefined : FOREIGN_ENDPOINT);
     };
-    const ending = await readMessages(stream, this.bytesMax(), {}, (text) => this.hear(text), onEndpoint);
+    const ending = await readMessages(stream, this.bounds, {}, (text) => this.hear(text), onEndpoint);
     if (!this.open) done(notSse('its event stream ended without an endpoint'));
-    this.ended = ending === 'oversize' ? tooLarge(this.bytesMax()) : 'its event stream ended';
+    this.ended = ending === 'oversize' ? tooLarge(this.bounds.bytesMax()) : 'its event stream ended';
     this.loseSession(this.ended);
     // A call whose POST is still open is left to that, since its status may yet show that it never ran.
     for (const pending of this.awaitingStream) pending.fail(this.ended);

@@ -52,7 +52,7 @@ export class StreamableTransport extends PostingTransport {
   ): Promise<void> {
     const resumedAt = position.lastEventId;
     let flaw: string | undefined;
-    const ending = await readMessages(response, this.bytesMax(), position, (text) => {
+    const ending = await readMessages(response, this.bounds, position, (text) => {
       const message = parseMessage(text);
       if (!message) flaw = 'the reply was not valid JSON';
       else if (typeof message.method === 'string') pending.outgoing.onMessage(message);
@@ -61,7 +61,7 @@ export class StreamableTransport extends PostingTransport {
     });
     if (pending.settled) return;
     if (response.statusCode === 202 && this.listening) this.awaitStream(pending);
-    else if (ending === 'oversize') pending.fail(tooLarge(this.bytesMax()));
+    else if (ending === 'oversize') pending.fail(tooLarge(this.bounds.bytesMax()));
     else if (ending === 'cut') pending.fail('the reply was cut off');
     else if (!flaw && position.lastEventId !== resumedAt) this.resume(pending, position);
     else pending.fail(flaw ?? NO_RESULT);
@@ -92,7 +92,7 @@ export class StreamableTransport extends PostingTransport {
       if (isEventStream(response)) {
         if (opened) opened();
         else this.events.onGap();
-        reading = readMessages(response, this.bytesMax(), position, (text) => this.hear(text));
+        reading = readMessages(response, this.bounds, position, (text) => this.hear(text));
         return;
       }
       // The next call renews a token that has expired.
