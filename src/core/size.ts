@@ -27,4 +27,5 @@ export function sizeOf(root: unknown, enough = Infinity): number {
 export const isLarge = (value: unknown): boolean => sizeOf(value, LARGE_BYTES) > LARGE_BYTES;
 
 /** Nothing for a small value, which is not worth a field in its record. */
-export const sizeIfLarge = (value: unknown): number | undefined => (isLarge(value) ? sizeOf(value) : undefined);
+export const sizeIfLarge = (value: unknown): number | undefined =>
+  isLarge(value) ? sizeOf(value) : undefined;

@@ -24,6 +24,7 @@ export function withoutStep(tried: RequestRecord, step: Step, now: number): Requ
     return { ...record, notice: { ...record.notice, shown: cardState(record), dueAt: null, problem } };
   }
   if (step === 'confirm' && record.probe) return { ...record, probe: { ...record.probe, dueAt: null } };
-  if (step === 'purge' && record.reversal) return { ...record, reversal: { ...record.reversal, purgeAt: null } };
+  if (step === 'purge' && record.reversal)
+    return { ...record, reversal: { ...record.reversal, purgeAt: null } };
   return isUnclaimed(record) ? stop(record, 'failed', `It was given up, since ${CAUSE}`, now) : record;
 }

@@ -6,6 +6,7 @@ import { backOff } from '../core/schedule.js';
 import { visibleLine } from '../core/text.js';
 import type { Claimed, ClaimTerms } from '../ledger/requests/claims.js';
 import type { Report } from '../ledger/requests/outcomes.js';
+import { letOthersRun } from '../load/let-others-run.js';
 import { createRedactor } from '../policy/redact.js';
 import type { JustJudged } from './judge.js';
 import { lookAfterWrite, needsLook } from './left-behind.js';
@@ -18,13 +19,14 @@ import { send } from './send.js';
 import { isRestore } from '../core/snapshot-undo.js';
 import { restore } from './restore.js';
 import { asStep } from './snapshots.js';
+import type { WithinMemory } from './within-memory.js';
 
 const RECORD_RETRY_MS_FIRST = 100;
 const RECORD_RETRY_MS_MAX = 2000;
 const LOOK_WAIT_MS = 10_000;
 
 type ExecutingParts = JudgingParts &
-  Pick<Parts, 'placement' | 'callerOf' | 'closing' | 'givingUp' | 'logger'>;
+  Pick<Parts, 'placement' | 'callerOf' | 'closing' | 'givingUp' | 'logger' | 'results'>;
 
 export const claimTerms = (
   { record, args }: Planned,
@@ -37,12 +39,13 @@ export const claimTerms = (
 });
 
 /** Re-check, claim, send, record. Safe to repeat: whoever does not win the claim sends nothing. */
-export function makeExecute(parts: ExecutingParts) {
+export function makeExecute(parts: ExecutingParts, withinMemory: WithinMemory) {
   const { ledger, logger } = parts;
   const timing = () => parts.rules().config.timing;
 
   /** The reply exists only in this process, so it waits out an outage of the ledger, however long. */
-  async function keep(record: RequestRecord, report: Report): Promise<RequestRecord> {
+  async function store(record: RequestRecord, report: Report): Promise<RequestRecord> {
+    await letOthersRun(report.resultBytes);
     for (let tries = 0; ; tries++) {
       try {
         return await ledger.recordReply(record, report, timing().probe);
@@ -54,6 +57,9 @@ export function makeExecute(parts: ExecutingParts) {
       }
     }
   }
+
+  const keep = (record: RequestRecord, report: Report) =>
+    store(record, report).finally(parts.results.hold(report.resultBytes ?? 0));
 
   function whyNotHere({ server }: RequestRecord): string | undefined {
     if (parts.closing.aborted) return 'This node is stopping, so it leaves the call to another.';
@@ -103,6 +109,11 @@ export function makeExecute(parts: ExecutingParts) {
     if (justJudged) return executeJustJudged(record, justJudged);
     if (record.status === 'executing') return ledger.abandonClaim(record, timing().probe);
     if (record.status !== 'approved' || record.executor === 'client') return record;
+    return withinMemory('execute', record, executeApproved);
+  }
+
+  async function executeApproved(record: RequestRecord): Promise<RequestRecord> {
+    if (record.status !== 'approved') return record;
     const { verdict } = record;
     const planned = plannedOf(record, await ledger.loadPayload(record.id));
     if (!planned) throw new Fault('invariant', `Request ${record.id} is approved, but has no plan.`);

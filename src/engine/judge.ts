@@ -1,6 +1,7 @@
 import type { RequestRecord } from '../core/record.js';
 import type { Assessment } from '../core/verdicts.js';
 import type { Asking } from '../ledger/requests/verdicts.js';
+import { letOthersRun } from '../load/let-others-run.js';
 import { assess } from './assess.js';
 import { noticeChange } from './left-behind.js';
 import { leaveIfBehind } from './newer-config.js';
@@ -37,7 +38,9 @@ export async function judge(
   const { sent } = await ledger.loadPayload(record.id);
   if (record.status !== 'received' || !sent) return record;
   const judgedBy = parts.rules().config;
+  await letOthersRun(record.bytes);
   const assessment = await assess(parts, record, sent);
+  await letOthersRun(record.bytes);
   if (assessment.halt) await leaveIfBehind(ledger, judgedBy, record);
   const { profile, verdict, judged } = assessment;
   const profiled = { ...record, ...profile };

@@ -93,7 +93,13 @@ export function reportOfResult(planned: Planned, outcome: Outcome, result: ToolR
     };
   }
   const undo = outcome.status === 'succeeded' ? undoOf(planned, result) : {};
-  return { ...undo, outcome, resultSha256: hashJson(result), resultBytes: sizeIfLarge(result), ended: { ...undo.ended, result } };
+  return {
+    ...undo,
+    outcome,
+    resultSha256: hashJson(result),
+    resultBytes: sizeIfLarge(result),
+    ended: { ...undo.ended, result },
+  };
 }
 
 const isOwnLookup = ({ plan }: Planned, { lookup }: Watch) =>

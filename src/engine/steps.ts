@@ -13,6 +13,7 @@ import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
 import { purge } from './purge.js';
 import { deliverWebhooks } from './webhooks.js';
+import { createWithinMemory } from './within-memory.js';
 
 /** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
 const STEP_MS_MAX = 600_000;
@@ -27,11 +28,16 @@ const senderOf = (record: RequestRecord) => (record.status === 'executing' ? rec
 /** What a run asks of the engine. Each answer says what is next, and each call is safe to repeat. */
 export function createSteps(parts: Parts) {
   const { ledger, placement, logger } = parts;
-  const execute = makeExecute(parts);
+  const withinMemory = createWithinMemory(parts);
+  const execute = makeExecute(parts, withinMemory);
   const { catching, reroute } = createHandovers();
   const executeOrLeave = catching(execute.run);
   const judging = oneAtATime((found, sendAtOnce?: typeof execute.run) =>
-    catching((record) => judge(parts, record, sendAtOnce))(found),
+    withinMemory(
+      'judge',
+      found,
+      catching((record) => judge(parts, record, sendAtOnce)),
+    ),
   );
   const briefly = createBriefly((record, error) =>
     logger.error({ id: record.id, cause: messageOf(error) }, 'a step failed, and will be tried again'),
@@ -103,9 +109,9 @@ export function createSteps(parts: Parts) {
     // Another process may still be sending it. The next agenda goes there to find out.
     execute: async (record) =>
       (senderOf(record) ?? placement.ownQueue) === placement.ownQueue && executeOrLeave(record),
-    confirm: (record) => confirm(parts, record),
-    purge: (record) => purge(parts, record),
-    notify: (record) => notify(parts, record),
+    confirm: (found) => withinMemory('confirm', found, (record) => confirm(parts, record)),
+    purge: (found) => withinMemory('purge', found, (record) => purge(parts, record)),
+    notify: (found) => withinMemory('notify', found, (record) => notify(parts, record)),
   };
 
   /** Runs a step only if the ledger has it due, so one that is repeated, or scheduled by a stranger, does nothing. */

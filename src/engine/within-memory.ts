@@ -23,7 +23,9 @@ export type WithinMemory = <T>(
  * Keeps the work on stored requests under `limits.bytes_in_flight`, whoever has woken them, and gives up on one that
  * takes the process down each time. A small request that this process admitted costs nothing here.
  */
-export function createWithinMemory(parts: Pick<Parts, 'ledger' | 'rules' | 'closing' | 'logger'>): WithinMemory {
+export function createWithinMemory(
+  parts: Pick<Parts, 'ledger' | 'rules' | 'closing' | 'logger'>,
+): WithinMemory {
   const { ledger, closing, logger } = parts;
   const limits = () => parts.rules().config.limits;
   const room = createWorkRoom(() => limits().bytes_in_flight);
@@ -51,11 +53,15 @@ export function createWithinMemory(parts: Pick<Parts, 'ledger' | 'rules' | 'clos
     const leaveRoom = bytes > LARGE_BYTES ? await room.take(record, bytes) : undefined;
     const endAlone = triesAt(record, step) > 0 ? await alone() : undefined;
     try {
-      if (closing.aborted) throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
+      if (closing.aborted)
+        throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
       if (!counted) return await work(record);
       const attempt = await ledger.beginTry(record, step);
       if (attempt.is === 'given up')
-        logger.error({ request: record.id, step }, 'gave up on a request that the process stops on each time');
+        logger.error(
+          { request: record.id, step },
+          'gave up on a request that the process stops on each time',
+        );
       if (attempt.is !== 'begun') return attempt.record;
       try {
         if (record.bytes === undefined && !isLarge(await ledger.loadPayload(record.id))) leaveRoom?.();

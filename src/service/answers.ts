@@ -10,6 +10,7 @@ import { viewOf } from '../core/request-view.js';
 import { Fault } from '../core/result.js';
 import { LARGE_BYTES } from '../core/size.js';
 import type { RequestView } from '../core/views.js';
+import { letOthersRun } from '../load/let-others-run.js';
 import type { Answer } from './gate.js';
 import { offersToken } from './hold.js';
 
@@ -56,7 +57,14 @@ export async function withRoomFor<T>(
   const bytes = payloadBytes(record);
   if (bytes <= LARGE_BYTES) return load();
   const release = await results.take(bytes);
-  return load().finally(() => setImmediate(release));
+  try {
+    await letOthersRun(bytes);
+    const loaded = await load();
+    await letOthersRun(bytes);
+    return loaded;
+  } finally {
+    setImmediate(release);
+  }
 }
 
 export async function viewById(
@@ -92,10 +100,12 @@ export async function deliver(
   const tell = (record: RequestRecord) => (delivery.toAgent ? told(record, token) : record);
   const unchanged = tell(latest) === latest && atTime(latest, Date.now()) === latest;
   const record = unchanged ? latest : await ledger.update(latest, tell).catch(() => latest);
-  const stored = await withRoomFor(parts, record, () => loadStored(parts, record.id)).catch((error: unknown) => {
-    if (isOpen(record.status)) return { summary: null, payload: {} };
-    throw error;
-  });
+  const stored = await withRoomFor(parts, record, () => loadStored(parts, record.id)).catch(
+    (error: unknown) => {
+      if (isOpen(record.status)) return { summary: null, payload: {} };
+      throw error;
+    },
+  );
   // The payload may already hold the result of a call that `record` shows as running.
   const payload = isOpen(record.status) ? { ...stored.payload, ended: undefined } : stored.payload;
   const issued = record.asked?.tokens.includes(sha256(token)) === true;

@@ -25,7 +25,7 @@ const OUTCOMES: Record<Executed, Outcome> = {
 };
 
 export function createClientCalls(
-  parts: JudgingParts & Pick<Parts, 'links'>,
+  parts: JudgingParts & Pick<Parts, 'links' | 'results'>,
 ): Pick<Gate, 'claim' | 'report'> {
   const { ledger, rules } = parts;
   const viewFor = async (record: RequestRecord) =>

@@ -6,6 +6,7 @@ import { claimed, conclude } from '../core/lifecycle.js';
 import type { Approved, StoredRequest } from '../core/record.js';
 import type { Caller } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
+import { letOthersRun } from '../load/let-others-run.js';
 
 /** A larger result could not be stored within the time that `reads: fast` promises. */
 const FAST_BYTES_MAX = 1_048_576;
@@ -54,9 +55,16 @@ export async function readDirectly(
   const read = { record: ended, sent, assessment, report };
   const pins = planned.watches.length > 0 || Object.keys(verdict.pins).length > 0;
   const fast = server.reads === 'fast' && verdict.decision === 'allow' && !pins && !planned.plan.undo;
-  return {
-    record: fast && (resultBytes ?? 0) <= FAST_BYTES_MAX && ledger.recordReadSoon(read) ? ended : await ledger.recordDirectRead(read).finally(parts.results.hold(resultBytes ?? 0)),
-    summary,
-    payload: { sent, judged, ended: report.ended },
-  };
+  const stored = { summary, payload: { sent, judged, ended: report.ended } };
+  if (fast && (resultBytes ?? 0) <= FAST_BYTES_MAX && ledger.recordReadSoon(read))
+    return { ...stored, record: ended };
+  const release = parts.results.hold(resultBytes ?? 0);
+  try {
+    await letOthersRun(resultBytes);
+    const recorded = await ledger.recordDirectRead(read);
+    await letOthersRun(resultBytes);
+    return { ...stored, record: recorded };
+  } finally {
+    release();
+  }
 }

@@ -6,6 +6,7 @@ import { ok, refuse, type Result } from '../core/result.js';
 import type { Caller } from '../core/upstream.js';
 import { keepTurnFor, QUICK_REPLY_MS } from '../engine/turn.js';
 import type { Admitted } from '../ledger/requests/admit.js';
+import { letOthersRun } from '../load/let-others-run.js';
 import { createPlaces, type Release } from '../load/places.js';
 import { answerOf, deliver, type Delivery } from './answers.js';
 import type { Callers } from './callers.js';
@@ -67,6 +68,7 @@ export function createIntake(parts: ServiceParts) {
       ...input,
       canElicit: who.type === 'agent' && canElicit(caller),
     });
+    await letOthersRun(prepared.record.bytes);
     const slow = prepared.record.kind === 'read' ? setTimeout(endTurn, QUICK_REPLY_MS) : undefined;
     const read = await readDirectly(parts, prepared, caller).finally(() => clearTimeout(slow));
     if (read) return ok(answerOf(parts, read, { how: 'new', toAgent: true }));

@@ -50,7 +50,10 @@ export function createUpstreams(parts: {
     let client = clients.get(target.key);
     if (!client) {
       if (target.window !== undefined) makeRoomForWindow(route);
-      clients.set(target.key, (client = new TargetClient(target, route, { config, logger, groups, tokens, results })));
+      clients.set(
+        target.key,
+        (client = new TargetClient(target, route, { config, logger, groups, tokens, results })),
+      );
     }
     client.usedAt = Date.now();
     reaper ??= scheduleReaping();

@@ -100,7 +100,14 @@ export async function startNode({
   const accounts = modules.createAccounts({ secrets: ledger.secrets, config, logger });
   const results = createResults(() => config().limits.bytes_in_flight);
   const upstreams = placement.lease
-    ? modules.createClusterUpstreams({ lease: placement.lease, ledger, config, logger, tokens: accounts, results })
+    ? modules.createClusterUpstreams({
+        lease: placement.lease,
+        ledger,
+        config,
+        logger,
+        tokens: accounts,
+        results,
+      })
     : modules.createUpstreams({ config, logger, tokens: accounts, results });
   lifetime.onStop(() => upstreams.close());
 

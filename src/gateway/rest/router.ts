@@ -82,7 +82,9 @@ const serve =
     else sendJson(res, result.value.status, result.value.answer);
   };
 
-export function createRestRouter(parts: RestParts & AuthParts & { readBody: RequestHandler }): express.Router {
+export function createRestRouter(
+  parts: RestParts & AuthParts & { readBody: RequestHandler },
+): express.Router {
   const router = express.Router();
   for (const row of ROUTES) {
     const checks = row.who === 'anyone' ? [] : [authenticate(parts, row.who), parts.readBody];

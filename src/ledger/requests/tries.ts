@@ -18,7 +18,10 @@ export const beginTry = (store: Store, seen: RequestRecord, step: Step) =>
     const tries = triesAt(record, step);
     return tries < TRIES_MAX
       ? { is: 'begun', record: await save(tx, record, withTries(record, step, tries + 1)) }
-      : { is: 'given up', record: await save(tx, record, withoutStep(record, step, tx.now), { unread: true }) };
+      : {
+          is: 'given up',
+          record: await save(tx, record, withoutStep(record, step, tx.now), { unread: true }),
+        };
   });
 
 /** The process has outlived the step, whatever came of it. */

@@ -31,12 +31,23 @@ export interface Lease {
 
 /** Upstreams for one node of several: a stateful server is started by the home alone, and reached through it. */
 export function createClusterUpstreams(
-  parts: Omit<MailboxParts, 'self'> & { lease: Lease; config: () => Config; tokens?: TokenSource; results?: Results },
+  parts: Omit<MailboxParts, 'self'> & {
+    lease: Lease;
+    config: () => Config;
+    tokens?: TokenSource;
+    results?: Results;
+  },
 ): ReconfigurableUpstreams {
   const { lease, config, logger, tokens, results } = parts;
   const { self } = lease;
   const nodeOf = (server: string) => (staysOnOneNode(config(), server) ? lease.home() : self);
-  const local = createUpstreams({ config, logger, tokens, results, runsHere: (server) => nodeOf(server) === self });
+  const local = createUpstreams({
+    config,
+    logger,
+    tokens,
+    results,
+    runsHere: (server) => nodeOf(server) === self,
+  });
   const peers = createPeers<RelayedCall | Callback>({
     ...parts,
     self,

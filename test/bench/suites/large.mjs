@@ -62,8 +62,14 @@ export async function large({ defer, size }) {
   const [text, none] = [Buffer.from(largeText(15 * megabyte)), Buffer.alloc(0)];
   const serverOf = (n) => (n % 4 < 2 ? 'pipe' : 'web');
   const scenes = {
-    'twenty 15 MB calls': Array.from({ length: 20 }, (_, n) => ({ server: serverOf(n), tool: 'write', text })),
-    "a write's 60 MB result over stdio": [{ server: 'pipe', tool: 'write', text: none, bytes: 60 * megabyte }],
+    'twenty 15 MB calls': Array.from({ length: 20 }, (_, n) => ({
+      server: serverOf(n),
+      tool: 'write',
+      text,
+    })),
+    "a write's 60 MB result over stdio": [
+      { server: 'pipe', tool: 'write', text: none, bytes: 60 * megabyte },
+    ],
     "a read's 60 MB result over HTTP": [{ server: 'web', tool: 'read', text: none, bytes: 60 * megabyte }],
     'twelve 15 MB results': Array.from({ length: 12 }, (_, n) => ({
       server: serverOf(n),
@@ -91,11 +97,22 @@ export async function large({ defer, size }) {
       const more = megabytesOf(gateway.pid, 'VmHWM') - atRest;
       await gateway.as().get('/healthz');
       targets.push(
-        target(`more memory for ${scene}, ${heap} / 500 MB`, { value: more, baseline: 500, unit: 'MB', atMost: 1 }),
-        target(`slowest /healthz meanwhile / 2 s`, { value: await slowestHealth(), baseline: 2000, atMost: 1 }),
+        target(`more memory for ${scene}, ${heap} / 500 MB`, {
+          value: more,
+          baseline: 500,
+          unit: 'MB',
+          atMost: 1,
+        }),
+        target(`slowest /healthz meanwhile / 2 s`, {
+          value: await slowestHealth(),
+          baseline: 2000,
+          atMost: 1,
+        }),
       );
       if (answered.length < calls.length)
-        notes.push(`Of ${scene}, with ${heap}, ${answered.length} ran and the rest were refused as overloaded.`);
+        notes.push(
+          `Of ${scene}, with ${heap}, ${answered.length} ran and the rest were refused as overloaded.`,
+        );
     }
     watcher.kill();
     await gateway.stop();
