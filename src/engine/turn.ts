@@ -8,7 +8,7 @@ import { TURN_MS_MAX } from '../load/turns.js';
 export const QUICK_REPLY_MS = 25;
 
 /** It waits for a person, for its own caller or for the end of a pause, or it is over. */
-const needsNoWork = (record: RequestRecord): boolean =>
+export const needsNoWork = (record: RequestRecord): boolean =>
   record.ending !== undefined || (dueAt(record) ?? Infinity) > Date.now();
 
 /** Ends a turn once the engine has done its part for that request, whether or not a caller is still there. */

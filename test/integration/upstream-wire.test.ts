@@ -12,7 +12,10 @@ describe.each([
 ])('over %s %j', (transport, flags) => {
   let rig;
   beforeAll(async () => {
-    rig = await mockedUpstreams(transport, { flags, limits: { result_bytes: 6_000_000 } });
+    rig = await mockedUpstreams(transport, {
+      flags,
+      limits: { result_bytes: 6_000_000, bytes_in_flight: 1_000_000 },
+    });
   });
   afterAll(cleanUp);
 
@@ -87,6 +90,11 @@ describe.each([
     ]);
     expect(over).toEqual({ kind: 'lost', cause: expect.stringContaining('limits.result_bytes') });
     expect(under.result.content[0].text).toHaveLength(5_999_000);
+  });
+
+  test('replies that together pass limits.bytes_in_flight all arrive whole', async () => {
+    const replies = await Promise.all([1, 2, 3, 4].map(() => rig.call('blob', { bytes: 2_000_000 })));
+    expect(replies.map((reply) => reply.result?.content[0].text.length)).toEqual(Array(4).fill(2_000_000));
   });
 
   test("traceparent and the caller's _meta go along, and what describes the first hop does not", async () => {

@@ -22,7 +22,7 @@ const TOOLS = [{ name: 'refund' }, { name: 'charge' }, { name: 'look', annotatio
 export const serviceConfig = (settings: object) => configOf({ ...PARTIES, ...settings });
 
 /** The real service and engine over a ledger. The rig runs each step in Temporal's place, and is the upstream too. */
-export function startService(ledger, settings: object) {
+export function startService(ledger, settings: object, otherParts = {}) {
   let rules = compileRules(serviceConfig(settings));
   const upstream = { calls: [], tools: TOOLS, answer: (_call) => 'done' };
   const upstreams = {
@@ -34,7 +34,7 @@ export function startService(ledger, settings: object) {
       return textReply(await upstream.answer(call));
     },
   };
-  const { gate, steps } = inProcessNode(ledger, upstreams, () => rules);
+  const { gate, steps } = inProcessNode(ledger, upstreams, () => rules, otherParts);
   const holderOf = async (token: string) => (await gate.authenticate(token, { loopback: false })).value;
   const as = (name: string) => holderOf(member(name).token);
 
@@ -46,6 +46,8 @@ export function startService(ledger, settings: object) {
 
   return {
     gate,
+    steps,
+    drive,
     upstream,
     as,
     holderOf,

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { actionHash, canonicalJson, sha256 } from '../../src/core/hash.js';
+import { actionHash, canonicalJson, hashJson, sha256 } from '../../src/core/hash.js';
 import { extended, parseJson, stringifyJson } from '../../src/core/json.js';
 
 const VECTORS = '../shared/data/jcs';
@@ -71,4 +71,20 @@ test('every number is written back as it came, and text that looks like one stay
 
 test('a number that has been changed since it was read loses its spelling', () => {
   expect(stringifyJson(extended(parseJson('{"a":1.0,"b":2.0}'), { b: 3 }))).toBe('{"a":1.0,"b":3}');
+});
+
+test('a large value, which is hashed in pieces, has the hash of its canonical form', () => {
+  const long = fc
+    .tuple(fc.nat(3), fc.constantFrom('😀', '"\\\n', 'é😀', 'a'))
+    .map(([shift, unit]) => 'x'.repeat(shift) + unit.repeat(70_000));
+  const wide = fc.jsonValue({ maxDepth: 1 }).map((item) => Array(3000).fill(item));
+  fc.assert(
+    fc.property(fc.dictionary(fc.string(), fc.oneof(long, wide, fc.jsonValue())), long, (object, text) => {
+      const value = { ...object, 10: [text, undefined], 9: parseJson('1e400'), gone: undefined };
+      expect(hashJson(value)).toBe(sha256(canonicalJson(value)));
+    }),
+    { seed: 8785, numRuns: 25 },
+  );
+  const halfAPair = [`${'x'.repeat(98_303)}\ud83d`, 'y'];
+  expect(hashJson(halfAPair)).toBe(sha256(JSON.stringify(halfAPair)));
 });

@@ -7,6 +7,7 @@ import { configSchema } from '../../src/config/schema.js';
 import { Fault, ok } from '../../src/core/result.js';
 import { createApp } from '../../src/gateway/app.js';
 import { createResults } from '../../src/load/results.js';
+import { eventually } from '../support/processes.mjs';
 import { isLoopback } from '../../src/gateway/hosts.js';
 
 const AGENTS = [{ name: 'ci-bot', token: 'agent-secret' }];
@@ -180,6 +181,41 @@ describe('bodies', () => {
       outgoing.destroy();
     },
   );
+
+  test.each([true, false])(
+    'past limits.bytes_in_flight one is refused until the other has gone (with a length: %s)',
+    async (stated) => {
+      configure({ limits: { bytes_in_flight: 1_000_000 } });
+      const body = call(JSON.stringify({ text: 'x'.repeat(400_000) }));
+      const headers = stated ? { 'content-length': body.length } : { 'transfer-encoding': 'chunked' };
+      const large = (path = '/v1/actions') => send(path, headers, body);
+      const unfinished = open('/v1/actions', 'POST', headers);
+      unfinished.answer.catch(() => undefined);
+      unfinished.outgoing.write(body.slice(0, -1));
+      await eventually(async () => (await large()).body.code === 'overloaded');
+
+      submitted = [];
+      expect(await large('/mcp')).toMatchObject({
+        status: 503,
+        headers: { 'retry-after': '1' },
+        body: { error: { data: { code: 'overloaded' } } },
+      });
+      expect((await send('/metrics')).body).toMatch(/refusals_total\{limit="bytes_in_flight"\} [1-9]/);
+      await send('/v1/actions', {}, call('{"small":true}'));
+      expect(submitted).toMatchObject([{ args: { small: true } }]);
+
+      unfinished.outgoing.destroy();
+      await eventually(async () => (await large()).status === 200);
+      expect((await large()).status).toBe(200);
+    },
+  );
+
+  test('one of very many values counts as the memory that they would take', async () => {
+    configure({ limits: { request_bytes: 1_000_000, bytes_in_flight: 1_000_000 } });
+    const { body } = await send('/v1/actions', {}, call(`{"rows":[${Array(20_000).fill('{}')}]}`));
+    expect(body).toMatchObject({ code: 'too_large', detail: expect.stringContaining('bytes_in_flight') });
+    expect(submitted).toEqual([]);
+  });
 
   test('none is read for a caller without a usable token', async () => {
     const { outgoing, answer } = open('/v1/actions', 'POST', { authorization: 'Basic abc' });

@@ -2,6 +2,7 @@
 export { createActivities } from '../../../activities/index.js';
 export { joinCluster, singleNode } from '../../../workers/placement.js';
 export { reportConfig } from '../../../workers/report-config.js';
+export { inTurns } from '../../../workers/in-turns.js';
 export { createRuns } from '../../../workers/runs.js';
 export { startSweep } from '../../../workers/sweep.js';
 export { startWorker } from '../../../workers/worker.js';

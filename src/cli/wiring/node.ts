@@ -115,12 +115,13 @@ export async function startNode({
   setMaxListeners(0, givingUp.signal, lifetime.stopping);
   const turns = createTurns();
   const callers = modules.createCallers();
-  const runs = modules.createRuns({
+  const unpaced = modules.createRuns({
     temporal,
     taskQueue: first.temporal.task_queue,
     heartbeatMs: () => config().timing.heartbeat,
     logger,
   });
+  const runs = modules.inTurns(unpaced, { ledger, turns, closing: lifetime.stopping });
   const runsPage =
     temporal.uiUrl &&
     `${temporal.uiUrl}/namespaces/${encodeURIComponent(first.temporal.namespace)}/workflows`;

@@ -10,6 +10,7 @@ const FLOODS = {
   '200 writers': { callers: 200, call: { server: 'noop', tool: 'write' } },
   'writes that do not wait': { callers: 16, call: { server: 'noop', tool: 'write', wait: 0 } },
   '200 readers': { callers: 200, call: { server: 'noop', tool: 'read' } },
+  'a backlog after a pause': { callers: 16, call: { server: 'noop', tool: 'write', wait: 0 }, backlog: true },
   // Last, since its calls never end.
   '600 callers of a hung server': { callers: 600, call: { server: 'hung', tool: 'write' }, hangs: true },
 };
@@ -26,7 +27,7 @@ export async function fairness({ defer, size }) {
   };
   const gateway = await benchGateway(defer, {}, config);
   const { write, read } = await gatewayCalls(gateway, { agent: 'quiet' });
-  const calls = size(50, 5);
+  const calls = size(40, 5);
 
   async function quietAgent() {
     const samples = { write: [], read: [] };
@@ -41,31 +42,44 @@ export async function fairness({ defer, size }) {
     return { write: percentile(samples.write, 0.5), read: percentile(samples.read, 0.5) };
   }
 
-  async function during({ hangs, ...flood }) {
+  async function afterResuming(child, taken) {
+    while ((await taken()) < size(300, 20)) await sleep(100);
+    child.kill();
+    await gateway.approver().post('/v1/resume');
+    const p50 = await quietAgent();
+    const [{ left }] = await gateway.sql(
+      'select count(*) as "left" from requests where status = \'approved\'',
+    );
+    await write.finished();
+    return { p50, note: `${left} of its calls were still to be sent at the end` };
+  }
+
+  async function during({ hangs, backlog, ...flood }) {
     const settings = { ...flood, url: gateway.url, token: gateway.agentToken('flooding') };
+    if (backlog) await gateway.approver().post('/v1/pause');
     const child = fork(join(import.meta.dirname, '../flood.mjs'), [JSON.stringify(settings)]);
     defer(() => child.kill());
     const taken = async () => (child.send('count'), (await once(child, 'message'))[0]);
     await sleep(size(1500, 300));
+    if (backlog) return afterResuming(child, taken);
     const [before, began] = [await taken(), performance.now()];
     const p50 = await quietAgent();
     const perSecond = (1000 * ((await taken()) - before)) / (performance.now() - began);
     child.kill();
     if (!hangs) await write.finished();
-    return { p50, perSecond };
+    return { p50, note: `it made ${Math.round(perSecond)} calls a second meanwhile` };
   }
 
   await drive(() => read().then(write), { calls: size(200, 8), callers: 4 });
   const [targets, notes] = [[], []];
   for (const [name, flood] of Object.entries(FLOODS)) {
     const alone = await quietAgent();
-    const { p50, perSecond } = await during(flood);
+    const { p50, note } = await during(flood);
     for (const kind of ['write', 'read'])
       targets.push(
         target(`${kind} p50 beside ${name} / alone`, { value: p50[kind], baseline: alone[kind], atMost: 2 }),
       );
-    if (!flood.hangs)
-      notes.push(`The flood of ${name} made ${Math.round(perSecond)} calls a second meanwhile.`);
+    if (!flood.hangs) notes.push(`The flood of ${name}: ${note}.`);
   }
   return { targets, notes };
 }
