@@ -9,6 +9,8 @@ import type { Temporal } from './temporal/connect.js';
 
 /** One signal serves all the events of this long. */
 const GATHER_MS = 200;
+/** A signal costs Temporal about as much as a write, so the more events the last one served, the longer the next waits. */
+const GATHER_MS_MAX = 2000;
 
 /** Wakes a receiver's run when a commit leaves it an event, and again for any event that is overdue. */
 export function wakeWebhooks(parts: {
@@ -26,12 +28,21 @@ export function wakeWebhooks(parts: {
       signal: LEDGER_CHANGED,
     });
 
-  const gathering = new Set<string>();
+  /** For each receiver, the number of events that the coming signal will serve. */
+  const gathering = new Map<string, number>();
+  const lastSignals = new Map<string, { at: number; events: number }>();
   async function wakeSoon(receiver: string): Promise<void> {
-    if (gathering.has(receiver)) return;
-    gathering.add(receiver);
-    await sleep(GATHER_MS, undefined, { ref: false });
-    if (gathering.delete(receiver)) await signal(receiver);
+    const gathered = gathering.get(receiver) ?? 0;
+    gathering.set(receiver, gathered + 1);
+    if (gathered > 0) return;
+    const last = lastSignals.get(receiver);
+    const dueAt = last ? last.at + Math.min(last.events * GATHER_MS, GATHER_MS_MAX) : 0;
+    await sleep(Math.max(GATHER_MS, dueAt - performance.now()), undefined, { ref: false });
+    const events = gathering.get(receiver);
+    if (events === undefined) return;
+    gathering.delete(receiver);
+    lastSignals.set(receiver, { at: performance.now(), events });
+    await signal(receiver);
   }
   const stopListening = ledger.feed.outbox.on((receiver) => {
     wakeSoon(receiver).catch((error: unknown) =>
