@@ -116,7 +116,7 @@ export async function drive(world, plan, seen, stopping) {
     (FAULTS_BEHIND_MAX * plan.actions.length) / Math.max(1, plan.disturbances.length),
     plan.actions.length / 10,
   );
-  let isPresent = false;
+  let isPresent = !plan.upgrades;
   void onPresentRelease.then(() => (isPresent = true));
 
   function mustWait() {

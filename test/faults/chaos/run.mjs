@@ -168,7 +168,10 @@ setInterval(() => console.error(progressLine(options, seen, Date.now() - started
 
 try {
   world = await startWorld({ ...options, ...plan }, (stop) => stops.push(stop));
-  await drive(world, plan, seen, () => Date.now() > stopAt).catch((error) => hiccup('the work', error));
+  await drive(world, plan, seen, () => Date.now() > stopAt).catch((error) => {
+    hiccup('the work', error);
+    seen.abandoned.push(`the rest of the run: ${error.message}`);
+  });
   if (seen.done < actions) note(`Stopped early, after ${seen.done} of ${actions} actions.`);
   report = await examine(world, plan, seen);
   const json = JSON.stringify(report, null, 2);
