@@ -3,7 +3,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } fr
 import Database from 'better-sqlite3';
 import { dueAt } from '../../src/core/schedule.js';
 import { openLedger } from '../../src/ledger/ledger.js';
-import { ledgerIsPostgres } from '../support/gateway.js';
+import { eventually, ledgerIsPostgres } from '../support/gateway.js';
 import { MINUTE, OUTCOMES, SEND_BY_MS, startLedgers } from '../support/ledger-rig.js';
 import { query } from '../support/postgres.mjs';
 
@@ -258,6 +258,18 @@ test('a ledger from a newer release is not opened', async () => {
   await sql("update meta set value = '999' where name = 'version'");
   await expect(rig.reopen()).rejects.toThrow(/format 999, from a newer Countersign/);
 });
+
+(ledgerIsPostgres ? test : test.skip)(
+  'a ledger is not migrated while a node runs on it (needs PostgreSQL)',
+  async () => {
+    await rig.ledger.join();
+    await sql("update meta set value = '2' where name = 'version'");
+    await eventually(
+      () => expect(rig.reopen()).rejects.toThrow(/older Countersign are still running on it/),
+      { timeoutMs: 10_000 },
+    );
+  },
+);
 
 test('an unreachable database is named without its password', async () => {
   const opening = openLedger({

@@ -133,6 +133,16 @@ export async function writeMeta(db: Kysely<Tables>, name: string, value: string)
     .execute();
 }
 
+/** A node checks the format only at its start, so one that is running would go on as if nothing had changed. */
+async function refuseWhileInUse(tx: Kysely<Tables>, dialect: Dialect): Promise<void> {
+  const sessions = (await dialect.runningNodes?.(tx)) ?? [];
+  if (sessions.length === 0) return;
+  throw new Fault(
+    'ledger',
+    `The ledger needs a new format, but nodes of an older Countersign are still running on it (PostgreSQL sessions: ${sessions.join(', ')}). Stop them all first.`,
+  );
+}
+
 /** Brings the schema up to date in one locked transaction, and returns the ledger's id. */
 export function migrate(db: Kysely<Tables>, dialect: Dialect): Promise<string> {
   return db.transaction().execute(async (tx) => {
@@ -155,6 +165,7 @@ export function migrate(db: Kysely<Tables>, dialect: Dialect): Promise<string> {
         'The database holds requests of another program, such as ctrl. Keep it, and name a new file.',
       );
     }
+    if (version > 0 && version < MIGRATIONS.length) await refuseWhileInUse(tx, dialect);
     for (const migration of MIGRATIONS.slice(version)) {
       for (const statement of migration(dialect)) await sql.raw(statement).execute(tx);
     }

@@ -13,6 +13,7 @@ import { POSTGRES_TEXT_INDEX } from './text-index.js';
 import { MAIL_CHANNEL } from '../cluster/mail.js';
 
 const CHANNEL = 'countersign_changes';
+const LISTENER = 'countersign node';
 /** Also bounds the wait for a free connection of the pool. */
 const CONNECT_MS_MAX = 15_000;
 /** Far longer than any transaction. After a failover, a connection may go silent and never close. */
@@ -35,6 +36,14 @@ const shareAhead = command(locking('pg_advisory_xact_lock_shared'));
 const notify = command((db, { notices }: { notices: string[] }) =>
   db.selectNoFrom(sql`pg_notify(${CHANNEL}, unnest(${notices}::text[]))`.as('sent')),
 );
+
+/** Each node has one session that listens. Released versions give it no name, and send nothing else on it. */
+async function runningNodes(db: Db): Promise<number[]> {
+  const { rows } = await sql<{ pid: number }>`select pid from pg_stat_activity
+    where datname = current_database()
+      and (application_name = ${LISTENER} or query like ${`listen ${CHANNEL}%`})`.execute(db);
+  return rows.map(({ pid }) => pid);
+}
 
 // A frozen node must not keep its locks, and no server default may weaken a claim.
 const SESSION_SETTINGS = `
@@ -118,7 +127,9 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
       });
       current
         .connect()
-        .then(() => current.query(`listen ${CHANNEL}; listen ${MAIL_CHANNEL}`))
+        .then(() =>
+          current.query(`listen ${CHANNEL}; listen ${MAIL_CHANNEL}; set application_name = '${LISTENER}'`),
+        )
         .catch(() => current.end());
     }
     connect();
@@ -155,6 +166,7 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     lockAhead: (tx, name, mode) => (mode === 'shared' ? shareAhead : lockAhead)(tx, { name }),
     announce: (tx, changes) =>
       notify(tx, { notices: changes.map(({ id, status }) => `${node} ${id} ${status}`) }),
+    runningNodes,
     listen,
   };
 }

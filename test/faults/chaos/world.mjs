@@ -119,17 +119,23 @@ export async function startWorld({ nodes: count, seed, upgrades }, onStop) {
       return refusals.some(Boolean);
     },
 
-    /** The upgrade of the same page. Gives its time, and whether the old release then refused the ledger. */
+    /** The upgrade of the same page. Gives its time, and whether old and new nodes refused to share the ledger. */
     async upgrade() {
       await nodes[0].copyLedger();
+      options.cli = CLI;
+      // An operator who replaces one node at a time must be stopped, since a running node does not notice a migration.
+      await nodes[0].kill('SIGTERM');
+      const tooEarly = count > 1 && (await refusalOf(nodes[0], { config: presentConfigOf(0) }));
       await stopNodes();
       const at = Date.now();
-      options.cli = CLI;
       await revive(nodes[0], presentConfigOf(0));
       if (count === 1) await nodes[0].kill('SIGTERM');
       const refusal = await refusalOf(nodes.at(-1), { cli: oldCli, config: oldConfigOf(count - 1) });
       await Promise.all(nodes.map((node, index) => node.running || revive(node, presentConfigOf(index))));
-      return { at, refused: /from a newer Countersign/.test(refusal) };
+      return {
+        at,
+        refused: /from a newer Countersign/.test(refusal) && (count === 1 || /still running/.test(tooEarly)),
+      };
     },
   };
 }
