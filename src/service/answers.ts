@@ -89,7 +89,18 @@ function told(record: RequestRecord, token: string): RequestRecord {
   return uncollected === record.uncollected ? record : { ...record, uncollected };
 }
 
-/** The answer for a request as it stands. An admitted request gets one even if the ledger has just failed. */
+/** The ledger failed after it had taken a request. The message is for the caller. */
+export class Unreadable extends Fault {
+  constructor({ id, status }: RequestRecord, cause: unknown) {
+    const known = isOpen(status)
+      ? `so it cannot tell whether request ${id} has run. It may have, or may run yet`
+      : `and so not the result of request ${id}, whose status is ${status}`;
+    const advice = 'Ask for that request later, or make exactly the same call again.';
+    super('ledger', `The gateway cannot read its ledger, ${known}. ${advice}`, { cause });
+  }
+}
+
+/** The answer for a request as it stands. Throws `Unreadable` rather than say "not sent" on old knowledge. */
 export async function deliver(
   parts: Pick<Parts, 'ledger' | 'links' | 'rules' | 'results'>,
   latest: RequestRecord,
@@ -102,10 +113,11 @@ export async function deliver(
   const record = unchanged ? latest : await ledger.update(latest, tell).catch(() => latest);
   const stored = await withRoomFor(parts, record, () => loadStored(parts, record.id)).catch(
     (error: unknown) => {
-      if (isOpen(record.status)) return { summary: null, payload: {} };
-      throw error;
+      if (record.status === 'executing') return { record, summary: null, payload: {} };
+      throw new Unreadable(record, error);
     },
   );
+  if (stored.record.claim && !record.claim) return deliver(parts, stored.record, delivery);
   // The payload may already hold the result of a call that `record` shows as running.
   const payload = isOpen(record.status) ? { ...stored.payload, ended: undefined } : stored.payload;
   const issued = record.asked?.tokens.includes(sha256(token)) === true;

@@ -8,6 +8,7 @@ import type { RequestView } from '../core/views.js';
 import { claimTerms } from '../engine/execute.js';
 import { plannedOf, reportOfResult } from '../engine/outcome-details.js';
 import type { JudgingParts, Parts } from '../engine/parts.js';
+import { newerConfigFor } from '../engine/newer-config.js';
 import { recheck } from '../engine/recheck.js';
 import { deliver } from './answers.js';
 import type { Agent, Gate } from './gate.js';
@@ -64,11 +65,17 @@ export function createClientCalls(
         if (refusal) return refusal;
         const planned = plannedOf(record, await ledger.loadPayload(record.id));
         if (record.status !== 'approved' || !planned) return whyNotClaimed(record);
+        const { config } = rules();
         const checked = await recheck(parts, {
           ...planned,
           verdict: record.verdict,
           given: context ?? planned.given,
         });
+        if ('halt' in checked && (await newerConfigFor(ledger, config, record)))
+          return refuse(
+            'unavailable',
+            `This node has not loaded the newest config. Request ${record.id} was not claimed. Claim it again shortly.`,
+          );
         if ('halt' in checked) return whyNotClaimed(await ledger.halt(record, checked.halt));
         const reportWithinMs =
           rules().config.servers.find(({ name }) => name === record.server)?.timeout ?? 0;

@@ -113,7 +113,7 @@ export async function hold(
       if (state.reread) {
         state.reread = false;
         const before = state.record;
-        // Once admitted, the caller hears "waiting", never an error.
+        // The ledger may be back before the wait is over.
         const found = await ledger.loadRecord(admitted.id).catch(() => undefined);
         if (found && state.record === before) see(found);
         else if (found) state.reread = true;

@@ -2,13 +2,13 @@ import { prepareCall, type CallInput } from '../engine/prepare.js';
 import { noticeChange } from '../engine/left-behind.js';
 import type { Parts } from '../engine/parts.js';
 import type { RequestRecord } from '../core/record.js';
-import { ok, refuse, type Result } from '../core/result.js';
+import { messageOf, ok, refuse, type Result } from '../core/result.js';
 import type { Caller } from '../core/upstream.js';
 import { keepTurnFor, QUICK_REPLY_MS } from '../engine/turn.js';
 import type { Admitted } from '../ledger/requests/admit.js';
 import { letOthersRun } from '../load/let-others-run.js';
 import { createPlaces, type Release } from '../load/places.js';
-import { answerOf, deliver, type Delivery } from './answers.js';
+import { answerOf, deliver, type Delivery, Unreadable } from './answers.js';
 import type { Callers } from './callers.js';
 import { canElicit } from './dialog.js';
 import { readDirectly } from './direct-read.js';
@@ -53,8 +53,14 @@ export function createIntake(parts: ServiceParts) {
       place?.();
     });
     const there = !(wait.gone ?? wait.caller?.gone)?.aborted;
-    const answer = await deliver(parts, latest, { how, toAgent: isAgent && there });
-    return ok({ ...answer, request: await asSeenBy(parts, who, answer.request) });
+    try {
+      const answer = await deliver(parts, latest, { how, toAgent: isAgent && there });
+      return ok({ ...answer, request: await asSeenBy(parts, who, answer.request) });
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      parts.logger.error({ request: record.id, cause: messageOf(error.cause) }, 'cannot read a request');
+      return refuse('unavailable', error.message);
+    }
   }
 
   /** Gives the answer to a direct read, or else the request that the caller is to wait for. */

@@ -43,6 +43,16 @@ const DRAIN_MARGIN_MS = 15_000;
 /** A ledger that is down must not hold a new config back. */
 const ENDING_MS_MAX = 2000;
 const TEMPORAL_FAREWELL_MS = 5000;
+const HEALTH_MS_MAX = 3000;
+
+async function inTime<T>(check: Promise<T>, otherwise: T): Promise<T> {
+  let found = otherwise;
+  await atMost(
+    HEALTH_MS_MAX,
+    check.then((value) => (found = value)),
+  );
+  return found;
+}
 
 /** The ledger, Temporal, the upstreams, the worker and the sweep: what `serve` and `worker` have in common. */
 export async function startNode({
@@ -195,9 +205,12 @@ export async function startNode({
 
   async function health(): Promise<Health> {
     const [ledgerProblem, temporalIsUp, pause] = await Promise.all([
-      ledger.problem(),
+      inTime(ledger.problem(), 'The ledger does not answer.'),
       temporal.healthy(),
-      ledger.pauseOf().catch(() => undefined),
+      inTime(
+        ledger.pauseOf().catch(() => undefined),
+        undefined,
+      ),
     ]);
     const workerIsUp = worker?.healthy() ?? true;
     const problems = [

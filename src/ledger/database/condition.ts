@@ -65,6 +65,7 @@ export function createCondition(dialect: Dialect, logger?: Logger) {
       passed = { at: performance.now(), failures: before };
       return undefined;
     } catch (error) {
+      if (error instanceof Fault) return shutBecause ?? error.message;
       return shutBecause ?? `The ledger cannot be written: ${publicCause(error)}.`;
     }
   }

@@ -22,6 +22,10 @@ export interface Dialect {
   isDamage(error: unknown): boolean;
   /** Whether this error, from a commit, says for certain that nothing was committed. */
   isRefusal(error: unknown): boolean;
+  /** Whether it gave up waiting for a lock, and so did nothing. */
+  isLockTimeout?(error: unknown): boolean;
+  /** For a transaction that may have to wait for another node's long one. */
+  allowLongWaits?(tx: Kysely<Tables>): Promise<void>;
   /** False where other programs may keep tables in other schemas of the same database. */
   ownsDatabase: boolean;
   serialKey: string;

@@ -146,6 +146,7 @@ async function refuseWhileInUse(tx: Kysely<Tables>, dialect: Dialect): Promise<v
 /** Brings the schema up to date in one locked transaction, and returns the ledger's id. */
 export function migrate(db: Kysely<Tables>, dialect: Dialect): Promise<string> {
   return db.transaction().execute(async (tx) => {
+    await dialect.allowLongWaits?.(tx);
     await dialect.lock(tx, 'migrations');
     await sql`create table if not exists meta (name text primary key, value text not null)`.execute(tx);
     const version = Number((await readMeta(tx, 'version')) ?? 0);

@@ -5,8 +5,10 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../core/result.js';
 import type { Change } from '../../core/views.js';
 import type { Dialect } from './dialect.js';
+import { createConnections } from './postgres-connections.js';
 import { pipeliningDriver } from './postgres-driver.js';
 import { refusesChoice, urlsFor } from './postgres-tls.js';
+import { watchServer } from './postgres-watch.js';
 import { command, statement } from './statement.js';
 import type { Db } from './store.js';
 import { POSTGRES_TEXT_INDEX } from './text-index.js';
@@ -16,10 +18,9 @@ const CHANNEL = 'countersign_changes';
 const LISTENER = 'countersign node';
 /** Also bounds the wait for a free connection of the pool. */
 const CONNECT_MS_MAX = 15_000;
-/** Far longer than any transaction. After a failover, a connection may go silent and never close. */
+/** Far longer than any transaction. A command that keeps no watch on the server has only this. */
 const IN_USE_MS_MAX = 60_000;
 const KEEP_ALIVE_MS = 10_000;
-const RELISTEN_MS = 1000;
 const POOL_SIZE = 10;
 /** data_corrupted and index_corrupted. */
 const DAMAGE_CODES = ['XX001', 'XX002'];
@@ -45,9 +46,13 @@ async function runningNodes(db: Db): Promise<number[]> {
   return rows.map(({ pid }) => pid);
 }
 
-// A frozen node must not keep its locks, and no server default may weaken a claim.
+const LOCK_NOT_AVAILABLE = '55P03';
+
+// A frozen node must not keep its locks, and no server default may weaken a claim. The wait for a lock is the
+// shorter limit, or a frozen node's connections would each get the lock in turn, and keep it as long again.
 const SESSION_SETTINGS = `
-  set idle_in_transaction_session_timeout = '15s';
+  set idle_in_transaction_session_timeout = '5s';
+  set lock_timeout = '4s';
   set default_transaction_isolation = 'read committed';
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
@@ -69,6 +74,7 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
     types,
   };
+  const connections = createConnections();
   const lost = (error: unknown) => {
     logger?.warn({ cause: messageOf(error) }, 'lost a connection to the ledger');
   };
@@ -77,6 +83,7 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     const pool = new pg.Pool({
       ...settings,
       connectionString,
+      stream: connections.newSocket,
       pipeline: true,
       max: POOL_SIZE,
       idleTimeoutMillis: 60_000,
@@ -84,6 +91,7 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     pool.on('error', () => undefined);
     pool.on('connect', (client) => client.on('error', lost));
     endWhenStuck(pool, inUseMsMax);
+    connections.follow(pool);
     return { connectionString, pool };
   }
 
@@ -111,38 +119,23 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     onChange: (change: Change) => void,
     onMail: (recipient: string) => void,
   ): () => Promise<void> {
-    let client: pg.Client;
-    let retry: NodeJS.Timeout | undefined;
-    let stopped = false;
-    function connect() {
-      const current = (client = new pg.Client({ ...settings, connectionString: chosen.connectionString }));
-      current.on('error', lost);
-      current.once('end', () => {
-        if (!stopped) retry = setTimeout(connect, RELISTEN_MS);
-      });
-      current.on('notification', ({ channel, payload = '' }) => {
-        if (channel === MAIL_CHANNEL) return onMail(payload);
-        const [from, id, status] = payload.split(' ');
-        if (from !== node && id && status) onChange({ id, status: status as Change['status'] });
-      });
-      current
-        .connect()
-        .then(() =>
-          current.query(`listen ${CHANNEL}; listen ${MAIL_CHANNEL}; set application_name = '${LISTENER}'`),
-        )
-        .catch(() => current.end());
-    }
-    connect();
-    return async () => {
-      stopped = true;
-      clearTimeout(retry);
-      await client.end();
-    };
+    const newClient = () =>
+      new pg.Client({ ...settings, connectionString: chosen.connectionString }).on(
+        'notification',
+        ({ channel, payload = '' }) => {
+          if (channel === MAIL_CHANNEL) return onMail(payload);
+          const [from, id, status] = payload.split(' ');
+          if (from !== node && id && status) onChange({ id, status: status as Change['status'] });
+        },
+      );
+    const listen = `listen ${CHANNEL}; listen ${MAIL_CHANNEL}; set application_name = '${LISTENER}'`;
+    const stop = watchServer({ newClient, listen, connections, logger });
+    return () => Promise.resolve(stop());
   }
 
   const { host, pathname } = URL.parse(url) ?? { host: '', pathname: '' };
   const pool = {
-    connect: acquire,
+    connect: () => connections.unlessSilent(acquire),
     end: async () => void (await Promise.all(choices.map((choice) => choice.pool.end()))),
   };
   const kysely = new PostgresDialect({ pool });
@@ -152,6 +145,11 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     place: `postgres://${host}${pathname}`,
     isDamage: (error) => error instanceof pg.DatabaseError && DAMAGE_CODES.includes(error.code ?? ''),
     isRefusal: (error) => error instanceof pg.DatabaseError && REFUSAL_CODES.test(error.code ?? ''),
+    isLockTimeout: (error) => error instanceof pg.DatabaseError && error.code === LOCK_NOT_AVAILABLE,
+    async allowLongWaits(tx) {
+      await sql`set local lock_timeout = 0`.execute(tx);
+      await sql`set local idle_in_transaction_session_timeout = '15s'`.execute(tx);
+    },
     ownsDatabase: false,
     serialKey: 'bigint generated by default as identity primary key',
     scratchTable: 'unlogged table',

@@ -14,6 +14,8 @@ interface Write {
   reject(error: unknown): void;
   /** Its group was rolled back, and this write may be why. */
   alone?: boolean;
+  /** It has once given up waiting for a lock. A frozen node loses its locks before the second wait is over. */
+  waited?: boolean;
 }
 
 interface Done {
@@ -87,7 +89,9 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
       });
     } catch (error) {
       // A commit that got no answer may have happened, so only what is surely undone is done again.
-      if (group.length > 1 && (!commit.asked || dialect.isRefusal(error)))
+      if (dialect.isLockTimeout?.(error) && !group[0]?.waited)
+        line.unshift(...group.map((write) => ({ ...write, waited: true })));
+      else if (group.length > 1 && (!commit.asked || dialect.isRefusal(error)))
         line.unshift(...group.map((write) => ({ ...write, alone: true })));
       else for (const write of group) write.reject(error);
       return;
