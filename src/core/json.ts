@@ -42,7 +42,8 @@ export function numberFrom(digits: string): number | ExactNumber {
   return !isLargeInteger && hasCanonicalValue(digits) ? Number(digits) : new ExactNumber(digits);
 }
 
-function endOfString(text: string, start: number): number {
+/** Just past the closing quote of the string whose content begins at `start`, in valid JSON. */
+export function endOfString(text: string, start: number): number {
   for (let end = text.indexOf('"', start); ; end = text.indexOf('"', end + 1)) {
     let backslashes = 0;
     while (text[end - 1 - backslashes] === '\\') backslashes++;

@@ -1,17 +1,25 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import Database from 'better-sqlite3';
+import { packRecord, unpackRecord } from '../../dist/src/ledger/database/packing.js';
 
 const HASH_BYTES = 32;
 
 /** For each table that a request writes to: the column that names the request, and those a copy has anew. */
 const TABLES = {
-  requests: { key: 'id', fresh: { seq: 'null', acted_identity: 'copy.hash' } },
+  requests: {
+    key: 'id',
+    fresh: { seq: 'null', acted_identity: 'copy.hash', record_json: 'record(copy.id, copy.hash)' },
+  },
   payloads: { key: 'request_id' },
   decisions: { key: 'request_id', fresh: { id: 'null' } },
   events: { key: 'request_id', fresh: { id: 'null' } },
   receipts: {
     key: 'request_id',
-    fresh: { log_index: '$receipts + copy.n', subtrees: 'subtrees($receipts + copy.n)' },
+    fresh: {
+      envelope_json: 'original.envelope_json',
+      log_index: '$receipts + copy.n',
+      subtrees: 'subtrees($receipts + copy.n)',
+    },
   },
 };
 
@@ -36,11 +44,15 @@ export function seedPastRequests(file, count, tables = Object.keys(TABLES)) {
       'ch_' || lower(hex(randomblob(8))) as argument from numbers`);
   const original = db
     .prepare(
-      `select seq, id, hash, (select count(*) from receipts) as receipts,
+      `select seq, id, hash, record_json, (select count(*) from receipts) as receipts,
         (select json ->> '$.args.id' from payloads where request_id = id and part = 'sent') as argument
       from requests order by seq desc limit 1`,
     )
     .get();
+  const record = unpackRecord(original.record_json);
+  db.function('record', (id, hash) =>
+    packRecord(record.replaceAll(original.id, id).replaceAll(original.hash, hash)),
+  );
 
   for (const table of tables) {
     const { key, fresh = {} } = TABLES[table];

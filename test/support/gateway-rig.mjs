@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { copyLedger, putLedgerBack } from './backups.mjs';
 import { mcpClient, restClient } from './gateway-clients.mjs';
+import { unpacked } from './packed-rows.mjs';
 import { ledgerIsPostgres, query, startPostgres } from './postgres.mjs';
 import { beganAt, descendantsOf, eventually, runCli, signal, spawnCli, tempFolder } from './processes.mjs';
 
@@ -268,7 +269,7 @@ export class Gateway {
     const database = new Database(resolve(this.folder, this.ledger), { timeout: 30_000 });
     try {
       const statement = database.prepare(text);
-      return statement.reader ? statement.all() : (statement.run(), []);
+      return statement.reader ? await unpacked(statement.all()) : (statement.run(), []);
     } finally {
       database.close();
     }

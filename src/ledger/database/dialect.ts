@@ -28,6 +28,9 @@ export interface Dialect {
   allowLongWaits?(tx: Kysely<Tables>): Promise<void>;
   /** False where other programs may keep tables in other schemas of the same database. */
   ownsDatabase: boolean;
+  bytesType: string;
+  /** Whether a column of text takes bytes too. */
+  textHoldsBytes: boolean;
   serialKey: string;
   /** A kind of table that need not outlive a crash. */
   scratchTable: string;

@@ -118,6 +118,12 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
       created_at bigint not null, due_at bigint not null, failures integer not null)`,
     'create index outbox_by_receiver on outbox (receiver, due_at, seq)',
   ],
+  ({ bytesType }) => [
+    `create table blobs (sha256 text not null, data ${bytesType} not null)`,
+    'create index blobs_by_hash on blobs (sha256)',
+    'create table blob_uses (request_id text not null, sha256 text not null, primary key (request_id, sha256))',
+    'create index blob_uses_by_blob on blob_uses (sha256)',
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

@@ -86,6 +86,8 @@ export function sqliteDialect(file: string): Dialect {
     isDamage: isSqliteDamage,
     isRefusal: (error) => (error as { code?: unknown }).code === 'SQLITE_FULL',
     ownsDatabase: true,
+    bytesType: 'blob',
+    textHoldsBytes: true,
     serialKey: 'integer primary key',
     scratchTable: 'table',
     textIndex: SQLITE_TEXT_INDEX,

@@ -20,6 +20,8 @@ export interface Tx {
   db: Db;
   /** Read once the lock is held. */
   now: number;
+  /** Whether ended records and receipts are stored packed. */
+  packs: boolean;
   signing: LogSigning;
   webhooks: WebhookConfig[];
   /** Held from the next statement on, until the transaction ends. */

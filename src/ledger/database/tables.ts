@@ -1,4 +1,5 @@
 import type { Generated } from 'kysely';
+import type { Packable } from './packing.js';
 
 export interface RequestRow {
   id: string;
@@ -12,7 +13,7 @@ export interface RequestRow {
   risk_score: number | null;
   risk_mode: string | null;
   created_at: string;
-  record_json: string;
+  record_json: Packable;
   // Each of these is null unless the request belongs in the small index over that column.
   remembered_identity: string | null;
   acted_identity: string | null;
@@ -31,6 +32,8 @@ export interface Tables {
   meta: { name: string; value: string };
   requests: RequestRow & { seq: Generated<number>; summary: string | null };
   payloads: { request_id: string; part: string; json: string };
+  blobs: { sha256: string; data: Buffer };
+  blob_uses: { request_id: string; sha256: string };
   decisions: {
     id: Generated<number>;
     request_id: string;
@@ -48,7 +51,7 @@ export interface Tables {
     type: string;
     data_json: string;
   };
-  receipts: { log_index: number; request_id: string; envelope_json: string; subtrees: string };
+  receipts: { log_index: number; request_id: string; envelope_json: Packable; subtrees: string };
   signing_keys: { keyid: string; pem: string; created_at: string };
   targets: { target: string; request_id: string; status: string; wrote_at: number | null };
   search: { seq: number; text: string; targets: string };

@@ -45,6 +45,7 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
       const tx: Tx = {
         db: transaction,
         now: clock(),
+        packs: dialect.textHoldsBytes,
         signing,
         webhooks: webhooks(),
         async lock(name, mode) {

@@ -5,6 +5,7 @@ import { isoTime } from '../../core/duration.js';
 import { isId } from '../../core/ids.js';
 import { searchable, wordsOf } from '../../core/search-text.js';
 import type { RequestFilter } from '../../core/views.js';
+import type { Packable } from '../database/packing.js';
 import type { Db } from '../database/store.js';
 import type { TextIndex, Word } from '../database/text-index.js';
 import { targetWord } from './search-index.js';
@@ -35,7 +36,7 @@ export interface Listing
 
 export interface Found {
   /** Newest first, and one more than the limit if there are more. */
-  rows: { seq: number; summary: string | null; record_json: string; pass?: Pass }[];
+  rows: { seq: number; summary: string | null; record_json: Packable; pass?: Pass }[];
   /** Where looking stopped, if requests are left. */
   edge?: Place;
 }

@@ -2,7 +2,9 @@ import { cursorOf } from '../../core/cursor.js';
 import { payloadBytes, type StoredRequest } from '../../core/record.js';
 import type { Backlog, Page } from '../../core/views.js';
 import { pauseOf } from '../authority/pause.js';
-import { payloadOf, recordOf } from '../requests/rows.js';
+import { payloadOf, wholeParts } from '../requests/payloads.js';
+import { recordOf } from '../requests/rows.js';
+import type { Packable } from '../database/packing.js';
 import type { Db } from '../database/store.js';
 import type { TextIndex } from '../database/text-index.js';
 import { findRows, type Listing } from './find-rows.js';
@@ -14,7 +16,7 @@ const PAYLOADS_AT_ONCE = 10;
 
 async function withPayloads(
   db: Db,
-  rows: { record_json: string; summary: string | null }[],
+  rows: { record_json: Packable; summary: string | null }[],
 ): Promise<StoredRequest[]> {
   const items: StoredRequest[] = [];
   for (let chars = 0; items.length < rows.length && chars < PAGE_CHARS_MAX;) {
@@ -23,7 +25,7 @@ async function withPayloads(
       .map((row) => ({ record: recordOf(row), summary: row.summary }));
     const large = next.findIndex(({ record }) => payloadBytes(record) > PAGE_CHARS_MAX / PAYLOADS_AT_ONCE);
     const batch = large < 0 ? next : next.slice(0, large + 1);
-    const parts = await db
+    const stored = await db
       .selectFrom('payloads')
       .selectAll()
       .where(
@@ -33,6 +35,7 @@ async function withPayloads(
       )
       .where('part', '!=', 'ended')
       .execute();
+    const parts = await wholeParts(db, stored);
     chars += parts.reduce((sum, { json }) => sum + json.length, 0);
     items.push(
       ...batch.map((item) => ({

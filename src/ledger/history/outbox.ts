@@ -8,7 +8,7 @@ import { Allowance, loadSqlParsers, mentionsSql } from '../../expr/index.js';
 import { compileMatch, conditionHolds } from '../../policy/match.js';
 import { storedScope } from '../../policy/standing.js';
 import type { Db, Store, Tx } from '../database/store.js';
-import { loadPayload } from '../requests/rows.js';
+import { loadPayload } from '../requests/payloads.js';
 import { note } from './journal.js';
 
 const RETRY_MS_FIRST = 1000;

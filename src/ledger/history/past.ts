@@ -4,7 +4,8 @@ import { parseJson } from '../../core/json.js';
 import type { StoredRequest } from '../../core/record.js';
 import type { ToolDefinition } from '../../core/upstream.js';
 import type { Db } from '../database/store.js';
-import { payloadOf, recordOf } from '../requests/rows.js';
+import { payloadOf, wholeParts } from '../requests/payloads.js';
+import { recordOf } from '../requests/rows.js';
 
 /** Small, since each request may hold megabytes. */
 const BATCH = 25;
@@ -47,7 +48,12 @@ export async function* pastRequests(db: Db, filter: PastFilter): AsyncGenerator<
     const parts = await payloads.where('part', '!=', 'ended').execute();
     for (const row of rows) {
       before = row.seq;
-      const payload = payloadOf(parts.filter((part) => part.request_id === row.id));
+      const payload = payloadOf(
+        await wholeParts(
+          db,
+          parts.filter((part) => part.request_id === row.id),
+        ),
+      );
       yield { record: recordOf(row), summary: row.summary, payload };
     }
   }

@@ -3,7 +3,7 @@ import { predicateOf } from '../../core/predicate.js';
 import type { ReceiptPredicate } from '../../core/receipt.js';
 import type { Ending, RequestRecord } from '../../core/record.js';
 import { Fault, ok, refuse, type Result } from '../../core/result.js';
-import type { Envelope, PublicKeyView } from '../../core/views.js';
+import type { PublicKeyView } from '../../core/views.js';
 import {
   appendLeaf,
   consistencyProof,
@@ -12,6 +12,7 @@ import {
   type ReadNode,
   rootHash,
 } from '../../receipts/merkle.js';
+import { type Packable, packReceipt, unpackReceipt } from '../database/packing.js';
 import { command, pick, statement } from '../database/statement.js';
 import type { Db, Store, Tx } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
@@ -81,7 +82,7 @@ export async function appendStatement(
   await insertReceipt(tx.db, {
     log_index: index,
     request_id: predicate.request_id,
-    envelope_json: JSON.stringify(envelope),
+    envelope_json: tx.packs ? packReceipt(envelope) : JSON.stringify(envelope),
     subtrees: Buffer.concat(subtrees).toString('base64'),
   });
   return index;
@@ -92,8 +93,7 @@ export const publicKeysIn = (db: Db): Promise<PublicKeyView[]> =>
 
 export function createReceiptLog({ db, signing }: Store) {
   const envelopes = db.selectFrom('receipts').select('envelope_json').orderBy('log_index');
-  const parse = (rows: { envelope_json: string }[]) =>
-    rows.map((row) => JSON.parse(row.envelope_json) as Envelope);
+  const parse = (rows: { envelope_json: Packable }[]) => rows.map((row) => unpackReceipt(row.envelope_json));
 
   async function proof(
     fits: (size: number) => boolean,

@@ -6,7 +6,8 @@ import { createRedactor, MASK } from '../../policy/redact.js';
 import { readMeta, writeMeta } from '../database/migrations.js';
 import { command } from '../database/statement.js';
 import type { Db, Store } from '../database/store.js';
-import { loadPayload, recordOf } from '../requests/rows.js';
+import { loadPayload } from '../requests/payloads.js';
+import { recordOf } from '../requests/rows.js';
 
 const TARGETS_MAX = 20;
 const TARGET_HASH_CHARS = 16;
@@ -60,6 +61,10 @@ const insertVoter = command((db, { id, name }: { id: string; name: string }) =>
     .onConflict((conflict) => conflict.doNothing()),
 );
 
+/** The stored payload, without reading back a verdict's part that is at hand. */
+const storedBeside = async (db: Db, id: string, given?: Payload): Promise<Payload> =>
+  given?.judged ? { ...given, ...(await loadPayload(db, id, 'sent')) } : loadPayload(db, id);
+
 const isJudged = (record: RequestRecord | undefined) => record !== undefined && record.status !== 'received';
 
 /** A request's text is indexed once, as it leaves `received`: only then is all that it redacts known. */
@@ -73,7 +78,8 @@ export async function indexForSearch(
   for (const { by } of after.votes)
     if (!before?.votes.some((vote) => vote.by === by)) await insertVoter(db, { id, name: by });
   if (isJudged(before) || !isJudged(after)) return;
-  const payload = given.payload?.sent || given.unread ? given.payload : await loadPayload(db, id);
+  const payload =
+    given.payload?.sent || given.unread ? given.payload : await storedBeside(db, id, given.payload);
   await insertEntry(db, { id, ...entryOf(after, { ...given, payload }) });
 }
 

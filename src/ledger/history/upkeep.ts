@@ -1,4 +1,5 @@
 import type { RequestRecord } from '../../core/record.js';
+import { releaseBlobs } from '../requests/blobs.js';
 import { recordOf } from '../requests/rows.js';
 import type { Db, Store } from '../database/store.js';
 import { eraseFromSearch } from './search-index.js';
@@ -64,7 +65,9 @@ async function erasePoolLabels(store: Store, cutoff: number): Promise<void> {
 export async function* erasePayloads(store: Store, cutoff: number): AsyncGenerator<number> {
   await erasePoolLabels(store, cutoff);
   for (let after = firstIdAt(0); ;) {
-    const old = store.db.selectFrom('payloads').select('request_id').where('part', '=', 'sent');
+    // Those of the last batch, or of a run that was cut short.
+    await releaseBlobs(store, firstIdAt(cutoff));
+    const old = store.db.selectFrom('payloads').select('request_id').distinct();
     const ids = (
       await old
         .where('request_id', '>', after)

@@ -1,13 +1,14 @@
 import { isoTime } from '../../core/duration.js';
 import { hashJson } from '../../core/hash.js';
-import { parseJson, stringifyJson } from '../../core/json.js';
 import { needsSettling } from '../../core/lifecycle.js';
-import type { Payload, RequestRecord, StoredRequest } from '../../core/record.js';
+import type { RequestRecord, StoredRequest } from '../../core/record.js';
 import { callerKey, isOpen } from '../../core/request.js';
 import { dueAt, isUnsettled } from '../../core/schedule.js';
+import { type Packable, packRecord, unpackRecord } from '../database/packing.js';
 import { command, pick, statement } from '../database/statement.js';
-import type { Db } from '../database/store.js';
+import type { Db, Tx } from '../database/store.js';
 import type { RequestRow } from '../database/tables.js';
+import { loadPayload } from './payloads.js';
 import { upgraded } from './released-records.js';
 
 export const callerKeyOf = ({ agent, user, key }: RequestRecord): string | null =>
@@ -18,7 +19,8 @@ export const wroteAt = (record: RequestRecord): number | null =>
 
 /** Every column but `record_json` is derived from the record, for indexes and for people who query by hand. */
 function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
-  const open = isOpen(record.status);
+  const { id, hash, agent, env, server, tool, status, executed } = record;
+  const open = isOpen(status);
   const acted =
     !open && record.executed !== 'no' && (record.kind !== 'read' || record.key?.source === 'caller');
   const inFlightRead =
@@ -28,7 +30,14 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
     record.uncollected ||
     (record.status === 'rejected' && record.window !== 'none');
   return {
-    ...pick(record, ['id', 'hash', 'agent', 'env', 'server', 'tool', 'status', 'executed']),
+    id,
+    hash,
+    agent,
+    env,
+    server,
+    tool,
+    status,
+    executed,
     risk_score: record.verdict?.risk.score ?? null,
     risk_mode: record.verdict?.risk.mode ?? null,
     created_at: isoTime(record.createdAt),
@@ -46,20 +55,27 @@ function rowOf(record: RequestRecord): Omit<RequestRow, 'record_json'> {
   };
 }
 
-export const recordOf = (row: { record_json: string }): RequestRecord =>
-  upgraded(JSON.parse(row.record_json) as RequestRecord);
+export const recordOf = (row: { record_json: Packable }): RequestRecord =>
+  upgraded(JSON.parse(unpackRecord(row.record_json)) as RequestRecord);
+
+/** A record that is still changing stays text, and so does one that a list must find by the id of a grant. */
+function storedForm(tx: Tx, record: RequestRecord): Packable {
+  const json = JSON.stringify(record);
+  const plain = !tx.packs || !record.ending || record.grants.length > 0 || record.sharedWith.length > 0;
+  return plain ? json : packRecord(json);
+}
 
 type Row = RequestRow & { summary: string | null };
 const writers = new Map<string, (db: Db, row: Row) => Promise<unknown>>();
 
 /** Names only the columns that changed, since each one named costs a write to its index. */
 export async function writeRow(
-  db: Db,
+  tx: Tx,
   before: RequestRecord | undefined,
   after: RequestRecord,
   summary?: string,
 ) {
-  const row: Row = { ...rowOf(after), summary: summary ?? null, record_json: JSON.stringify(after) };
+  const row: Row = { ...rowOf(after), summary: summary ?? null, record_json: storedForm(tx, after) };
   const earlier: Partial<Row> | undefined = before && { ...rowOf(before), summary: null };
   const columns = (Object.keys(row) as (keyof Row)[]).filter((column) => row[column] !== earlier?.[column]);
   const shape = columns.join();
@@ -71,7 +87,7 @@ export async function writeRow(
         : target.insertInto('requests').values(pick(values, columns)),
     );
   writers.set(shape, writer);
-  await writer(db, row);
+  await writer(tx.db, row);
 }
 
 const selectRequest = statement((db, { id }: { id: string }) =>
@@ -83,31 +99,7 @@ export async function loadRecord(db: Db, id: string): Promise<RequestRecord | un
   return row && recordOf(row);
 }
 
-const selectPayload = statement((db, { id }: { id: string }) =>
-  db.selectFrom('payloads').select(['part', 'json']).where('request_id', '=', id),
-);
-
-export const payloadOf = (rows: { part: string; json: string }[]): Payload =>
-  Object.fromEntries(rows.map(({ part, json }) => [part, parseJson(json)]));
-
-export const loadPayload = async (db: Db, id: string): Promise<Payload> =>
-  payloadOf(await selectPayload(db, { id }));
-
 export async function loadRequest(db: Db, id: string): Promise<StoredRequest | undefined> {
   const [row] = await selectRequest(db, { id });
   return row && { record: recordOf(row), summary: row.summary, payload: await loadPayload(db, id) };
-}
-
-const upsertPayload = command((db, { id, part, json }: { id: string; part: string; json: string }) =>
-  db
-    .insertInto('payloads')
-    .values({ request_id: id, part, json })
-    .onConflict((conflict) =>
-      conflict.columns(['request_id', 'part']).doUpdateSet((row) => ({ json: row.ref('excluded.json') })),
-    ),
-);
-
-export async function writePayload(db: Db, id: string, payload: Payload): Promise<void> {
-  for (const [part, value] of Object.entries(payload))
-    await upsertPayload(db, { id, part, json: stringifyJson(value) });
 }

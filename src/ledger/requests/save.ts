@@ -8,7 +8,8 @@ import { setReturned } from '../authority/budgets.js';
 import { journal } from '../history/journal.js';
 import { announceChange } from '../history/outbox.js';
 import { appendReceipt } from '../history/receipt-log.js';
-import { loadRecord, writePayload, writeRow } from './rows.js';
+import { writePayload } from './payloads.js';
+import { loadRecord, writeRow } from './rows.js';
 import { agentScope, type Store, type Tx } from '../database/store.js';
 import { indexForSearch } from '../history/search-index.js';
 import { tallyChange } from '../history/tallies.js';
@@ -43,14 +44,15 @@ export async function save(
   if (before?.claim && (before.executed === 'no') !== (after.executed === 'no')) {
     await setReturned(tx, after.id, after.executed === 'no');
   }
+  // Before the receipt, whose lock holds up every other ending.
+  if (payload) await writePayload(tx, after.id, payload);
   const ending = after.ending === before?.ending ? undefined : after.ending;
   if (ending) {
     after.receipt = await appendReceipt(tx, after, ending);
     const { server, status, executed } = after;
     tx.activity.push({ type: 'ended', server, status, executed, durationMs: ending.at - after.createdAt });
   }
-  await writeRow(tx.db, before, after, summary);
-  if (payload) await writePayload(tx.db, after.id, payload);
+  await writeRow(tx, before, after, summary);
   await indexTargets(tx.db, before, after);
   await indexForSearch(tx.db, before, after, { payload, summary, targets, unread });
   await journal(tx, before, after);

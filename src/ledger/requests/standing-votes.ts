@@ -33,7 +33,8 @@ import {
 import { agentScope, type Db, type Store, type Tx } from '../database/store.js';
 import { note } from '../history/journal.js';
 import { othersOnTargets } from '../history/targets.js';
-import { loadPayload, recordOf } from './rows.js';
+import { loadPayload } from './payloads.js';
+import { recordOf } from './rows.js';
 import { catchUp, save } from './save.js';
 
 const SUMMARY_CHARS_MAX = 300;

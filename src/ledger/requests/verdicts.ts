@@ -23,7 +23,7 @@ import { agentScope, type Store, type Tx } from '../database/store.js';
 import { noteDecision } from '../history/journal.js';
 import { earlierAttempts, othersOnTargets } from '../history/targets.js';
 import { othersAround } from './others.js';
-import { loadPayload } from './rows.js';
+import { loadPayload } from './payloads.js';
 import { catchUp, changeAsSender, changeInRun, type RequestRef, save } from './save.js';
 
 export interface Asking extends PromptRules {
