@@ -5,6 +5,7 @@ import type { Config } from '../src/config/schema.js';
 import { messageOf } from '../src/core/result.js';
 import type { Activities } from '../src/core/steps.js';
 import type { Temporal } from './temporal/connect.js';
+import { endingContexts } from './temporal/contexts.js';
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
 
@@ -37,6 +38,13 @@ export async function startWorker(parts: {
     connection: temporal.connection,
     namespace: config.temporal.namespace,
     activities,
+    interceptors: {
+      activity: [
+        () => ({
+          inbound: { execute: (input, next) => endingContexts(temporal.connection, () => next(input)) },
+        }),
+      ],
+    },
     maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS,
     maxConcurrentActivityTaskPolls: 4,
   } satisfies Partial<WorkerOptions>;

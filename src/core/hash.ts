@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash as hashOnce } from 'node:crypto';
 import canonicalize from 'canonicalize';
 import { ExactNumber, hasCanonicalValue, isObject, restoreExactNumbers } from './json.js';
 import type { Call } from './request.js';
@@ -6,7 +6,7 @@ import { isLarge } from './size.js';
 
 const PIECE_CHARS = 16_384;
 
-export const sha256 = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex');
+export const sha256 = (data: string | Uint8Array): string => hashOnce('sha256', data);
 
 /** RFC 8785. An `ExactNumber` keeps its digits. */
 export const canonicalJson = (value: unknown): string => restoreExactNumbers(canonicalize(value) ?? 'null');
@@ -40,6 +40,7 @@ function writeCanonical(value: unknown, write: (piece: string) => void): void {
 }
 
 function hashCanonical(value: unknown): string {
+  if (!isLarge(value)) return sha256(canonicalJson(value));
   const hash = createHash('sha256');
   let unhashed = '';
   writeCanonical(value, (piece) => {

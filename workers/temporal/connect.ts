@@ -93,17 +93,11 @@ async function connectTo(
     });
   };
 
-  const { connection, client } = await within(
+  const { connection, client, describeNamespace } = await within(
     CONNECT_MS_MAX,
     openConnection(address, settings, logger),
   ).catch(unusable);
-  const describe = (ms: number) =>
-    within(
-      ms,
-      connection.withDeadline(Date.now() + ms, () =>
-        connection.workflowService.describeNamespace({ namespace }),
-      ),
-    );
+  const describe = (ms: number) => within(ms, describeNamespace(ms));
   await describe(CONNECT_MS_MAX).catch((cause: unknown) => connection.close().then(() => unusable(cause)));
 
   return {

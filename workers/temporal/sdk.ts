@@ -4,6 +4,7 @@ import { DefaultLogger, type LogLevel, NativeConnection, Runtime, type TLSConfig
 import type { Level, Logger } from 'pino';
 import type { Config } from '../../src/config/schema.js';
 import { Fault, messageOf } from '../../src/core/result.js';
+import { endingContexts } from './contexts.js';
 
 type Settings = Config['temporal'];
 
@@ -67,5 +68,15 @@ export async function openConnection(address: string, settings: Settings, logger
     ? { tls: readTls(settings), apiKey: settings.api_key }
     : { grpcCompression: { codec: 'none' as const } };
   const connection = await NativeConnection.connect({ address, ...options });
-  return { connection, client: new Client({ connection, namespace: settings.namespace }) };
+  const { namespace } = settings;
+  return {
+    connection,
+    client: new Client({ connection, namespace }),
+    describeNamespace: (withinMs: number) =>
+      endingContexts(connection, () =>
+        connection.withDeadline(Date.now() + withinMs, () =>
+          connection.workflowService.describeNamespace({ namespace }),
+        ),
+      ),
+  };
 }
