@@ -2,16 +2,15 @@
 // When the file named by TRAP_FILE appears, holding {afterSeq, status, when, signal}, the process signals itself
 // just `before` or `after` the commit that gives a request newer than `afterSeq` that status. It springs once.
 import { existsSync, readFileSync, rmSync } from 'node:fs';
-import { CompiledQuery, PostgresDriver, SqliteDriver } from 'kysely';
+import { interceptCommits } from './commits.mjs';
 
 const file = process.env.TRAP_FILE;
 
-async function trapIn(connection) {
+async function trapIn(rowsOf) {
   if (!existsSync(file)) return undefined;
   const trap = JSON.parse(readFileSync(file, 'utf8'));
   const query = `select 1 from requests where seq > ${trap.afterSeq} and status = '${trap.status}'`;
-  const { rows } = await connection.executeQuery(CompiledQuery.raw(query));
-  return rows.length > 0 ? trap : undefined;
+  return (await rowsOf(query)).length > 0 ? trap : undefined;
 }
 
 function spring({ signal }) {
@@ -19,12 +18,10 @@ function spring({ signal }) {
   process.kill(process.pid, signal);
 }
 
-for (const { prototype } of [SqliteDriver, PostgresDriver]) {
-  const commit = prototype.commitTransaction;
-  prototype.commitTransaction = async function (connection) {
-    const trap = await trapIn(connection);
-    if (trap?.when === 'before') spring(trap);
-    await commit.call(this, connection);
-    if (trap?.when === 'after') spring(trap);
-  };
-}
+interceptCommits(async (commit, rowsOf) => {
+  const trap = await trapIn(rowsOf);
+  if (trap?.when === 'before') spring(trap);
+  const committed = await commit();
+  if (trap?.when === 'after') spring(trap);
+  return committed;
+});

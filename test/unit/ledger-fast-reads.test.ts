@@ -1,27 +1,20 @@
 // `reads: fast` on the real service and ledger. The ledger misbehaves at its driver's commit.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
-import { PostgresDriver, SqliteDriver } from 'kysely';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { interceptCommits } from '../support/commits.mjs';
 import { eventually, ledgerIsPostgres } from '../support/gateway.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { serverNamed, startService } from '../support/service-rig.js';
 
-const { prototype: driver } = ledgerIsPostgres ? PostgresDriver : SqliteDriver;
-const realCommit = driver.commitTransaction;
-
 const ALLOW = { id: 'all', match: {}, effect: 'allow' };
 const FAST = { servers: [serverNamed('pay', { reads: 'fast' })], policies: [ALLOW] };
 
-let ledgers;
+let ledgers, mendCommits;
 beforeAll(async () => (ledgers = await startLedgers()));
-afterEach(() => void jest.restoreAllMocks());
+afterEach(() => mendCommits?.());
 afterAll(() => ledgers.stop());
 
-/** Each commit goes through `how`, which is given the real one. */
-const commitBy = (how) =>
-  jest.spyOn(driver, 'commitTransaction').mockImplementation(function (connection) {
-    return how(() => realCommit.call(this, connection));
-  });
+const commitBy = (how) => (mendCommits = interceptCommits(how));
 const refuseCommits = () => commitBy(() => Promise.reject(new Error('The disk is full')));
 
 async function start(settings = {}) {
@@ -145,12 +138,12 @@ test('a pause lets reads through, and a revoked grant or a withdrawn annotation 
 describe('a ledger in trouble', () => {
   test('that refuses makes reads fail, and gets the answered one when it is back', async () => {
     const world = await start();
-    const refusing = refuseCommits();
+    refuseCommits();
     const { id } = await world.read();
     await expect(world.gate.status(world.agent, id)).rejects.toThrow('could not be recorded yet');
     await expect(world.read()).rejects.toThrow('The disk is full');
 
-    refusing.mockRestore();
+    mendCommits();
     await eventually(() => world.recorded.has(id));
     expect((await world.read()).early).toBe(true);
   });
@@ -173,10 +166,10 @@ describe('a ledger in trouble', () => {
 
   test('that commits and reports a failure gets no second record', async () => {
     const world = await start();
-    const lying = commitBy((commit) => commit().then(() => Promise.reject(new Error('Connection lost'))));
+    commitBy((commit) => commit().then(() => Promise.reject(new Error('Connection lost'))));
     const { id } = await world.read();
     await world.ledger.flushReads();
-    lying.mockRestore();
+    mendCommits();
     expect((await world.gate.receipts(world.agent, id)).value).toHaveLength(1);
     expect((await world.read()).early).toBe(true);
   });
