@@ -2,7 +2,7 @@ import { ExactNumber } from './json.js';
 import { type Refusal, refuse } from './result.js';
 import { shorten } from './text.js';
 
-const HALF_A_PAIR = /\p{Surrogate}/u;
+export const HALF_A_PAIR = /\p{Surrogate}/u;
 const NUMBER_CHARS_MAX = 1000;
 
 /** Past this, comparing a number or writing it out would cost time and memory without bound. */

@@ -1,5 +1,6 @@
 import { createHash, hash as hashOnce } from 'node:crypto';
 import canonicalize from 'canonicalize';
+import { HALF_A_PAIR } from './bounds.js';
 import { ExactNumber, hasCanonicalValue, isObject, restoreExactNumbers } from './json.js';
 import type { Call } from './request.js';
 import { isLarge } from './size.js';
@@ -14,12 +15,12 @@ export const canonicalJson = (value: unknown): string => restoreExactNumbers(can
 /** Gives a value's canonical form in small pieces, so that a large one is never copied whole. */
 function writeCanonical(value: unknown, write: (piece: string) => void): void {
   if (!isLarge(value)) return write(canonicalJson(value));
-  if (typeof value === 'string') {
+  if (typeof value === 'string' && !HALF_A_PAIR.test(value)) {
     write('"');
     for (let start = 0, end; start < value.length; start = end) {
       end = start + PIECE_CHARS;
       if ((value.codePointAt(end - 1) ?? 0) > 0xffff) end++;
-      write(canonicalJson(value.slice(start, end)).slice(1, -1));
+      write(JSON.stringify(value.slice(start, end)).slice(1, -1));
     }
     write('"');
   } else if (Array.isArray(value)) {
