@@ -518,6 +518,21 @@ hook:
         list ls status get history show search lint version env diff verify: read
         template dependency dep package create pull: workspace
         repo: { reach: machine, sub: { list: read, add update: workspace } }
+    cosign:
+      reach: outside
+      sub:
+        verify* tree triangulate version env: read
+        download generate generate-key-pair public-key save: workspace
+    tilt:
+      reach: outside
+      sub:
+        get describe logs explain api-resources doctor version: read
+    k6:
+      reach: workspace
+      sub:
+        cloud: outside
+        login: machine
+      when: [{ matches: '(^| )(-o|--out)[ =]?cloud\b', reach: outside }]
     terraform tofu terragrunt:
       reach: outside
       long_options: true

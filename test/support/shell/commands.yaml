@@ -324,6 +324,9 @@ everyday:
   - kubectl create configmap x --from-file=a --dry-run=client -o yaml
   - kustomize build overlays/dev
   - helm dependency update chart
+  - cosign verify --key cosign.pub example/app:1
+  - tilt get uiresources
+  - k6 run load.js
   - terraform fmt -recursive && terraform plan -out=tf.plan
   - aws configure list
   - aws s3api head-object --bucket b --key k
@@ -735,6 +738,12 @@ outside:
   - helm push chart.tgz oci://r
   - helm rollback web 1
   - crane delete example/app:1
+  - cosign sign --yes example/app:1
+  - cosign attest --predicate sbom.json example/app:1
+  - tilt ci
+  - tilt down
+  - k6 cloud run load.js
+  - k6 run --out cloud load.js
   - skopeo copy docker://a docker://b
   - podman volume prune -f
   - docker-compose down --volumes
