@@ -5,7 +5,7 @@ import type { Right } from '../config/identity-schema.js';
 import type { ApproverConfig, Config } from '../config/schema.js';
 import { credentialOf } from '../core/binding.js';
 import { sha256 } from '../core/hash.js';
-import { isId } from '../core/ids.js';
+import { isId, whyNotWhole } from '../core/ids.js';
 import type { RequestRecord } from '../core/record.js';
 import { ok, refuse, type Result } from '../core/result.js';
 import { whyEnded, whyUnbound } from '../ledger/authority/grants.js';
@@ -67,7 +67,7 @@ export async function findRequest(
   // Another node may have answered this read a moment ago, and be about to record it.
   if (!record && isPostgres(config.ledger) && config.servers.some(({ reads }) => reads === 'fast'))
     record = await sleep(FAST_READ_LAG_MS).then(look);
-  if (!record) return refuse('not_found', 'There is no request with that id.');
+  if (!record) return refuse('not_found', whyNotWhole(wanted) ?? 'There is no request with that id.');
   return lacksRight(config, who, right, record) ?? ok(record);
 }
 

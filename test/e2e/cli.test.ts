@@ -80,6 +80,8 @@ test('undo reverses an action once', async () => {
   const { id } = (await rig.gateway.agent().submit('pay', 'refund', { charge: 'c', amount: 1 })).body;
   expect(await json('undo', id)).toMatchObject({ status: 'succeeded', origin: { type: 'undo', of: id } });
   await cli(['undo', id]);
+  for (const command of [['undo'], ['undo', '--dry-run'], ['show']])
+    expect((await cli([...command, id.slice(0, 8)])).stderr).toContain("only a part of a request's id");
   expect(rig.mock.calls('cancel_refund')).toHaveLength(1);
 });
 

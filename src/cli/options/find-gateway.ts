@@ -39,7 +39,7 @@ export function findGateway(options: GatewayOptions, as: 'agent' | 'approver'): 
   if (url === undefined) {
     throw new Fault(
       'gateway',
-      `No gateway is running from ${folder}. Start one with "countersign serve", name another with --config or --state, or set COUNTERSIGN_URL.`,
+      `No gateway is running from ${folder}. Start one with "countersign serve --background", name another with --config or --state, or set COUNTERSIGN_URL.`,
     );
   }
   if (token !== undefined || as === 'agent') return { url, token };

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { createInterface } from 'node:readline/promises';
 import { countChanges, type UndoPlan } from '../../core/disk-changes.js';
+import { whyNotWhole } from '../../core/ids.js';
 import { Fault, messageOf, type Result } from '../../core/result.js';
 import { planLines } from '../../core/snapshot-undo.js';
 import { visibleLine } from '../../core/text.js';
@@ -22,6 +23,8 @@ function planOf(result: Result<UndoPlan>): UndoPlan {
 }
 
 function targetOf(id: string | undefined, { session, since }: UndoOptions): UndoTarget {
+  const shortened = whyNotWhole(id ?? since ?? '');
+  if (shortened) throw new Fault('usage', shortened);
   if (id !== undefined && session === undefined && since === undefined) return { request: id.toLowerCase() };
   if (id === undefined && session !== undefined) return { session, since: since?.toLowerCase() };
   throw new Fault(
