@@ -13,12 +13,12 @@ const TEMPORAL_CLI = await findTemporalCli(console).catch((error) => {
 const root = join(import.meta.dirname, '..');
 const flags = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
 const jest = [...flags, join(root, 'node_modules/jest/bin/jest.js'), ...process.argv.slice(2)];
-const snapshots = mkdtempSync(join(tmpdir(), 'countersign-test-'));
+const scratch = mkdtempSync(join(tmpdir(), 'countersign-test-'));
 const { status } = spawnSync(process.execPath, jest, {
   cwd: root,
   stdio: 'inherit',
   // The tests' Temporal servers are short-lived, so they may trade memory for CPU.
-  env: { ...process.env, TEMPORAL_CLI, GOGC: '400', COUNTERSIGN_TEST_SNAPSHOTS: snapshots },
+  env: { ...process.env, TEMPORAL_CLI, GOGC: '400', COUNTERSIGN_TEST_SCRATCH: scratch },
 });
-rmSync(snapshots, { recursive: true, force: true });
+rmSync(scratch, { recursive: true, force: true });
 process.exit(status ?? 1);

@@ -16,14 +16,14 @@ const SHORT_LIVED = process.env.JEST_WORKER_ID ? ['--no-opt', '--single-threaded
 
 export const tempFolder = () => realpathSync(mkdtempSync(join(tmpdir(), 'countersign-test-')));
 
+// scripts/test.mjs removes this folder when the run is over.
+const scratch = process.env.COUNTERSIGN_TEST_SCRATCH ?? tmpdir();
+
 // Each test file has a snapshot store of its own, and none touches the developer's.
-process.env.COUNTERSIGN_SNAPSHOTS = join(
-  process.env.COUNTERSIGN_TEST_SNAPSHOTS ?? tmpdir(),
-  `countersign-snapshots-${randomUUID()}`,
-);
+process.env.COUNTERSIGN_SNAPSHOTS = join(scratch, `countersign-snapshots-${randomUUID()}`);
 
 // Nor does any find the developer's own gateway.
-process.env.XDG_CONFIG_HOME = join(tmpdir(), `countersign-config-${randomUUID()}`);
+process.env.XDG_CONFIG_HOME = join(scratch, `countersign-config-${randomUUID()}`);
 
 /** Holds a port for as long as `use` takes. */
 export async function withBusyPort(use) {
