@@ -30,7 +30,8 @@ x-countersign: &countersign
     AGENT_TOKEN: ${AGENT_TOKEN:?see the top of docker-compose.yml}
     APPROVER_TOKEN: ${APPROVER_TOKEN:?see the top of docker-compose.yml}
   volumes:
-    - ./config/compose/countersign.yaml:/etc/countersign/countersign.yaml:ro
+    # The folder, since a mounted file stays the old one when an editor saves by renaming.
+    - ./config/compose:/etc/countersign:ro
     # Holds the signing key, which every node must share.
     - state:/var/lib/countersign
     - files:/srv/files
@@ -39,7 +40,7 @@ x-temporal-tools: &temporal-tools
   image: temporalio/admin-tools:1.31.0
   entrypoint: [/bin/sh, /set-up-temporal.sh]
   volumes:
-    - ./config/compose/set-up-temporal.sh:/set-up-temporal.sh:ro
+    - ./config/compose-services/set-up-temporal.sh:/set-up-temporal.sh:ro
 
 services:
   gateway:
@@ -65,7 +66,7 @@ services:
       LEDGER_PASSWORD: ${LEDGER_PASSWORD:?see the top of docker-compose.yml}
       TEMPORAL_DB_PASSWORD: ${TEMPORAL_DB_PASSWORD:?see the top of docker-compose.yml}
     volumes:
-      - ./config/compose/databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
+      - ./config/compose-services/databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
       - postgres:/var/lib/postgresql/data
     healthcheck:
       <<: *often
@@ -95,7 +96,7 @@ services:
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/countersign.yaml
       LOG_LEVEL: warn
     volumes:
-      - ./config/compose/temporal-tuning.yaml:/etc/temporal/config/dynamicconfig/countersign.yaml:ro
+      - ./config/compose-services/temporal-tuning.yaml:/etc/temporal/config/dynamicconfig/countersign.yaml:ro
     healthcheck:
       <<: *often
       test: [CMD, nc, -z, 127.0.0.1, '7233']

@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
@@ -60,9 +60,15 @@ const valid = compose(SECRETS);
     expect(stderr).toContain(name);
   });
 
+  test.each(['gateway', 'worker'])('gives the %s a folder that holds its config and nothing else', (name) => {
+    const binds = services()[name].volumes.filter(({ type }) => type === 'bind');
+    expect(binds).toMatchObject([{ target: '/etc/countersign', read_only: true }]);
+    expect(readdirSync(binds[0].source)).toEqual(['countersign.yaml']);
+  });
+
   test('gives the gateway all that its config reads', () => {
     const { environment, volumes } = services().gateway;
-    const config = loadConfig({ config: volumes[0].source, env: environment });
+    const config = loadConfig({ config: join(volumes[0].source, 'countersign.yaml'), env: environment });
     expect(config.warnings).toEqual([]);
     expect(config.agents?.[0]?.token).toBe(SECRETS.AGENT_TOKEN);
     expect(config.temporal.address).toBe(services()['temporal-ui'].environment.TEMPORAL_ADDRESS);
@@ -70,7 +76,7 @@ const valid = compose(SECRETS);
 });
 
 (postgresBin ? describe : describe.skip)('the same parts as plain processes (needs PostgreSQL)', () => {
-  const file = (name: string) => join(ROOT, 'config/compose', name);
+  const file = (name: string) => join(ROOT, 'config/compose-services', name);
   const url = (role: string, database: string) => `postgres://${role}@127.0.0.1:${postgres.port}/${database}`;
   let postgres: Awaited<ReturnType<typeof startPostgres>>;
   let temporal: Awaited<ReturnType<typeof startTemporal>>;
@@ -100,7 +106,7 @@ const valid = compose(SECRETS);
   test('a gateway and a worker on its config write an approved file', async () => {
     const onThisMachine = (folder: string) =>
       parse(
-        readFileSync(file('countersign.yaml'), 'utf8')
+        readFileSync(join(ROOT, 'config/compose/countersign.yaml'), 'utf8')
           .replace('0.0.0.0', '127.0.0.1')
           .replace('postgres:5432', `127.0.0.1:${postgres.port}`)
           .replace('temporal:7233', temporal.address)

@@ -313,6 +313,29 @@ test('a watcher follows a rename-save and a symlink swap, and keeps the last goo
   expect(seen).toEqual(['renamed', broken, emptied, 'linked', 'linked']);
 });
 
+test('a watcher follows Kubernetes, which swaps a link to the folder and removes the old one', async () => {
+  const project = (env) => dirname(save(`mounted/..${env}/c.yaml`, `${STDIO}defaults: { env: ${env} }`));
+  let current = project('first');
+  const [data, config] = ['..data', 'c.yaml'].map((name) => join(dirname(current), name));
+  symlinkSync('..first', data);
+  symlinkSync('..data/c.yaml', config);
+  const seen = [];
+  const watcher = watchConfig({ config }, loadConfig({ config }), {
+    onChange: (next) => seen.push(next.defaults.env),
+    onError: (message) => seen.push(message),
+  });
+  for (const [done, env] of ['second', 'third'].entries()) {
+    const next = project(env);
+    symlinkSync(`..${env}`, `${data}_tmp`);
+    renameSync(`${data}_tmp`, data);
+    rmSync(current, { recursive: true });
+    current = next;
+    await until(() => seen.length > done);
+  }
+  watcher.close();
+  expect(seen).toEqual(['second', 'third']);
+});
+
 test.each([
   ['oauth: { client_secret: s }', 'needs the client_id'],
   ['oauth: { grant: client_credentials, client_id: c }', 'with client_secret or private_key'],
