@@ -14,4 +14,10 @@ export function formatDuration(ms: number): string {
   return `${Math.round((ms / size) * 10) / 10}${unit}`;
 }
 
-export const isoTime = (ms: number): string => new Date(ms).toISOString();
+let lastTime = { ms: NaN, iso: '' };
+
+/** One transaction asks for the same moment many times, and formatting it is slow. */
+export function isoTime(ms: number): string {
+  if (ms !== lastTime.ms) lastTime = { ms, iso: new Date(ms).toISOString() };
+  return lastTime.iso;
+}

@@ -109,6 +109,13 @@ describe('a read is recorded before it is answered', () => {
     expect((await world.read({ key: 'a' })).early).toBe(false);
   });
 
+  test('if its result is large', async () => {
+    const world = await start();
+    world.upstream.answer = ({ args }) => 'x'.repeat(args.bytes);
+    const reads = [await world.read({ bytes: 1_000_000 }), await world.read({ bytes: 1_100_000 })];
+    expect(reads.map(({ early }) => early)).toEqual([true, false]);
+  });
+
   test('so a write is judged by what its agent has just read', async () => {
     const world = await start({ tools: pinned });
     await world.read({ key: 'a' });
