@@ -70,6 +70,7 @@ export function createDisturber(world, { plan, seen, changes, position, stopping
   return {
     /** The action at which the next one that has not begun is due. */
     nextAt: () => waiting[0]?.atAction ?? Infinity,
+    isStriking: () => underWay.size > 0,
     async run() {
       for (; waiting.length > 0 && !stopping(); await sleep(50)) {
         const [next] = waiting;

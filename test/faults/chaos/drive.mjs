@@ -9,6 +9,7 @@ import { runOwnCall } from './own-calls.mjs';
 import { OLD_SERVERS } from './plan.mjs';
 import { tell, tellStanding, watch } from './stories.mjs';
 
+/** All of them work as a fault comes. In between fewer do, since a gateway that is behind pays more for each call. */
 const CALLERS = 16;
 const WAIT_SECONDS = 3;
 /** How many actions later the last submission of each comes, so that it often follows a crash. */
@@ -46,7 +47,7 @@ export const newRecord = (hiccup) => ({
 });
 
 /** Once `stopping()` is true nothing more is begun, and `seen.done` says how far it came. */
-export async function drive(world, plan, seen, stopping) {
+export async function drive(world, plan, seen, { callers, stopping }) {
   const client = createClient(world);
   const stories = [...plan.stories];
   let next = 0;
@@ -119,7 +120,14 @@ export async function drive(world, plan, seen, stopping) {
   let isPresent = !plan.upgrades;
   void onPresentRelease.then(() => (isPresent = true));
 
+  let calling = 0;
+  function callersWanted() {
+    if (Math.abs(disturber.nextAt() - next) <= CALLERS) return CALLERS;
+    return disturber.isStriking() ? 2 * callers : callers;
+  }
+
   function mustWait() {
+    if (calling >= callersWanted()) return true;
     if (quiet || overdue.size + working > BACKLOG_MAX || next > disturber.nextAt() + lead) return true;
     // The upgrade begins only once its own action has been taken.
     return !isPresent && next > plan.disturbances[0].atAction + CALLERS;
@@ -133,6 +141,7 @@ export async function drive(world, plan, seen, stopping) {
       }
       const [action, earlier] = [plan.actions[next], plan.actions[next - ECHO_DISTANCE]];
       next++;
+      calling++;
       while (isPresent && stories[0]?.atAction < next) {
         const planned = stories.shift();
         void work(planned.key, () => story(planned));
@@ -145,6 +154,7 @@ export async function drive(world, plan, seen, stopping) {
           earlier && call(earlier, earlier.submissions.at(-1), 0),
         ]);
       });
+      calling--;
       if (action) seen.done++;
     }
   }

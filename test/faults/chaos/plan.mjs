@@ -13,11 +13,21 @@ function seeded(seed) {
 
 const weighted = (weights) => Object.entries(weights).flatMap(([name, weight]) => Array(weight).fill(name));
 
-const TOOLS = weighted({ charge: 13, refund: 4, keyed_charge: 1, append: 2 });
 const VERDICTS = weighted({ allow: 84, approve: 9, reject: 3, ignore: 1, deny: 3 });
 /** `app` is run by its caller and `notes` needs OAuth, and the old release knows neither. */
 export const OLD_SERVERS = ['http', 'stdio'];
-const SERVERS = weighted({ http: 9, stdio: 9, app: 1, notes: 1 });
+const MIXES = {
+  full: {
+    tools: weighted({ charge: 13, refund: 4, keyed_charge: 1, append: 2 }),
+    servers: weighted({ http: 9, stdio: 9, app: 1, notes: 1 }),
+    actionsPerStory: 20,
+  },
+  light: {
+    tools: weighted({ charge: 15, refund: 2, keyed_charge: 1, append: 2 }),
+    servers: weighted({ http: 27, stdio: 9, app: 2, notes: 2 }),
+    actionsPerStory: 40,
+  },
+};
 
 /** What the caller of `app` does once it has the claim. */
 const CONDUCTS = weighted({ runs: 15, declines: 2, errs: 1, vanishes: 1, 'reports late': 1 });
@@ -40,7 +50,7 @@ const WEIGHTS = { ...ANYWHERE, 'kill-postgres': 1, 'partition-postgres': 2, 'par
 export const faultKinds = (nodes) => [...Object.keys(nodes > 1 ? WEIGHTS : ANYWHERE), 'upgrade'];
 
 /** From a hitch to longer than every timeout of the gateway and of a PostgreSQL session. */
-const OUTAGES_MS = [500, 1000, 1500, 2500, 2500, 4000, 4000, 7000, 7000, 17_000];
+const OUTAGES_MS = weighted({ 500: 3, 1000: 4, 2500: 5, 4000: 4, 7000: 3, 17_000: 1 }).map(Number);
 /** Past the timeout, but short of `settle`: the promises do not cover a call that arrives later than that. */
 const UPSTREAM_OUTAGE_MS_MAX = 4000;
 const UPGRADE_AFTER_MAX = 300;
@@ -48,7 +58,6 @@ const UPGRADE_AFTER_MAX = 300;
 /** What an operator does, with nothing killed. */
 const CHANGES = ['observe', 'reload', 'rotate', 'rollback'];
 const STORIES = ['late', 'late read', 'revert'];
-const ACTIONS_PER_STORY = 20;
 const ACTIONS_PER_STANDING = 200;
 
 export const AGENTS = ['ci-bot', 'other-bot', 'third-bot', 'fourth-bot'];
@@ -78,7 +87,8 @@ export const UPSTREAM_FAULTS = {
 };
 
 /** `kinds` are those that `faults` are drawn from. An upgrade is the first of them. */
-export function makePlan({ seed, actions, kills, faults, kinds, changes, nodes }) {
+export function makePlan({ seed, actions, kills, faults, kinds, changes, nodes, light }) {
+  const { tools, servers, actionsPerStory } = MIXES[light ? 'light' : 'full'];
   const random = seeded(seed);
   const below = (bound) => Math.floor(random() * bound);
   const pick = (list) => list[below(list.length)];
@@ -88,8 +98,8 @@ export function makePlan({ seed, actions, kills, faults, kinds, changes, nodes }
   const spread = (index, count) => upgradeAt + Math.floor((index * (actions - upgradeAt)) / count);
 
   function action(index) {
-    const server = pick(index < upgradeAt ? OLD_SERVERS : SERVERS);
-    const tool = OLD_SERVERS.includes(server) ? pick(TOOLS) : 'append';
+    const server = pick(index < upgradeAt ? OLD_SERVERS : servers);
+    const tool = OLD_SERVERS.includes(server) ? pick(tools) : 'append';
     const [verdict, ref, owner] = [pick(VERDICTS), `action-${index}`, pick(AGENTS)];
     const rule = { allow: 'allow', deny: 'deny' }[verdict] ?? 'ask';
     const args = { ref, rule, amount: 1 + below(900), charge: ref, text: ref };
@@ -149,7 +159,7 @@ export function makePlan({ seed, actions, kills, faults, kinds, changes, nodes }
       })),
     ),
     stories: inOrder(
-      storiesEvery(ACTIONS_PER_STORY, (index) => STORIES[index % STORIES.length], 'story'),
+      storiesEvery(actionsPerStory, (index) => STORIES[index % STORIES.length], 'story'),
       storiesEvery(ACTIONS_PER_STANDING, () => 'standing', 'batch'),
     ),
   };

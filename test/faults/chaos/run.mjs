@@ -46,6 +46,8 @@ const command = new Command('chaos')
     between(0, 1000),
     20,
   )
+  .option('--callers <n>', 'callers that work between faults, of 16', between(1, 16), 4)
+  .option('--light', 'halve the shares of the costliest work: refunds, stdio calls and stories')
   .option('--nodes <n>', 'gateways; more than one share PostgreSQL and Temporal', between(1, 4), 1)
   .option('--seed <n>', 'decides the actions, votes and faults', between(0, 2 ** 31), randomInt(2 ** 31))
   .option(
@@ -114,6 +116,7 @@ async function examine(world, plan, seen) {
   return {
     seed,
     nodes,
+    options,
     actions: seen.done,
     submissions: seen.submissions,
     faults: seen.faults,
@@ -168,7 +171,7 @@ setInterval(() => console.error(progressLine(options, seen, Date.now() - started
 
 try {
   world = await startWorld({ ...options, ...plan }, (stop) => stops.push(stop));
-  await drive(world, plan, seen, () => Date.now() > stopAt).catch((error) => {
+  await drive(world, plan, seen, { ...options, stopping: () => Date.now() > stopAt }).catch((error) => {
     hiccup('the work', error);
     seen.abandoned.push(`the rest of the run: ${error.message}`);
   });
