@@ -64,7 +64,7 @@ test.each([
   ['unapproved effects', underStanding([undefined], { uses: 1, tries: 1 })],
   [
     'refresh tokens used twice',
-    { refreshes: reused, spans: [{ kind: 'freeze-gateway', from: 0, to: 20_000 }] },
+    { refreshes: reused, spans: [{ kind: 'freeze-gateway', from: 9000, to: 20_000 }] },
   ],
   [
     'refresh tokens used twice',

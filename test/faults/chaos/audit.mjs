@@ -4,8 +4,10 @@ import { PROBED_TOOLS } from './plan.mjs';
 const OPEN = ['received', 'pending', 'approved', 'executing'];
 const PROBED_SHARE_MIN = 0.99;
 /** A provider's answer exists only in one process until it is saved, and these can come between. */
-const LOSES_TOKENS = ['kill-gateway', 'full-disk', 'partition-postgres', 'rollback'];
+const LOSES_TOKENS = ['kill-gateway', 'kill-postgres', 'full-disk', 'partition-postgres', 'rollback'];
 const SAVING_MS = 2000;
+/** A gateway that was frozen for longer has given up on that answer. */
+const PROVIDER_MS_MAX = 15_000;
 
 function groupBy(items, keyOf) {
   const groups = new Map();
@@ -50,7 +52,10 @@ function causeOf({ at }, requests, skewMs) {
 
 /** The times at which refresh tokens were spent that came again, though no fault kept their successors from the ledger. */
 function reusedTokens(refreshes, spans) {
-  const losing = spans.filter(({ kind }) => LOSES_TOKENS.includes(kind));
+  const losing = spans.filter(
+    ({ kind, from, to }) =>
+      LOSES_TOKENS.includes(kind) || (kind === 'freeze-gateway' && to - from > PROVIDER_MS_MAX),
+  );
   return [...groupBy(refreshes, ({ token }) => token).values()]
     .filter(
       ([first, second]) =>

@@ -7,6 +7,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { descendantsOf, eventually, signal, until } from '../../support/processes.mjs';
+import { within } from './client.mjs';
 
 const DELAY_MS = 150;
 const COMMITS_LOST = 5;
@@ -72,7 +73,10 @@ export function createFaults(world) {
   async function fillDisk(ms) {
     const pid = postgres ? postgres.pid() : nodes[0].pid;
     const limit = (each, bytes) =>
-      spawnSync('prlimit', ['--pid', String(each), `--fsize=${bytes}:`], { ...postgres?.user, encoding: 'utf8' });
+      spawnSync('prlimit', ['--pid', String(each), `--fsize=${bytes}:`], {
+        ...postgres?.user,
+        encoding: 'utf8',
+      });
     const { status, stderr } = limit(pid, 0);
     if (status !== 0) throw new Error(stderr);
     if (postgres) for (const child of descendantsOf(pid)) limit(child, 0);
@@ -107,7 +111,14 @@ export function createFaults(world) {
       },
     },
     'kill-postgres': { takes: on('postgres'), strike: () => postgres.restart() },
-    'kill-http': { takes: on('http'), strike: () => http.kill().then(http.start) },
+    'kill-http': {
+      takes: on('http'),
+      async strike() {
+        await http.kill();
+        // Its port may be taken for a moment.
+        await eventually(() => within(20_000, http.start()), { timeoutMs: 120_000 });
+      },
+    },
     'kill-stdio': {
       takes: on('stdio'),
       async strike() {
@@ -139,7 +150,8 @@ export function createFaults(world) {
     'full-disk': { takes: on(postgres ? 'postgres' : 'node 0'), strike: ({ ms }) => fillDisk(ms) },
     'freeze-gateway': {
       takes: onNode,
-      strike: ({ node, ms }) => whileAway(nodes[node], () => freeze(nodes[node].pid, ms)),
+      strike: ({ node, ms }) =>
+        whileAway(nodes[node], () => freeze(nodes[node].running && nodes[node].pid, ms)),
     },
     'freeze-temporal': { takes: onTemporal, strike: ({ ms }) => freeze(world.temporalPid(), ms) },
     'freeze-http': { takes: on('http'), strike: ({ ms }) => freeze(http.pid(), ms) },
