@@ -1,5 +1,6 @@
 // What an operator does in the middle of a chaos run. The audit judges the effects, as for any other action.
 import { APPROVER } from './client.mjs';
+import { untilNoneLeft } from './facts.mjs';
 import { OLD_SERVERS } from './plan.mjs';
 import { watch } from './stories.mjs';
 
@@ -59,6 +60,10 @@ export function createChanges(world, { seen, client, submit, whileQuiet, upcomin
         const request = await submit(action, submission, 0);
         const { id } = await watch(client, request, { statuses: ['received'], wait: 0.5 });
         const approve = () => client.ask(APPROVER, `/v1/actions/${id}/approve`, {});
+        // One that has not been judged has no probe and no effect key, so only a person could settle it afterwards.
+        await untilNoneLeft(
+          async () => (await client.ask(APPROVER, '/v1/actions?status=received&limit=500')).items.length,
+        );
         const backup = await node.copyLedger();
         seen.approved.add(id);
         await approve();
