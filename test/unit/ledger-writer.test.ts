@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { ledgerIsPostgres } from '../support/gateway.js';
-import { startLedgers } from '../support/ledger-rig.js';
+import { startLedgers, stepsOn } from '../support/ledger-rig.js';
 
 let ledgers, rig, announced;
 beforeAll(async () => (ledgers = await startLedgers()));
@@ -68,4 +68,19 @@ test.each([
   );
   expect(announced).toEqual(results.flatMap(({ value }) => value?.record.id ?? []));
   expect(await stored()).toBe(4);
+});
+
+test('a verdict that withdraws an older write leaves the claim to a transaction of its own', async () => {
+  const terms = { sendWithinMs: 5000, charges: [], mask: String };
+  const recordVerdict = (...verdict) => rig.ledger.recordVerdictAndClaim(...verdict, terms);
+  const steps = stepsOn({ ...rig.ledger, recordVerdict }, rig.clock);
+  const write = async (text, decision) => {
+    const { record } = await steps.submit({ text }, { kind: 'idempotent', targets: ['a'] });
+    return steps.judge(record, { decision });
+  };
+  const older = await write('old', 'pending');
+  const newer = await write('new', 'allow');
+  expect((await rig.ledger.loadRecord(older.record.id)).status).toBe('withdrawn');
+  expect([newer.won, (await steps.claim(newer.record)).won]).toEqual([false, true]);
+  expect((await write('newest', 'allow')).won).toBe(true);
 });

@@ -45,7 +45,9 @@ export const recordVerdictAndClaim = (
   changeInRun(store, ref, async (tx, before): Promise<Claimed> => {
     if (before.status !== 'received') return { won: false, record: before };
     const record = await recordVerdictIn(tx, before, assessment, asking);
-    return record.votes.length > 0 ? { won: false, record } : claimIn(tx, record, terms);
+    // Ending an older request has taken the receipt log's lock, and a claim's locks come before that one.
+    const endedOthers = [...tx.changed.keys()].some((id) => id !== record.id);
+    return record.votes.length > 0 || endedOthers ? { won: false, record } : claimIn(tx, record, terms);
   });
 
 async function claimIn(tx: Tx, record: RequestRecord, terms: ClaimTerms): Promise<Claimed> {
