@@ -197,6 +197,20 @@ withPostgres(
       ]);
     });
 
+    test("a new agent's call waits for a home that does not know it yet", async () => {
+      const [ahead, behind] = [notHome(), nodes.find(isHome)];
+      const next = {
+        ...config,
+        agents: [...config.agents, { name: 'new-bot', token: 'new-bot-token-for-tests' }],
+      };
+      await ahead.reload(next);
+      const { body } = await ahead.agent('new-bot').submit('store', 'charge', { amount: 7 }, { wait: 2 });
+      expect(body.status).toBe('received');
+      await behind.reload(next);
+      await ahead.waitForStatus(body.id, 'succeeded');
+      expect(store.effects('charge')).toHaveLength(1);
+    });
+
     test('when its node dies, a read waits for the next, and calls and subscriptions move there', async () => {
       const [survivor, home, pids] = [notHome(), [...nodes, worker.child].find(isHome), store.pids()];
       const { client, heard } = await subscriber(survivor, 'ci-bot');
