@@ -100,7 +100,11 @@ test.each(['judge', 'execute'])(
     async function life() {
       await sleep(2);
       const { promise: died, resolve: die } = withResolvers();
-      const loadPayload = (id) => (id === deadly.id && die(true), never());
+      async function loadPayload(id) {
+        if (id === deadly.id) die(true);
+        // Slow enough to be under way at the death, unless it has the process to itself.
+        return (await Promise.race([died, sleep(100)])) ? never() : ledger.loadPayload(id);
+      }
       const isSpared = deaths === 3;
       const node = startService(isSpared ? ledger : { ...ledger, loadPayload }, ALLOW);
       const steps = Promise.all([deadly, beside].map(({ id }) => node.steps.perform(step, id)));
