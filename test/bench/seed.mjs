@@ -8,7 +8,11 @@ const HASH_BYTES = 32;
 const TABLES = {
   requests: {
     key: 'id',
-    fresh: { seq: 'null', acted_identity: 'copy.hash', record_json: 'record(copy.id, copy.hash)' },
+    fresh: {
+      seq: 'null',
+      acted_identity: 'copy.hash',
+      record_json: 'iif(copy.is_opened, record(copy.id, copy.hash), original.record_json)',
+    },
   },
   payloads: { key: 'request_id' },
   decisions: { key: 'request_id', fresh: { id: 'null' } },
@@ -32,8 +36,12 @@ function subtrees(index) {
 /** Ordered by time, as real ids are. */
 const uuidAt = (ms) => ms.toString(16).padStart(12, '0').replace(/^.{8}/, '$&-') + randomUUID().slice(13);
 
-/** Adds copies of the last request's rows, under new ids, hashes and arguments. The gateway must be stopped. */
-export function seedPastRequests(file, count, tables = Object.keys(TABLES)) {
+/**
+ * Adds copies of the last request's rows, under new ids, hashes and arguments. The gateway must be stopped.
+ * Packing a record takes most of the time, so a suite that opens only the `opened` oldest and newest may say so.
+ * The others then hold the original's record, which is as large.
+ */
+export function seedPastRequests(file, count, tables = Object.keys(TABLES), opened = count) {
   const db = new Database(file);
   db.exec('pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -1000000');
   db.function('uuid', uuidAt);
@@ -41,7 +49,8 @@ export function seedPastRequests(file, count, tables = Object.keys(TABLES)) {
   db.exec(`create temp table copy as
     with recursive numbers (n) as (select 0 union all select n + 1 from numbers where n + 1 < ${count})
     select n, uuid(${Date.now() - count} + n) as id, lower(hex(randomblob(${HASH_BYTES}))) as hash,
-      'ch_' || lower(hex(randomblob(8))) as argument from numbers`);
+      'ch_' || lower(hex(randomblob(8))) as argument,
+      n < ${opened} or n >= ${count - opened} as is_opened from numbers`);
   const original = db
     .prepare(
       `select seq, id, hash, record_json, (select count(*) from receipts) as receipts,

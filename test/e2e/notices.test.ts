@@ -155,7 +155,12 @@ describe('a standing approval', () => {
     const { stdout } = await gateway.cli(['approve', small.id, '--for', '1h', '--similar']);
     expect(stdout).toContain('With amount up to 0.5, and any charge');
     await ask('refund', { charge: 'similar', amount: 0.25 }, 'succeeded');
-    await ask('refund', { charge: 'similar', amount: 0.75 });
+    const large = await ask('refund', { charge: 'similar', amount: 0.75 });
+    const missed = await gateway.cli(['approve', large.id, '--for', '1h', '--if', 'args.amount < 0']);
+    expect(missed.stdout).toContain('does not cover this request');
+    expect((await gateway.cli(['list', '--search', 'similar'])).stdout).toContain(
+      'charge: similar, amount: 0.75',
+    );
     await revokeAll();
   });
 

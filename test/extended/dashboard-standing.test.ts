@@ -50,6 +50,8 @@ if (!chromiumPath) console.warn('Skipping standing approvals in the dashboard: t
     expect(await page.getByLabel('With amount up to 40').isChecked()).toBe(true);
     await picture('similar');
     const condition = page.getByRole('textbox', { name: 'Condition' });
+    await condition.fill('');
+    expect(await page.getByLabel('With any arguments').isChecked()).toBe(true);
     await condition.fill('amount <= 50');
     await page.getByText('reads `amount`').waitFor();
     await condition.fill('args.amount <= 50');

@@ -636,7 +636,7 @@ inChromium('the dashboard in Chromium', () => {
       await visit('history');
       await fill('Search requests', 'ch_1007');
       await listed('charge: ch_1007, amount: 5');
-      await fill('Search requests', 'charge: ch_1250, amount: 5 pay/refund');
+      await fill('Search requests', 'charge: ch_1250, amount: [redacted], amount: 5 pay/refund');
       await listed('charge: ch_1250, amount: 5');
 
       await visit('history?agent=bulk-bot');

@@ -1,10 +1,11 @@
+import { execFileSync, spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parse, stringify } from 'yaml';
 import { createReplay } from '../../src/engine/replay.js';
 import { createRulebook } from '../../src/policy/rulebook.js';
-import { runCli } from '../support/gateway.js';
+import { ROOT, runCli } from '../support/gateway.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { serverNamed, serviceConfig, startService } from '../support/service-rig.js';
 
@@ -55,10 +56,14 @@ async function replayed(changes = {}) {
   return differing;
 }
 
-async function policy(...args: string[]) {
+function configFile() {
   const file = join(rig.config.state, 'countersign.yaml');
   writeFileSync(file, stringify({ ...RULES, ledger: rig.place }));
-  const { stdout, stderr, code } = await runCli(['policy', ...args, '--config', file]);
+  return file;
+}
+
+async function policy(...args: string[]) {
+  const { stdout, stderr, code } = await runCli(['policy', ...args, '--config', configFile()]);
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   return stdout;
 }
@@ -110,6 +115,18 @@ test('the command sums up by rule, and lists each request as JSON', async () => 
     })),
     unjudged: [{ id: made.disputed.id, code: 'needs_lookup' }],
   });
+});
+
+// `script` gives a command a terminal. Its options differ on macOS.
+const hasScript = process.platform === 'linux' && spawnSync('script', ['--version']).status === 0;
+
+(hasScript ? test : test.skip)('on a terminal it draws a bar, and clears it before the report', () => {
+  const command = '"$NODE" dist/src/cli/main.js policy replay --config "$CONFIG"';
+  const env = { ...process.env, NODE: process.execPath, CONFIG: configFile() };
+  const shown = execFileSync('script', ['-qec', command, '/dev/null'], { cwd: ROOT, env, encoding: 'utf8' });
+  const drawn = shown.split('\r\x1b[K');
+  expect(drawn[1]).toMatch(/^Replaying [█░]{24} \d+%$/);
+  expect(drawn.at(-1)).toMatch(/^Of \d+ requests/);
 });
 
 test('a suggestion allows what was approved and no more, until anyone rejects that tool', async () => {

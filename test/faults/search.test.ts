@@ -168,5 +168,7 @@ test('retention takes the values out of the index, and out of the file', async (
   expect(await found({ approver: 'dev-2' })).toEqual(['asked']);
   expect(await found({ q: 'other-bot' })).toEqual(['other']);
   if (ledgerIsPostgres) return;
-  await rig.restart(() => expect(readFileSync(rig.place, 'latin1')).not.toMatch(/payback|notes|today/));
+  // The index leaves out the letters that a word shares with the one before it.
+  const traces = () => readFileSync(rig.place, 'latin1').match(/yback|notes|oday/g);
+  await rig.restart(() => expect(traces()).toBeNull());
 });

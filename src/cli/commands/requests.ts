@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { headlineOf } from '../../core/headline.js';
 import { STATUSES } from '../../core/request.js';
 import { shorten } from '../../core/text.js';
 import { EXPORT_FORMATS, type ExportFormat, type RequestFilter, type RequestView } from '../../core/views.js';
@@ -19,7 +20,7 @@ const rowOf = (request: RequestView): string[] => [
   fromNow(request.created_at),
   request.user === null ? request.agent : `${request.agent} for ${request.user}`,
   callOf(request),
-  shorten(request.summary, SUMMARY_CHARS_MAX),
+  shorten(headlineOf(request), SUMMARY_CHARS_MAX),
 ];
 
 /** A pause or observing explains what is listed. Only an approver may ask about them. */

@@ -84,6 +84,9 @@ export async function approveWith(
     `Standing approval ${standing.id} covers ${coverOf(standing)}.`,
     ...(proposal ? [`In words: ${proposal.label}.`] : []),
     ...(standing.if === undefined ? [NO_CONDITION] : []),
+    ...(standing.voted_on.includes(request.id)
+      ? []
+      : ['It does not cover this request, which has your own vote.']),
     ...(others > 0 ? [`It also voted on ${others} other waiting ${others === 1 ? 'call' : 'calls'}.`] : []),
     `It expires ${fromNow(standing.expires_at)}. To end it sooner: countersign standing revoke ${standing.id}`,
   ];

@@ -34,8 +34,8 @@ export function filterOf(query: string): URLSearchParams {
 
 export function gatewayFilterOf(query: string): URLSearchParams {
   const filter = filterOf(query);
-  // A row puts a colon after a name, commas between values and an ellipsis after a long one, and its text may be pasted here.
-  const words = filter.get('q')?.replace(/(?<=\S)[:,…]+(?=\s|$)| …$/g, '');
+  // A row puts a colon after a name, commas between values and an ellipsis after a long one, and its text, masks and all, may be pasted here.
+  const words = filter.get('q')?.replace(/(?<=\S)[:,…]+(?=\s|$)| …$|(?<=\s)\[redacted\]/g, '');
   if (words) filter.set('q', words);
   for (const [name, time] of Object.entries(DAY_ENDS)) {
     const day = filter.get(name);

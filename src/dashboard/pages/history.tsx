@@ -9,7 +9,7 @@ import { replaceRoute, requestHref } from '../data/route.js';
 import { Await, Empty, Problem } from '../parts/states.js';
 import { checkLength, Line } from '../parts/text.js';
 import { Relative } from '../parts/time.js';
-import { gistOf, hasOwnSummary, headlineOf } from '../request/headline.js';
+import { gistOf, hasOwnSummary, headlineOf } from '../../core/headline.js';
 import { callerOf, RequestBadge, STATUS_LABELS, ToolName } from '../request/labels.js';
 import { HistoryFilters } from './history-filters.js';
 

@@ -11,7 +11,7 @@ import { Await, Empty } from '../parts/states.js';
 import { Line } from '../parts/text.js';
 import { Relative, TimeLeft } from '../parts/time.js';
 import { RequestCard } from '../request/card.js';
-import { headlineOf } from '../request/headline.js';
+import { headlineOf } from '../../core/headline.js';
 import { callerOf, needsSettling, RequestBadge, riskTone, ToolName } from '../request/labels.js';
 
 interface QueueProps {

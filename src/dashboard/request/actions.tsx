@@ -6,7 +6,7 @@ import { useRights } from '../data/me.js';
 import { clearFailures, reportFailure } from '../parts/failures.js';
 import { Icon } from '../parts/icon.js';
 import { Problem } from '../parts/states.js';
-import { subjectOf } from './headline.js';
+import { subjectOf } from '../../core/headline.js';
 import { needsSettling, RequestBadge } from './labels.js';
 import { askToReject, askToRepeat, askToSettle, askToWithdraw, post } from './questions.js';
 import { askToUndoStep } from './disk.js';

@@ -2,7 +2,7 @@ import type { RequestView } from '../../core/views.js';
 import { actionPath, send } from '../data/api.js';
 import { requestHref } from '../data/route.js';
 import { ask } from '../parts/question.js';
-import { subjectOf } from './headline.js';
+import { subjectOf } from '../../core/headline.js';
 
 export const post = ({ id }: RequestView, verb: string, body?: object): Promise<RequestView> =>
   send('POST', `${actionPath(id)}/${verb}`, body);

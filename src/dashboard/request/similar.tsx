@@ -116,7 +116,7 @@ function Dialog({ request, offer: { choices, longest_ms } }: Subject) {
     if: condition.trim() || undefined,
     session: choice?.session,
   };
-  const isEdited = terms.if !== choice?.if;
+  const offered = choices.find((each) => each.if === terms.if && each.session === terms.session);
   const { calls, error } = useWaiting(terms);
 
   function allow(event: Event): void {
@@ -145,7 +145,7 @@ function Dialog({ request, offer: { choices, longest_ms } }: Subject) {
               <input
                 type="radio"
                 name="choice"
-                checked={each === choice && !isEdited}
+                checked={each === offered}
                 onChange={() => {
                   setChoice(each);
                   setCondition(each.if ?? '');
@@ -154,10 +154,10 @@ function Dialog({ request, offer: { choices, longest_ms } }: Subject) {
               <Line text={each.label} />
             </label>
           ))}
-          {isEdited && (
+          {!offered && (
             <label class="choice">
               <input type="radio" name="choice" checked />
-              {terms.if === undefined ? 'With any arguments' : 'With the condition below'}
+              With the condition below
               {terms.session !== undefined && ', in this session'}
             </label>
           )}

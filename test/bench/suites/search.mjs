@@ -11,7 +11,7 @@ export async function search({ defer, size }) {
   const gateway = await benchGateway(defer);
   await gatewayCalls(gateway);
   await gateway.kill('SIGTERM');
-  seedPastRequests(gateway.ledger, past, ['requests', 'payloads']);
+  seedPastRequests(gateway.ledger, past, ['requests', 'payloads'], 1000);
   await gateway.start();
 
   const [{ json }] = await gateway.sql(

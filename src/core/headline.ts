@@ -1,5 +1,5 @@
-import { scalarsIn } from '../../core/search-text.js';
-import type { RequestView } from '../../core/views.js';
+import { scalarsIn } from './search-text.js';
+import type { RequestView } from './views.js';
 
 const VALUES_SHOWN = 6;
 const VALUE_CHARS_MAX = 60;
