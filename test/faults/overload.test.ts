@@ -95,6 +95,7 @@ test.each(['judge', 'execute'])(
     const [deadly, beside] = [await store({ deadly: true }), await store({})];
     if (step === 'execute') for (const { id } of [deadly, beside]) await first.steps.perform('judge', id);
     let deaths = 0;
+    const sent = [];
 
     /** A process that dies on reading the deadly arguments. Nothing that it has begun ever ends. */
     async function life() {
@@ -107,6 +108,7 @@ test.each(['judge', 'execute'])(
       }
       const isSpared = deaths === 3;
       const node = startService(isSpared ? ledger : { ...ledger, loadPayload }, ALLOW);
+      node.upstream.calls = sent;
       const steps = Promise.all([deadly, beside].map(({ id }) => node.steps.perform(step, id)));
       if (await Promise.race([died, steps.then(() => false)])) deaths++;
       return node;
@@ -122,7 +124,7 @@ test.each(['judge', 'execute'])(
     });
     const ran = await node.drive(beside);
     expect([ran.status, ran.tries]).toEqual(['succeeded', undefined]);
-    expect(node.upstream.calls.map(({ args }) => args)).toEqual([{}]);
+    expect(sent.map(({ args }) => args)).toEqual([{}]);
   },
 );
 
