@@ -129,13 +129,14 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
       await prepareCall(onOther, { call, origin: { type: 'call' }, grants: [] }),
     );
     const approved = await judge(onHome, admitted.value.record);
+    const asIs = (_step, record, work) => work(record);
     const outcome = async () => [(await ledger.loadRecord(approved.id)).status, mock.effects().length];
 
-    await makeExecute(onOther)
+    await makeExecute(onOther, asIs)
       .run(approved)
       .catch(() => undefined);
     expect(await outcome()).toEqual(['approved', 0]);
-    await makeExecute(onHome).run(approved);
+    await makeExecute(onHome, asIs).run(approved);
     expect(await outcome()).toEqual(['succeeded', 1]);
   });
 
