@@ -31,6 +31,8 @@ export function createWithinMemory(
   const room = createWorkRoom(() => limits().bytes_in_flight);
   const startedAt = Date.now();
   let lastSuspect = Promise.resolve();
+  /** Tries that this process outlived, but that a failing ledger may still count as unfinished. */
+  const unended = new Set<string>();
 
   /** Requests that were under way at a crash go one by one, so that only the one which caused it is blamed again. */
   function alone(): Promise<Release> {
@@ -56,7 +58,13 @@ export function createWithinMemory(
       if (closing.aborted)
         throw new Fault('gateway', 'This node is stopping, so it leaves the call to another.');
       if (!counted) return await work(record);
-      const attempt = await ledger.beginTry(record, step);
+      const key = `${step} ${record.id}`;
+      const endTry = () => ledger.endTry(record, step).then(() => unended.delete(key));
+      if (unended.has(key)) await endTry();
+      const attempt = await ledger.beginTry(record, step).catch((error: unknown) => {
+        unended.add(key);
+        throw error;
+      });
       if (attempt.is === 'given up')
         logger.error(
           { request: record.id, step },
@@ -67,7 +75,7 @@ export function createWithinMemory(
         if (record.bytes === undefined && !isLarge(await ledger.loadPayload(record.id))) leaveRoom?.();
         return await work(attempt.record);
       } finally {
-        await ledger.endTry(record, step).catch(() => undefined);
+        await endTry().catch(() => unended.add(key));
       }
     } finally {
       endAlone?.();
