@@ -22,6 +22,10 @@ interface Connection {
   written: number;
 }
 
+/** Its transaction is busy with something else, such as compressing a result. */
+const awaitsNoAnswer = (client: pg.PoolClient): boolean =>
+  (client as { readyForQuery?: boolean }).readyForQuery === true;
+
 export function createConnections() {
   const sockets = new Set<Socket>();
   const connections = new Map<pg.PoolClient, Connection>();
@@ -29,8 +33,8 @@ export function createConnections() {
   let silent = false;
 
   function listenAfresh(connection: Connection): void {
-    const { bytesRead: read, bytesWritten: written } = connection.socket;
-    Object.assign(connection, { quietTicks: 0, read, written });
+    const { bytesRead: read, bytesWritten, writableLength: unsent } = connection.socket;
+    Object.assign(connection, { quietTicks: 0, read, written: bytesWritten - unsent });
   }
 
   const isSuspect = ({ socket, inUse, quietTicks, read, written }: Connection): boolean =>
@@ -89,11 +93,11 @@ export function createConnections() {
     /** Counts one tick, and says whether any connection has heard from the server since the last. */
     tick(): boolean {
       let heard = false;
-      for (const connection of connections.values()) {
-        connection.quietTicks++;
-        if (connection.socket.bytesRead === connection.read) continue;
-        heard = true;
-        listenAfresh(connection);
+      for (const [client, connection] of connections) {
+        const hasHeard = connection.socket.bytesRead !== connection.read;
+        heard ||= hasHeard;
+        if (hasHeard || awaitsNoAnswer(client)) listenAfresh(connection);
+        else connection.quietTicks++;
       }
       return heard;
     },
