@@ -49,7 +49,9 @@ const limits = z.strictObject({
     .describe('How many bytes of large requests, and of large results, a node holds at once.'),
   waiting: count
     .default(2048)
-    .describe('The same for callers who only wait, as for a person. Past it they hear "waiting" at once.'),
+    .describe(
+      'How many callers a node holds while they wait for a person or a pause. Past it they hear "waiting" at once.',
+    ),
 });
 
 const timing = z.strictObject({
@@ -137,7 +139,7 @@ export const configSchema = z.strictObject({
     })
     .optional()
     .describe('Copies signed checkpoints of the receipt log to a place outside the ledger.'),
-  limits: limits.prefault({}).describe('Past one of these, a call is refused at once.'),
+  limits: limits.prefault({}).describe('How much a node takes on.'),
   timing: timing.prefault({}).describe("The gateway's own clocks."),
   snapshots: snapshots.prefault({}).describe('The copies of a workspace that `undo` restores.'),
   servers: z.array(serverSchema).default([]).describe('The MCP servers behind the gateway.'),

@@ -31,8 +31,12 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
     await ledger.join();
     await eventually(
       async () =>
-        (await query(url, "select from pg_stat_activity where query like 'listen%' and state = 'idle'"))
-          .length > 0,
+        (
+          await query(
+            url,
+            "select from pg_stat_activity where application_name = 'countersign node' and query != '' and state = 'idle'",
+          )
+        ).length > 0,
     );
   });
   afterEach(cleanUp);
@@ -122,6 +126,7 @@ import { cleanUp, fakeCaller, jsonOf, onCleanUp, ROUTE } from '../support/upstre
       rules: () => rules,
       placement: { isHere: () => node === home },
       callerOf: () => undefined,
+      results: { hold: () => () => undefined },
       closing,
     }));
     const call = { ...ROUTE, env: 'test', tool: 'append', args: { text: 'at home' } };

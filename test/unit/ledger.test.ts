@@ -259,17 +259,13 @@ test('a ledger from a newer release is not opened', async () => {
   await expect(rig.reopen()).rejects.toThrow(/format 999, from a newer Countersign/);
 });
 
-(ledgerIsPostgres ? test : test.skip)(
-  'a ledger is not migrated while a node runs on it (needs PostgreSQL)',
-  async () => {
-    await rig.ledger.join();
-    await sql("update meta set value = '2' where name = 'version'");
-    await eventually(
-      () => expect(rig.reopen()).rejects.toThrow(/older Countersign are still running on it/),
-      { timeoutMs: 10_000 },
-    );
-  },
-);
+test('a ledger is not migrated while a node runs on it', async () => {
+  await rig.ledger.join();
+  await sql("update meta set value = '2' where name = 'version'");
+  await eventually(() => expect(rig.reopen()).rejects.toThrow(/older Countersign are still running on it/), {
+    timeoutMs: 10_000,
+  });
+});
 
 test('an unreachable database is named without its password', async () => {
   const opening = openLedger({

@@ -42,8 +42,8 @@ export interface Dialect {
   lockAhead?: (tx: Kysely<Tables>, name: string, mode?: 'shared') => Promise<unknown>;
   /** Tells other nodes, when the transaction commits. */
   announce(tx: Kysely<Tables>, changes: Change[]): Promise<unknown>;
-  /** The database's ids for the sessions of the nodes that are running on it, where it can tell. */
-  runningNodes?: (tx: Kysely<Tables>) => Promise<number[]>;
+  /** Who else is using the ledger, in words for an operator, if anyone is. */
+  otherUsers(db: Kysely<Tables>): Promise<string | undefined>;
   /** Hears other nodes. Returns the way to stop. */
   listen(onChange: (change: Change) => void, onMail: (recipient: string) => void): () => Promise<void>;
 }

@@ -140,17 +140,21 @@ export async function writeMeta(db: Kysely<Tables>, name: string, value: string)
 }
 
 /** A node checks the format only at its start, so one that is running would go on as if nothing had changed. */
-async function refuseWhileInUse(tx: Kysely<Tables>, dialect: Dialect): Promise<void> {
-  const sessions = (await dialect.runningNodes?.(tx)) ?? [];
-  if (sessions.length === 0) return;
+async function refuseWhileInUse(db: Kysely<Tables>, dialect: Dialect): Promise<void> {
+  // A new ledger has no such table, and any other failure recurs in the migration.
+  const isOld = async () => Number(await readMeta(db, 'version').catch(() => undefined)) < MIGRATIONS.length;
+  const others = (await isOld()) && (await dialect.otherUsers(db));
+  // The other may be a node of this release, which has migrated it meanwhile.
+  if (!others || !(await isOld())) return;
   throw new Fault(
     'ledger',
-    `The ledger needs a new format, but nodes of an older Countersign are still running on it (PostgreSQL sessions: ${sessions.join(', ')}). Stop them all first.`,
+    `The ledger needs a new format, but nodes of an older Countersign are still running on it (${others}). Stop them all first.`,
   );
 }
 
 /** Brings the schema up to date in one locked transaction, and returns the ledger's id. */
-export function migrate(db: Kysely<Tables>, dialect: Dialect): Promise<string> {
+export async function migrate(db: Kysely<Tables>, dialect: Dialect): Promise<string> {
+  await refuseWhileInUse(db, dialect);
   return db.transaction().execute(async (tx) => {
     await dialect.allowLongWaits?.(tx);
     await dialect.lock(tx, 'migrations');
@@ -172,7 +176,6 @@ export function migrate(db: Kysely<Tables>, dialect: Dialect): Promise<string> {
         'The database holds requests of another program, such as ctrl. Keep it, and name a new file.',
       );
     }
-    if (version > 0 && version < MIGRATIONS.length) await refuseWhileInUse(tx, dialect);
     for (const migration of MIGRATIONS.slice(version)) {
       for (const statement of migration(dialect)) await sql.raw(statement).execute(tx);
     }

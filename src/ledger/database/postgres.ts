@@ -39,11 +39,11 @@ const notify = command((db, { notices }: { notices: string[] }) =>
 );
 
 /** Each node has one session that listens. Released versions give it no name, and send nothing else on it. */
-async function runningNodes(db: Db): Promise<number[]> {
+async function otherUsers(db: Db): Promise<string | undefined> {
   const { rows } = await sql<{ pid: number }>`select pid from pg_stat_activity
     where datname = current_database()
       and (application_name = ${LISTENER} or query like ${`listen ${CHANNEL}%`})`.execute(db);
-  return rows.map(({ pid }) => pid);
+  return rows.length > 0 ? `PostgreSQL sessions: ${rows.map(({ pid }) => pid).join(', ')}` : undefined;
 }
 
 const LOCK_NOT_AVAILABLE = '55P03';
@@ -166,7 +166,7 @@ export function postgresDialect(url: string, logger?: Logger, inUseMsMax = IN_US
     lockAhead: (tx, name, mode) => (mode === 'shared' ? shareAhead : lockAhead)(tx, { name }),
     announce: (tx, changes) =>
       notify(tx, { notices: changes.map(({ id, status }) => `${node} ${id} ${status}`) }),
-    runningNodes,
+    otherUsers,
     listen,
   };
 }

@@ -4,12 +4,14 @@ import Database from 'better-sqlite3';
 import {
   CompiledQuery,
   type DatabaseConnection,
+  sql,
   SqliteDialect,
   type SqliteDialectConfig,
   SqliteDriver,
 } from 'kysely';
 import type { Dialect } from './dialect.js';
 import { isSqliteDamage, watchFile } from './sqlite-file.js';
+import type { Db } from './store.js';
 import { SQLITE_TEXT_INDEX } from './text-index.js';
 
 const BUSY_MS_MAX = 2000;
@@ -72,6 +74,20 @@ function open(file: string, transaction: Transaction) {
   };
 }
 
+/** Each open connection holds a shared lock on the file, so only one that is alone gets the exclusive one. */
+async function otherUsers(db: Db): Promise<string | undefined> {
+  await sql`pragma locking_mode = exclusive`.execute(db);
+  try {
+    await db.transaction().execute(() => Promise.resolve());
+    return undefined;
+  } catch (error) {
+    if ((error as { code?: unknown }).code !== 'SQLITE_BUSY') throw error;
+    return 'or another program has the file open';
+  } finally {
+    await sql`pragma locking_mode = normal`.execute(db);
+  }
+}
+
 export function sqliteDialect(file: string): Dialect {
   const transaction = { begun: false };
   const config = { database: () => Promise.resolve(open(file, transaction)) };
@@ -101,6 +117,7 @@ export function sqliteDialect(file: string): Dialect {
     // One writer at a time: the transaction is the lock.
     lock: () => Promise.resolve(),
     announce: () => Promise.resolve(),
+    otherUsers,
     listen: () => () => Promise.resolve(),
   };
 }

@@ -26,6 +26,8 @@ export interface Tx {
   webhooks: WebhookConfig[];
   /** Held from the next statement on, until the transaction ends. */
   lock(name: string, mode?: 'shared'): Promise<void>;
+  /** Lifts the limits that free a frozen node's locks, for a transaction with slow work of its own. */
+  allowLongWaits(): Promise<void>;
   /** Published once the transaction has committed. */
   changed: Map<string, RequestRecord>;
   wakes: Map<string, Wake>;

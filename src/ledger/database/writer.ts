@@ -53,6 +53,7 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
           further.locks++;
           await dialect.lockAhead(transaction, name, mode);
         },
+        allowLongWaits: async () => dialect.allowLongWaits?.(transaction),
         changed: new Map(),
         wakes: new Map(),
         activity: [],

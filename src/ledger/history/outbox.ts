@@ -38,20 +38,26 @@ async function concerns(
   { match = {} }: WebhookConfig,
   record: RequestRecord,
   allowance: Allowance,
+  unread: boolean,
 ): Promise<boolean> {
   if (!compileMatch(match)(record)) return false;
-  if (match.if === undefined) return true;
+  if (match.if === undefined || unread) return true;
   if (mentionsSql(match)) await loadSqlParsers();
   const scope = storedScope(record, await loadPayload(tx.db, record.id));
   const holds = allowance.covers(() => conditionHolds(match.if, scope));
   return !holds.ok || holds.value;
 }
 
-export async function announceChange(tx: Tx, before: RequestRecord | undefined, after: RequestRecord) {
+export async function announceChange(
+  tx: Tx,
+  before: RequestRecord | undefined,
+  after: RequestRecord,
+  unread = false,
+) {
   const allowance = new Allowance();
   for (const type of eventsOfChange(before, after)) {
     for (const webhook of subscribers(tx, type))
-      if (await concerns(tx, webhook, after, allowance)) await enqueue(tx, webhook, type, after);
+      if (await concerns(tx, webhook, after, allowance, unread)) await enqueue(tx, webhook, type, after);
   }
 }
 

@@ -24,6 +24,8 @@ const RELEASED_AT_ONCE = 100;
 const MARK = '\u0001';
 const HASH_CHARS = 64;
 /** Those who use a blob share it. Whoever deletes one holds it alone. */
+/** On a busy node, compressing more than this can take seconds. */
+const SLOW_CHARS = 4_000_000;
 const LOCK = 'blobs';
 
 const compress = (bytes: Buffer) =>
@@ -80,6 +82,7 @@ export function withReferences(json: string, blobs: Map<string, string>): string
 export async function storeBlobs(tx: Tx, id: string, blobs: Map<string, string>): Promise<void> {
   if (blobs.size === 0) return;
   await tx.lock(LOCK, 'shared');
+  if ([...blobs.values()].some(({ length }) => length > SLOW_CHARS)) await tx.allowLongWaits();
   // Two who bring a new blob at the same moment both store it. Under a unique key they could deadlock.
   for (const [hash, text] of blobs) {
     if ((await selectHash(tx.db, { sha256: hash })).length === 0)

@@ -21,7 +21,7 @@ export interface Attachments {
   payload?: Payload;
   summary?: string;
   targets?: NamedTarget[];
-  /** Its payload may be what kills the process, so it is not read for search. */
+  /** Its payload may be what kills the process, so it is not read for search or for a webhook's condition. */
   unread?: boolean;
 }
 
@@ -56,7 +56,7 @@ export async function save(
   await indexTargets(tx.db, before, after);
   await indexForSearch(tx.db, before, after, { payload, summary, targets, unread });
   await journal(tx, before, after);
-  await announceChange(tx, before, after);
+  await announceChange(tx, before, after, unread);
   await tallyChange(tx, before, after);
   tx.changed.set(after.id, after);
   if (concernsRun(before, after)) tx.wakes.set(after.id, { record: after, isNew: !before });
