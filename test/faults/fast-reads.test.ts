@@ -26,11 +26,8 @@ const read = async () => (await gateway.agent().submit('pay', 'list_keys', {})).
 const receiptsOf = async (id) => (await gateway.agent().get(`/v1/actions/${id}/receipts`)).body.items;
 const requests = () => gateway.sql('select id, seq from requests order by seq');
 
-test('SIGKILL loses the last 100 ms of reads and no receipt, and SIGTERM loses nothing', async () => {
-  const first = await read();
-  const handedOut = await receiptsOf(first.id);
-  expect(handedOut).toHaveLength(1);
-
+/** Gives how long before the last answer each lost read had ended. */
+async function killUnderReads() {
   // The worst moment: just before a commit that holds answered reads.
   const afterSeq = Number((await requests()).at(-1).seq) + 60;
   writeFileSync(
@@ -49,8 +46,19 @@ test('SIGKILL loses the last 100 ms of reads and no receipt, and SIGTERM loses n
   const kept = new Set((await requests()).map(({ id }) => id));
   const lostAt = answered.filter(({ id }) => !kept.has(id)).map(({ ended_at }) => Date.parse(ended_at));
   const lastAt = Math.max(...answered.map(({ ended_at }) => Date.parse(ended_at)));
-  expect(lostAt.length).toBeGreaterThan(0);
-  expect(lastAt - Math.min(...lostAt)).toBeLessThanOrEqual(100);
+  return lostAt.map((at) => lastAt - at);
+}
+
+test('SIGKILL loses the last 100 ms of reads and no receipt, and SIGTERM loses nothing', async () => {
+  const first = await read();
+  const handedOut = await receiptsOf(first.id);
+  expect(handedOut).toHaveLength(1);
+
+  // On a machine so busy that reads wait for their records, a kill loses none.
+  let lostMs = [];
+  for (let kills = 0; kills < 5 && lostMs.length === 0; kills++) lostMs = await killUnderReads();
+  expect(lostMs.length).toBeGreaterThan(0);
+  expect(Math.max(...lostMs)).toBeLessThanOrEqual(100);
   expect(await receiptsOf(first.id)).toEqual(handedOut);
 
   const last = await read();
