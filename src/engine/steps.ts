@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { atTime } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
 import { messageOf } from '../core/result.js';
@@ -98,6 +99,8 @@ export function createSteps(parts: Parts) {
   async function advance(hash: string, runId?: string, silent: string[] = []): Promise<Agenda> {
     const stored = await ledger.unsettledUnder(hash);
     const moved = await Promise.all(stored.map((record) => moveOn({ runId, ...record }, silent)));
+    // A held caller is answered first: Temporal's part of the ending can wait a turn.
+    await nextTurn();
     return agendaOf(
       hash,
       moved.every((record) => record !== undefined) ? moved : await ledger.unsettledUnder(hash),

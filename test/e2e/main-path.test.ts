@@ -169,8 +169,9 @@ test('a run is found in Temporal by server, tool, agent and status', async () =>
 test("the embedded server's indexes hold a run only under the attributes that it has", () => {
   const db = new Database(databaseFile(gateway.state), { readonly: true });
   const entries = db.prepare('select sum(ncell) from dbstat where name glob ?').pluck();
-  expect(entries.get('by_keyword_*')).toBeGreaterThan(0);
-  expect(entries.get('by_bool_*')).toBe(0);
+  const holdsRuns = (index) => entries.get(`by_keyword_${String(index + 1).padStart(2, '0')}`) > 0;
+  expect(Array.from({ length: 10 }, (_, index) => holdsRuns(index)).filter(Boolean)).toHaveLength(4);
+  expect(entries.get('by_bool_*')).toBeNull();
   db.close();
 });
 

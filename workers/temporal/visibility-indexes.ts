@@ -10,17 +10,22 @@ const INDEXES_ON_OPTIONAL_COLUMNS = `
   join pragma_table_xinfo('${TABLE}') as columns on columns.cid = keys.cid
   where list.origin = 'c' and not list.partial and not list."unique" and not columns."notnull"`;
 
+/** Where Temporal may put Countersign's search attributes. */
+const KEYWORD_COLUMN = /^Keyword\d+$/;
+
 /**
- * Temporal indexes each run under some forty search attributes that it does not have, which is half of what a run
- * costs on disk. This has each such index leave out those runs. Queries find the same, and the names stay.
+ * Temporal indexes each run under some forty columns that the gateway never fills or looks up, which is half of what
+ * a run costs on disk. Those indexes go, and the keyword ones leave out runs with no value. Queries find the same.
  */
 export function indexOnlyWhatIsSet(file: string): void {
   const db = new Database(file, { fileMustExist: true });
   try {
     db.transaction(() => {
       const indexes = db.prepare<[], Record<'name' | 'sql' | 'column', string>>(INDEXES_ON_OPTIONAL_COLUMNS);
-      for (const { name, sql, column } of indexes.all())
-        db.exec(`drop index "${name}"; ${sql} where "${column}" is not null`);
+      for (const { name, sql, column } of indexes.all()) {
+        db.exec(`drop index "${name}"`);
+        if (KEYWORD_COLUMN.test(column)) db.exec(`${sql} where "${column}" is not null`);
+      }
     }).immediate();
   } finally {
     db.close();
