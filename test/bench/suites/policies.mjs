@@ -18,7 +18,7 @@ export async function policies({ defer, size }) {
       require_approval_if: "args.amount > 5000 or risk.mode == 'danger'",
     })),
   });
-  const rulebook = createRulebook({ ...settings, packs: [] });
+  const rulebook = createRulebook({ ...settings, packs: [], files: [] });
 
   async function judge() {
     const args = { account: POLICIES - 1, amount: 10 };
