@@ -1,4 +1,5 @@
 // Reads stored requests in bulk, for replay and suggestions.
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isoTime } from '../../core/duration.js';
 import { parseJson } from '../../core/json.js';
 import type { StoredRequest } from '../../core/record.js';
@@ -43,6 +44,8 @@ export async function* pastRequests(db: Db, filter: PastFilter): AsyncGenerator<
       .limit(BATCH)
       .execute();
     if (rows.length === 0) return;
+    // SQLite answers without yielding. Callers may be waiting, and zlib's memory is freed only between turns.
+    await nextTurn();
     const ids = rows.map(({ id }) => id);
     const payloads = db.selectFrom('payloads').selectAll().where('request_id', 'in', ids);
     const parts = await payloads.where('part', '!=', 'ended').execute();
