@@ -12,7 +12,6 @@ import {
 import type { Temporal } from './temporal/connect.js';
 
 const LABEL_CHARS_MAX = 128;
-const TASK_TIMEOUT_MS_MIN = 3000;
 
 /** A tool's name is an agent's text, and the Temporal UI reads summaries as Markdown. */
 const label = (text: string): string => text.replace(/[^\p{L}\p{N}_.@/-]/gu, '?').slice(0, LABEL_CHARS_MAX);
@@ -30,12 +29,10 @@ export interface Runs {
 export function createRuns({
   temporal,
   taskQueue,
-  heartbeatMs,
   logger,
 }: {
   temporal: Temporal;
   taskQueue: string;
-  heartbeatMs: () => number;
   logger: Logger;
 }): Runs {
   const { workflow } = temporal.client;
@@ -55,8 +52,6 @@ export function createRuns({
     return {
       workflowId: record.hash,
       taskQueue,
-      // A quick call is sent inside a workflow task, so this is how soon the death of its sender is noticed.
-      workflowTaskTimeout: Math.max(heartbeatMs(), TASK_TIMEOUT_MS_MIN),
       args: [{ searchable, status: record.status } satisfies RunOptions],
       staticSummary: `\`${labels.tool}\` on \`${labels.server}\` for \`${labels.agent}\``,
       typedSearchAttributes: searchable ? attributes : undefined,

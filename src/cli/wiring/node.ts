@@ -125,12 +125,7 @@ export async function startNode({
   setMaxListeners(0, givingUp.signal, lifetime.stopping);
   const turns = createTurns();
   const callers = modules.createCallers();
-  const unpaced = modules.createRuns({
-    temporal,
-    taskQueue: first.temporal.task_queue,
-    heartbeatMs: () => config().timing.heartbeat,
-    logger,
-  });
+  const unpaced = modules.createRuns({ temporal, taskQueue: first.temporal.task_queue, logger });
   const runs = modules.inTurns(unpaced, { ledger, turns, closing: lifetime.stopping });
   const runsPage =
     temporal.uiUrl &&
