@@ -6,7 +6,7 @@ import { eventually } from '../support/gateway.js';
 import { inProcessNode } from '../support/in-process-node.js';
 import { startLedgers } from '../support/ledger-rig.js';
 import { textReply } from '../support/rulebook.js';
-import { serviceConfig } from '../support/service-rig.js';
+import { serviceConfig, startService } from '../support/service-rig.js';
 
 let ledgers;
 beforeAll(async () => (ledgers = await startLedgers()));
@@ -62,4 +62,21 @@ test.each([
   refund.answers[0]();
   await refund.a.idle();
   expect(await refund.status()).toBe('succeeded');
+});
+
+test('a late result is no news after a write that a slower clock has stamped as the earlier', async () => {
+  let aheadMs = 0;
+  const { ledger } = await ledgers.fresh({}, () => Date.now() + aheadMs);
+  const service = startService(ledger, {
+    policies: [
+      { id: 'ask', match: { tool: 'look' }, effect: 'pending' },
+      { id: 'rest', match: {}, effect: 'allow' },
+    ],
+  });
+  const waiting = await service.call('look', {});
+  aheadMs = 3000;
+  expect((await service.vote(waiting)).status).toBe('succeeded');
+  aheadMs = 0;
+  expect((await service.call('charge', {})).status).toBe('succeeded');
+  expect((await service.call('look', {})).id).not.toBe(waiting.id);
 });

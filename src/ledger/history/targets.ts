@@ -8,6 +8,8 @@ import { command, pick, statement } from '../database/statement.js';
 import type { Db } from '../database/store.js';
 import type { Tables } from '../database/tables.js';
 
+/** Clocks must agree to within `timing.send_by`, but a caller's claim may last for hours. */
+const SKEW_MS_MAX = 30_000;
 const HISTORY_MAX = 200;
 const ATTEMPTS_SHOWN_MAX = 10;
 const MATCHES_MAX = 50;
@@ -132,11 +134,26 @@ export const writtenSince = async (db: Db, earlier: RequestRecord): Promise<bool
 
 /** Whether that request's agent has since made a write that may have reached what it touched. */
 export async function agentWroteSince(db: Db, earlier: RequestRecord): Promise<boolean> {
+  const since = earlier.claim?.at ?? earlier.createdAt;
+  const skewMs = earlier.claim ? Math.min(earlier.claim.sendBy - since, SKEW_MS_MAX) : 0;
   const rows = await db
     .selectFrom('requests')
     .select('record_json')
     .where('server', '=', earlier.server)
-    .where('wrote_at', '>=', earlier.claim?.at ?? earlier.createdAt)
+    .where('wrote_at', '>=', since - skewMs)
+    // Another node's clock may be behind, but the receipt log has one order.
+    .where(({ eb, or, exists }) =>
+      or([
+        eb('wrote_at', '>=', since),
+        exists(
+          db
+            .selectFrom('receipts')
+            .select('log_index')
+            .where('request_id', '=', sql.ref<string>('requests.id'))
+            .where(sql`log_index + 0`, '>', earlier.receipt ?? Number.MAX_SAFE_INTEGER),
+        ),
+      ]),
+    )
     .where('id', '!=', earlier.id)
     // As a plain column, SQLite would walk all of that agent's requests in place of the few later writes.
     .where(sql`agent || ''`, '=', earlier.agent)
