@@ -69,7 +69,10 @@ export async function hold(
     const { approvals, servers } = parts.rules().config;
     const holdEnds = started + (record.verdict?.rule.holdMs ?? approvals.hold);
     if (record.lookingUntil !== undefined)
-      return Math.min(record.lookingUntil, Math.max(started + (waitMs ?? Infinity), state.since + LOOK_GRACE_MS));
+      return Math.min(
+        record.lookingUntil,
+        Math.max(started + (waitMs ?? Infinity), state.since + LOOK_GRACE_MS),
+      );
     if (closing.aborted && (record.status !== 'executing' || record.executor === 'client')) return 0;
     if (isAgent && offersToken(record) && !dialog) return 0;
     if (waitMs !== undefined) return started + waitMs;
