@@ -142,10 +142,10 @@ export async function agentWroteSince(db: Db, earlier: RequestRecord): Promise<b
     .where('server', '=', earlier.server)
     .where('wrote_at', '>=', since - skewMs)
     // Another node's clock may be behind, but the receipt log has one order.
-    .where(({ eb, or, exists }) =>
-      or([
+    .where((eb) =>
+      eb.or([
         eb('wrote_at', '>=', since),
-        exists(
+        eb.exists(
           db
             .selectFrom('receipts')
             .select('log_index')
