@@ -4,6 +4,7 @@ import { chmod, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
+import { sharedShapes } from './shared-shapes.mjs';
 
 process.chdir(join(import.meta.dirname, '..'));
 
@@ -11,7 +12,7 @@ const sources = ['src', 'workflows', 'activities', 'workers']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
   .filter((file) => file.endsWith('.ts') && !file.startsWith(join('src', 'dashboard')));
 
-await build({ entryPoints: sources, outdir: 'dist', outbase: '.', format: 'esm', target: 'node20' });
+await build({ entryPoints: sources, outdir: 'dist', outbase: '.', format: 'esm', target: 'node20', plugins: [sharedShapes] });
 await chmod('dist/src/cli/main.js', 0o755);
 
 await import('./build-dashboard.mjs');
@@ -29,6 +30,8 @@ const withoutSourceText = (code) =>
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('dist/workflows/index.js'),
+  // Evaluated once, not for each run.
+  preloadModules: ['@temporalio/workflow', resolve('dist/workflows/no-stack-traces.js')],
   logger: new DefaultLogger('ERROR'),
 });
 await writeFile('dist/workflow-bundle.js', withoutSourceText(code));

@@ -69,6 +69,7 @@ async function reach(
   record: RequestRecord,
   { args, context: given }: Sent,
   grant: Grant | undefined,
+  justAsked: UpstreamFacts | undefined,
 ): Promise<Reached> {
   const fresh = record.asked !== undefined || record.heldUntil !== undefined;
   const { config, rulebook } = parts.rules();
@@ -85,7 +86,7 @@ async function reach(
   if (unbound) return denied(unbound);
   try {
     const ask = (again: boolean) => askUpstream(parts, routeOf(record), record.tool, { fresh: again, given });
-    let facts = await ask(fresh);
+    let facts = justAsked?.definition ? justAsked : await ask(fresh);
     // The server may have changed its tools without saying so.
     if (!fresh && (!facts.definition || rulebook.misfits(callOf(record, args), facts)))
       facts = await ask(true);
@@ -113,7 +114,7 @@ export async function assess(
   parts: JudgingParts,
   record: RequestRecord,
   sent: Sent,
-  earlierContext?: JsonObject,
+  { earlierContext, justAsked }: { earlierContext?: JsonObject; justAsked?: UpstreamFacts } = {},
 ): Promise<Assessment> {
   const { args } = sent;
   const { ledger } = parts;
@@ -123,7 +124,7 @@ export async function assess(
   const original = reversedBy(record);
   const lastGrant = record.grants.at(-1);
   const grant = lastGrant && (await ledger.findGrant('id', lastGrant.id));
-  const reached = await reach(parts, record, sent, grant);
+  const reached = await reach(parts, record, sent, grant, justAsked);
   const { facts } = reached;
   await rulebook.load(call, facts);
   const found = rulebook.profile(call, facts);
@@ -133,7 +134,7 @@ export async function assess(
     redact: [...new Set([...record.redact, ...found.redact])],
   };
 
-  const history = await ledger.historyOf({ ...record, targets: profile.targets });
+  const history = profile.targets.length > 0 ? await ledger.historyOf({ ...record, ...profile }) : {};
   const noted = noteLookups();
   let covered: boolean | undefined;
   const judgement = await rulebook.judge({

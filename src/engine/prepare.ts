@@ -85,6 +85,7 @@ export async function prepareCall(parts: ReadingParts, input: CallInput): Promis
   return {
     record: { ...record, bytes: sizeOf(sent) },
     sent,
+    upstream,
     openMax: config.limits.open_per_agent,
     kindGuessed: !restores && !upstream.definition,
     forbids:

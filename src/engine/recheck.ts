@@ -59,7 +59,7 @@ export async function recheck(
   frozen: Frozen,
 ): Promise<{ halt: Halt } | { charges: Charge[]; snapshot?: string }> {
   const { record, args, given, context } = frozen;
-  const judgeAgain = () => assess(parts, record, { args, context: given }, context);
+  const judgeAgain = () => assess(parts, record, { args, context: given }, { earlierContext: context });
   let now = await judgeAgain();
   // A person's approval is not thrown away over a server that is just restarting.
   const retryUntil = Date.now() + parts.rules().config.timing.send_by;

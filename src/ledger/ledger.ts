@@ -238,7 +238,7 @@ export async function openLedger(options: LedgerOptions) {
       contendForHome,
     }),
     /** For a read that is answered now. False if it has to wait for `recordDirectRead`. */
-    recordReadSoon: (read: DirectRead) => condition.whyShut() === undefined && fastReads.accept(read),
+    recordReadSoon: (read: DirectRead) => fastReads.accept(read, condition.whyShut),
     flushReads: fastReads.flush,
     async loadRecord(requestId: string) {
       await fastReads.require(requestId);

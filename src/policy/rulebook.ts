@@ -1,4 +1,3 @@
-// On this path no object literal starts with a spread and then adds members: V8 in Node 20 makes a new shape each time.
 import type { Config } from '../config/schema.js';
 import type { Disk } from '../core/disk.js';
 import type { JsonObject } from '../core/json.js';

@@ -18,7 +18,7 @@ const FAST_BYTES_MAX = 1_048_576;
  */
 export async function readDirectly(
   parts: JudgingParts & Pick<Parts, 'placement' | 'results'>,
-  { record, sent }: PreparedCall,
+  { record, sent, upstream }: PreparedCall,
   caller: Caller | undefined,
 ): Promise<StoredRequest | undefined> {
   const { ledger, placement } = parts;
@@ -29,7 +29,7 @@ export async function readDirectly(
     return undefined;
   if (await ledger.isRemembered(record)) return undefined;
 
-  const assessment = await assess(parts, record, sent);
+  const assessment = await assess(parts, record, sent, { justAsked: upstream });
   const { profile, verdict, judged, halt } = assessment;
   const now = Date.now();
   const approved: Approved = { ...record, ...profile, status: 'approved', verdict, direct: true };

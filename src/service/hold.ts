@@ -21,6 +21,8 @@ export interface Holding extends WaitOptions {
   isAgent: boolean;
   /** Asked while the request waits for a person or behind a pause. False if there is no room to hold its caller. */
   mayWait: () => boolean;
+  /** It was stored in this very turn, so no change can have been missed. */
+  justStored?: boolean;
 }
 
 export const offersToken = (record: RequestRecord): boolean =>
@@ -52,7 +54,7 @@ export async function hold(
   const state = {
     record: admitted,
     since: started,
-    reread: true,
+    reread: !holding.justStored,
     stalled: false,
     wake: (): void => undefined,
   };

@@ -48,7 +48,8 @@ export function createIntake(parts: ServiceParts) {
     }
     const leave = callers.enter(record.id, isAgent ? wait.caller : undefined);
     const waitMs = inProgress || mayWait() ? wait.waitMs : 0;
-    const latest = await hold(parts, record, { ...wait, waitMs, isAgent, mayWait }).finally(() => {
+    const justStored = how === 'new' && inProgress !== undefined;
+    const latest = await hold(parts, record, { ...wait, waitMs, isAgent, mayWait, justStored }).finally(() => {
       leave();
       place?.();
     });

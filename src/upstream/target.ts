@@ -20,7 +20,7 @@ export interface Target {
 const lowerCaseNames = (headers: Record<string, string> = {}) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
-export function targetOf(config: Config, route: Route): Target | undefined {
+function placeOf(config: Config, route: Route) {
   const server = upstreamServers(config).find(({ name }) => name === route.server);
   if (!server) return undefined;
   const own = config.agents?.find(({ name }) => name === route.agent)?.servers[server.name];
@@ -32,15 +32,22 @@ export function targetOf(config: Config, route: Route): Target | undefined {
       ? session === undefined
       : server.connection === 'per_window' && server.transport === 'stdio';
   const window = byName ? route.sessionName : undefined;
+  const key = JSON.stringify([server.name, shared ? null : callerKey(route), session, window]);
+  return { key, server, own, shared, session, window };
+}
+
+export const targetKeyOf = (config: Config, route: Route): string | undefined => placeOf(config, route)?.key;
+
+export function targetOf(config: Config, route: Route): Target | undefined {
+  const place = placeOf(config, route);
+  if (!place) return undefined;
+  const { server, own, ...rest } = place;
   return {
-    key: JSON.stringify([server.name, shared ? null : callerKey(route), session, window]),
     server:
       server.transport !== 'stdio'
         ? { ...server, headers: { ...lowerCaseNames(server.headers), ...lowerCaseNames(own?.headers) } }
         : { ...server, env: { ...server.env, ...own?.env } },
-    shared,
-    session,
-    window,
+    ...rest,
   };
 }
 

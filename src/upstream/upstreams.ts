@@ -9,7 +9,7 @@ import { createResults, type Results } from '../load/results.js';
 import type { TokenSource } from './oauth/tokens.js';
 import { TargetClient } from './target-client.js';
 import { ProcessGroups } from './process-groups.js';
-import { fingerprintOf, targetOf } from './target.js';
+import { fingerprintOf, targetKeyOf, targetOf } from './target.js';
 import { after, notSent, type WireReply } from './wire.js';
 
 const REAP_MS_MAX = 30_000;
@@ -44,17 +44,19 @@ export function createUpstreams(parts: {
   let reaper: NodeJS.Timeout | undefined;
   let closed = false;
 
-  function clientOf(route: Route): TargetClient | undefined {
-    const target = closed ? undefined : targetHere(route);
+  function newClient(route: Route): TargetClient | undefined {
+    const target = targetOf(config(), route);
     if (!target) return undefined;
-    let client = clients.get(target.key);
-    if (!client) {
-      if (target.window !== undefined) makeRoomForWindow(route);
-      clients.set(
-        target.key,
-        (client = new TargetClient(target, route, { config, logger, groups, tokens, results })),
-      );
-    }
+    if (target.window !== undefined) makeRoomForWindow(route);
+    const client = new TargetClient(target, route, { config, logger, groups, tokens, results });
+    clients.set(target.key, client);
+    return client;
+  }
+
+  function clientOf(route: Route): TargetClient | undefined {
+    if (closed || !runsHere(route.server)) return undefined;
+    const client = clients.get(targetKeyOf(config(), route) ?? '') ?? newClient(route);
+    if (!client) return undefined;
     client.usedAt = Date.now();
     reaper ??= scheduleReaping();
     return client;

@@ -31,7 +31,7 @@ export class McpResponse {
   constructor(
     req: IncomingMessage,
     private readonly res: ServerResponse,
-    private readonly batch = false,
+    readonly batch = false,
   ) {
     this.canStream = req.headers.accept?.includes('text/event-stream') ?? false;
     if (this.canStream) this.timer = setTimeout(() => this.stream(), STREAM_AFTER_MS);

@@ -60,8 +60,8 @@ export class Session {
           },
         }),
       ]);
-      // Before the answer, so that a dialog still open is taken down while the stream lasts.
-      call.abort('gone');
+      // A dialog that is still open is taken down while the stream lasts. Otherwise the response's end is soon enough.
+      if (this.questions.size > 0 || response.batch) call.abort('gone');
       if (outcome) response.answer(request.id, outcome);
       else if (response.canStream) response.stream();
     } finally {

@@ -1,5 +1,6 @@
 import { admissionOf, type Duplicate, type Past, twinsOf } from '../../core/duplicates.js';
 import type { JsonObject } from '../../core/json.js';
+import type { UpstreamFacts } from '../../core/judgement.js';
 import { atTime, isUnclaimed, stop } from '../../core/lifecycle.js';
 import type { Payload, Received, RequestRecord } from '../../core/record.js';
 import { ok, refuse, type Result } from '../../core/result.js';
@@ -18,6 +19,8 @@ const REMEMBERED_MAX = 100;
 export interface PreparedCall {
   record: Received;
   sent: NonNullable<Payload['sent']>;
+  /** What the server said of the tool as the call arrived. */
+  upstream?: UpstreamFacts;
   openMax: number;
   kindGuessed?: boolean;
   /** Why this caller may not have what an earlier request with this context got. */

@@ -89,11 +89,13 @@ export function createFastReads(store: Store, logger?: Logger) {
     startFor,
     flush,
     /** Takes the read, to record it soon. False if the ledger has fallen behind: the read must then wait for its record. */
-    accept(read: DirectRead): boolean {
+    accept(read: DirectRead, whyShut: () => string | undefined): boolean {
       const now = performance.now();
       const [oldest] = unrecorded.values();
       if (closed || (oldest && (oldest.failures > 0 || now - oldest.answeredAt > UNRECORDED_MS_MAX)))
         return false;
+      // Looking at the file takes time, and the commit that is already due looks again.
+      if (!oldest && whyShut() !== undefined) return false;
       unrecorded.set(read.record.id, { read, answeredAt: now, failures: 0 });
       flushAfter(RECORD_AFTER_MS);
       return true;
