@@ -12,7 +12,14 @@ const sources = ['src', 'workflows', 'activities', 'workers']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
   .filter((file) => file.endsWith('.ts') && !file.startsWith(join('src', 'dashboard')));
 
-await build({ entryPoints: sources, outdir: 'dist', outbase: '.', format: 'esm', target: 'node20', plugins: [sharedShapes] });
+await build({
+  entryPoints: sources,
+  outdir: 'dist',
+  outbase: '.',
+  format: 'esm',
+  target: 'node20',
+  plugins: [sharedShapes],
+});
 await chmod('dist/src/cli/main.js', 0o755);
 
 await import('./build-dashboard.mjs');

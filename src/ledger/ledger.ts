@@ -57,6 +57,7 @@ import { loadPayload } from './requests/payloads.js';
 import { loadRecord, loadRequest } from './requests/rows.js';
 import { applyClock, update } from './requests/save.js';
 import { beginTry, endTry } from './requests/tries.js';
+import { createUnfiledReads } from './requests/unfiled-reads.js';
 import { createSecrets } from './secrets/secrets.js';
 import type { LogSigning, Store } from './database/store.js';
 import { createWriter } from './database/writer.js';
@@ -127,8 +128,7 @@ export async function openLedger(options: LedgerOptions) {
     dialect: dialect.kysely,
     log: (event) => (event.level === 'error' ? condition.noteFailure(event.error) : undefined),
   });
-  const opening = async () => ({ id: await migrate(db, dialect), keys: await publicKeysIn(db) });
-  const { id, keys } = await opening().catch(async (error: unknown) => {
+  async function cannotOpen(error: unknown): Promise<never> {
     await db.destroy().catch(() => undefined);
     const remedy =
       error instanceof Fault
@@ -140,7 +140,9 @@ export async function openLedger(options: LedgerOptions) {
     throw new Fault('ledger', `Cannot open the ledger at ${dialect.place}: ${cause}${remedy}`, {
       cause: error,
     });
-  });
+  }
+  const opening = async () => ({ id: await migrate(db, dialect), keys: await publicKeysIn(db) });
+  const { id, keys } = await opening().catch(cannotOpen);
 
   const recordedKeys = new Set(keys.map(({ keyid }) => keyid));
   let { signer } = options;
@@ -177,7 +179,7 @@ export async function openLedger(options: LedgerOptions) {
       }),
   };
   const fastReads = createFastReads(guarded, options.logger);
-  const store: Store = {
+  const afterFastReads: Store = {
     ...guarded,
     write(scope, work) {
       // What an agent has read is on record before whatever it does next.
@@ -185,6 +187,16 @@ export async function openLedger(options: LedgerOptions) {
       return guarded.write(scope, work);
     },
   };
+  const unfiledReads = createUnfiledReads(afterFastReads, options.logger);
+  const store: Store = {
+    ...guarded,
+    write(scope, work) {
+      void unfiledReads.flush();
+      return afterFastReads.write(scope, work);
+    },
+  };
+  const flushReads = async () => void (await Promise.all([unfiledReads.flush(), fastReads.flush()]));
+  await unfiledReads.completeLog().catch(cannotOpen);
   const claiming: Store = {
     ...store,
     write: (scope, work) => store.write(scope, (tx) => witness?.aroundClaim(tx, work) ?? work(tx)),
@@ -199,7 +211,7 @@ export async function openLedger(options: LedgerOptions) {
     id,
     place: dialect.place,
     feed,
-    log: eachAfter(fastReads.flush, createReceiptLog(store)),
+    log: eachAfter(flushReads, createReceiptLog(store)),
     secrets: createSecrets(store, config),
     ...bindAll(claiming, { claim, extendClaim, recordVerdictAndClaim }),
     // The call has run, and its caller should hear the result even from a ledger that has been shut since.
@@ -239,12 +251,16 @@ export async function openLedger(options: LedgerOptions) {
     }),
     /** For a read that is answered now. False if it has to wait for `recordDirectRead`. */
     recordReadSoon: (read: DirectRead) => fastReads.accept(read, condition.whyShut),
-    flushReads: fastReads.flush,
+    /** Commits the read with its receipt, and leaves indexing it until after the answer where that is quicker. */
+    recordReadBriefly: (read: DirectRead) =>
+      dialect.file && unfiledReads.isOpen() ? unfiledReads.record(read) : recordDirectRead(store, read),
+    flushReads,
     async loadRecord(requestId: string) {
       await fastReads.require(requestId);
+      await unfiledReads.require(requestId);
       return loadRecord(db, requestId);
     },
-    ...eachAfter(fastReads.flush, {
+    ...eachAfter(flushReads, {
       listRequests: (listing: Listing) => listRequests(db, dialect.textIndex, listing),
       ...bindAll(db, { countPast, trends, trendsInSight }),
     }),
@@ -298,6 +314,7 @@ export async function openLedger(options: LedgerOptions) {
       const key = signing.signer().publicKey();
       await recordKey(db, key, clock());
       recordedKeys.add(key.keyid);
+      if (dialect.file) await unfiledReads.fileAll();
       await indexEarlierRequests(store, (requests) =>
         options.logger?.info({ requests }, 'indexing earlier requests for search'),
       );
@@ -320,6 +337,7 @@ export async function openLedger(options: LedgerOptions) {
     problem: async () => (await witness?.problem()) ?? condition.problem(db),
     async close(): Promise<void> {
       await fastReads.close();
+      await unfiledReads.close();
       await witness?.close();
       await stopListening?.();
       await db.destroy();

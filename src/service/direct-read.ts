@@ -3,9 +3,11 @@ import { assess } from '../engine/assess.js';
 import type { JudgingParts, Parts } from '../engine/parts.js';
 import { send } from '../engine/send.js';
 import { claimed, conclude } from '../core/lifecycle.js';
-import type { Approved, StoredRequest } from '../core/record.js';
+import { type Approved, payloadBytes, type StoredRequest } from '../core/record.js';
+import { LARGE_BYTES } from '../core/size.js';
 import type { Caller } from '../core/upstream.js';
 import type { PreparedCall } from '../ledger/requests/admit.js';
+import { directReadOf } from '../ledger/requests/outcomes.js';
 import { letOthersRun } from '../load/let-others-run.js';
 
 /** A larger result could not be stored within the time that `reads: fast` promises. */
@@ -52,12 +54,16 @@ export async function readDirectly(
   });
   const { outcome, resultSha256, resultBytes, answers } = report;
   const ended = conclude(reading, outcome, { at: Date.now(), resultSha256, resultBytes, answers }, 0);
-  const read = { record: ended, sent, assessment, report };
-  const pins = planned.watches.length > 0 || Object.keys(verdict.pins).length > 0;
-  const fast = server.reads === 'fast' && verdict.decision === 'allow' && !pins && !planned.plan.undo;
+  const read = directReadOf(ended, sent, assessment, report);
+  // No later judgement rests on it.
+  const standsAlone =
+    planned.watches.length === 0 && Object.keys(verdict.pins).length === 0 && !planned.plan.undo;
+  const fast = server.reads === 'fast' && verdict.decision === 'allow' && standsAlone;
   const stored = { summary, payload: { sent, judged, ended: report.ended } };
   if (fast && (resultBytes ?? 0) <= FAST_BYTES_MAX && ledger.recordReadSoon(read))
     return { ...stored, record: ended };
+  if (standsAlone && payloadBytes(ended) <= LARGE_BYTES)
+    return { ...stored, record: await ledger.recordReadBriefly(read) };
   const release = parts.results.hold(resultBytes ?? 0);
   try {
     await letOthersRun(resultBytes);

@@ -1,6 +1,7 @@
 // `reads: fast` on the real service and ledger. The ledger misbehaves at its driver's commit.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import Database from 'better-sqlite3';
 import { interceptCommits } from '../support/commits.mjs';
 import { eventually, ledgerIsPostgres } from '../support/gateway.js';
 import { startLedgers } from '../support/ledger-rig.js';
@@ -25,10 +26,17 @@ async function start(settings = {}) {
   /** The requests that have been committed, in order. */
   const recorded = new Set();
   rig.ledger.feed.changes.on(({ id }) => recorded.add(id));
+  function isUnfiled(id) {
+    if (ledgerIsPostgres) return false;
+    const database = new Database(rig.place, { readonly: true });
+    const row = database.prepare('select 1 from unfiled_reads where request_id = ?').get(id);
+    database.close();
+    return row !== undefined;
+  }
   async function read(args = {}, who = agent) {
     const answer = await service.gate.submit(who, { server: 'pay', tool: 'look', args }, { waitMs: 0 });
     const { id, status } = answer.value.request;
-    return { id, status, early: !recorded.has(id) };
+    return { id, status, early: !recorded.has(id) && !isUnfiled(id) };
   }
   return { ...rig, ...service, agent, approver, recorded, read };
 }
@@ -44,6 +52,7 @@ test('a read is answered first, and then recorded as a direct one is, with nobod
   world.reload({ ...FAST, servers: [serverNamed('pay', { reads: 'direct' })] });
   const direct = await world.read();
   expect(direct.early).toBe(false);
+  await world.ledger.flushReads();
   const traces = [fast, direct].map(async ({ id }) => ({
     events: (await world.ledger.eventsOf(id)).map(({ type }) => type),
     payload: await world.ledger.loadPayload(id),

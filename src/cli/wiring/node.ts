@@ -15,6 +15,7 @@ import type { ServiceParts } from '../../service/intake.js';
 import { after, atMost } from '../../upstream/wire.js';
 import { connectTemporal, type Temporal } from '../../../workers/temporal/connect.js';
 import type { Lifetime } from './lifetime.js';
+import { optimiseSooner } from './optimise-sooner.js';
 
 interface NodeOptions {
   config: Config;
@@ -197,6 +198,8 @@ export async function startNode({
     () => modules.snapshotsOf(config()).prune(),
   );
   lifetime.onStop(() => pruning.close());
+  // Not before, or it would spend time on code that runs only at the start.
+  optimiseSooner();
 
   async function health(): Promise<Health> {
     const [ledgerProblem, temporalIsUp, pause] = await Promise.all([

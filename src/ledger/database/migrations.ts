@@ -124,6 +124,11 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     'create table blob_uses (request_id text not null, sha256 text not null, primary key (request_id, sha256))',
     'create index blob_uses_by_blob on blob_uses (sha256)',
   ],
+  ({ serialKey }) => [
+    `create table unfiled_reads (
+      log_index ${serialKey}, request_id text not null,
+      envelope_json text not null, record_json text not null, rest_json text not null)`,
+  ],
 ];
 
 export async function readMeta(db: Kysely<Tables>, name: string): Promise<string | undefined> {

@@ -22,6 +22,8 @@ export interface Tx {
   now: number;
   /** Whether ended records and receipts are stored packed. */
   packs: boolean;
+  /** Whether `unfiled_reads` may hold receipts that come before the next one. */
+  signsAhead: boolean;
   signing: LogSigning;
   webhooks: WebhookConfig[];
   /** Held from the next statement on, until the transaction ends. */

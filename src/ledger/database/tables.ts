@@ -34,6 +34,13 @@ export interface Tables {
   payloads: { request_id: string; part: string; json: string };
   blobs: { sha256: string; data: Buffer };
   blob_uses: { request_id: string; sha256: string };
+  unfiled_reads: {
+    log_index: number;
+    request_id: string;
+    envelope_json: string;
+    record_json: string;
+    rest_json: string;
+  };
   decisions: {
     id: Generated<number>;
     request_id: string;

@@ -46,6 +46,7 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
         db: transaction,
         now: clock(),
         packs: dialect.textHoldsBytes,
+        signsAhead: dialect.file !== undefined,
         signing,
         webhooks: webhooks(),
         async lock(name, mode) {

@@ -1,9 +1,10 @@
+import { sql } from 'kysely';
 import { isoTime } from '../../core/duration.js';
 import { predicateOf } from '../../core/predicate.js';
 import type { ReceiptPredicate } from '../../core/receipt.js';
 import type { Ending, RequestRecord } from '../../core/record.js';
 import { Fault, ok, refuse, type Result } from '../../core/result.js';
-import type { PublicKeyView } from '../../core/views.js';
+import type { Envelope, PublicKeyView } from '../../core/views.js';
 import {
   appendLeaf,
   consistencyProof,
@@ -29,13 +30,29 @@ const insertReceipt = command((db, receipt: Tables['receipts']) =>
   db.insertInto('receipts').values(pick(receipt, ['log_index', 'request_id', 'envelope_json', 'subtrees'])),
 );
 
+const selectSignedAhead = statement((db, { after }: { after: number }) =>
+  db
+    .selectFrom('unfiled_reads')
+    .select(['log_index', 'request_id', 'envelope_json'])
+    .where('log_index', '>', after)
+    .orderBy('log_index'),
+);
+const lastIn = (table: 'receipts' | 'unfiled_reads') =>
+  sql<number | null>`(select max(log_index) from ${sql.table(table)})`;
+const selectLastSigned = statement((db) =>
+  db.selectNoFrom([lastIn('unfiled_reads').as('ahead'), lastIn('receipts').as('logged')]),
+);
+
+type Leaf = Pick<Tables['receipts'], 'log_index' | 'subtrees'>;
+type PredicateAt = (log: { origin: string; index: number }) => ReceiptPredicate;
+
 export const originOf = (ledgerId: string): string => `countersign/${ledgerId}`;
 
 export const sizeOf = async (db: Db): Promise<number> => ((await selectLast(db, {}))[0]?.log_index ?? -1) + 1;
 
 /** Each leaf's row holds the hashes of the complete subtrees that end at it, lowest first. */
 const nodesIn =
-  (db: Db, atHand?: { log_index: number; subtrees: string }): ReadNode =>
+  (db: Db, atHand?: Leaf): ReadNode =>
   async (level, index) => {
     const leaf = (index + 1) * 2 ** level - 1;
     const [row] = leaf === atHand?.log_index ? [atHand] : await selectSubtrees(db, { leaf });
@@ -54,6 +71,56 @@ export async function recordKey(db: Db, { keyid, pem }: PublicKeyView, now: numb
     .execute();
 }
 
+async function sign(tx: Tx, subjectHash: string, predicate: ReceiptPredicate): Promise<Envelope> {
+  const signer = tx.signing.signer();
+  const envelope = signer.signReceipt(subjectHash, predicate);
+  const key = signer.publicKey();
+  if (!tx.signing.recordedKeys.has(key.keyid)) {
+    await recordKey(tx.db, key, tx.now);
+    tx.afterCommit.push(() => tx.signing.recordedKeys.add(key.keyid));
+  }
+  return envelope;
+}
+
+const indexAfter = (last: Leaf | undefined): number => (last?.log_index ?? -1) + 1;
+
+async function addLeaf(tx: Tx, last: Leaf | undefined, requestId: string, envelope: Envelope): Promise<Leaf> {
+  const index = indexAfter(last);
+  const hash = leafHash(Buffer.from(envelope.payload, 'base64'));
+  const subtrees = Buffer.concat(await appendLeaf(index, hash, nodesIn(tx.db, last))).toString('base64');
+  await insertReceipt(tx.db, {
+    log_index: index,
+    request_id: requestId,
+    envelope_json: tx.packs ? packReceipt(envelope) : JSON.stringify(envelope),
+    subtrees,
+  });
+  return { log_index: index, subtrees };
+}
+
+/** Takes the log's lock, adds the receipts that were signed ahead of it, and gives its last leaf. */
+export async function completeLog(tx: Tx): Promise<Leaf | undefined> {
+  await tx.lock('receipts');
+  let [last] = await selectLast(tx.db, {});
+  if (!tx.signsAhead) return last;
+  for (const row of await selectSignedAhead(tx.db, { after: indexAfter(last) - 1 })) {
+    if (row.log_index !== indexAfter(last))
+      throw new Fault(
+        'ledger',
+        `Receipt ${indexAfter(last)} is missing from the log. Restore the ledger from a backup.`,
+      );
+    last = await addLeaf(tx, last, row.request_id, JSON.parse(row.envelope_json) as Envelope);
+  }
+  return last;
+}
+
+/** Signs the ending for the next free place in the log, which its row in `unfiled_reads` must then hold. */
+export async function signAhead(tx: Tx, record: RequestRecord, ending: Ending) {
+  const [last] = await selectLastSigned(tx.db, {});
+  const index = Math.max(last?.ahead ?? -1, last?.logged ?? -1) + 1;
+  const predicate = predicateOf(record, ending, { origin: tx.signing.origin, index });
+  return { index, envelope: await sign(tx, record.hash, predicate) };
+}
+
 /** Signs the ending and appends it to the log. Returns its index. */
 export const appendReceipt = (tx: Tx, record: RequestRecord, ending: Ending): Promise<number> =>
   appendStatement(tx, record.hash, (log) => predicateOf(record, ending, log));
@@ -61,31 +128,12 @@ export const appendReceipt = (tx: Tx, record: RequestRecord, ending: Ending): Pr
 export async function appendStatement(
   tx: Tx,
   subjectHash: string,
-  predicateAt: (log: { origin: string; index: number }) => ReceiptPredicate,
+  predicateAt: PredicateAt,
 ): Promise<number> {
-  await tx.lock('receipts');
-  const [last] = await selectLast(tx.db, {});
-  const index = (last?.log_index ?? -1) + 1;
-  const signer = tx.signing.signer();
-  const predicate = predicateAt({ origin: tx.signing.origin, index });
-  const envelope = signer.signReceipt(subjectHash, predicate);
-  const key = signer.publicKey();
-  if (!tx.signing.recordedKeys.has(key.keyid)) {
-    await recordKey(tx.db, key, tx.now);
-    tx.afterCommit.push(() => tx.signing.recordedKeys.add(key.keyid));
-  }
-  const subtrees = await appendLeaf(
-    index,
-    leafHash(Buffer.from(envelope.payload, 'base64')),
-    nodesIn(tx.db, last),
-  );
-  await insertReceipt(tx.db, {
-    log_index: index,
-    request_id: predicate.request_id,
-    envelope_json: tx.packs ? packReceipt(envelope) : JSON.stringify(envelope),
-    subtrees: Buffer.concat(subtrees).toString('base64'),
-  });
-  return index;
+  const last = await completeLog(tx);
+  const predicate = predicateAt({ origin: tx.signing.origin, index: indexAfter(last) });
+  const envelope = await sign(tx, subjectHash, predicate);
+  return (await addLeaf(tx, last, predicate.request_id, envelope)).log_index;
 }
 
 export const publicKeysIn = (db: Db): Promise<PublicKeyView[]> =>

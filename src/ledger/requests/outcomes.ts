@@ -158,25 +158,29 @@ export const recordProbe = (
   });
 
 /** A read that has ended, and of which the ledger knows nothing yet. */
-export interface DirectRead {
+export interface DirectRead extends Pick<Assessment, 'matched' | 'reason' | 'summary' | 'targets'> {
   record: Concluded;
-  sent: Payload['sent'];
-  assessment: Assessment;
-  report: Report;
+  payload: Payload;
+  details: OutcomeDetails;
 }
 
-export async function saveDirectRead(tx: Tx, { record, sent, assessment, report }: DirectRead) {
-  await noteDecision(tx, record, assessment.matched, assessment.reason);
-  const { context, lookups, withheld } = assessment.judged;
+export function directReadOf(
+  record: Concluded,
+  sent: Payload['sent'],
+  { matched, reason, summary, targets, judged: { context, lookups, withheld } }: Assessment,
+  { ended, undoWithinMs, seen }: Report,
+): DirectRead {
   const payload: Payload =
     Object.keys(context).length > 0
       ? { sent, judged: { context, watches: [], lookups, withheld } }
       : { sent };
-  return end(tx, undefined, record, report, {
-    payload,
-    summary: assessment.summary,
-    targets: assessment.targets,
-  });
+  return { record, payload, details: { ended, undoWithinMs, seen }, matched, reason, summary, targets };
+}
+
+export async function saveDirectRead(tx: Tx, read: DirectRead, receipt?: number) {
+  const { record, payload, details, summary, targets } = read;
+  await noteDecision(tx, record, read.matched, read.reason);
+  return end(tx, undefined, record, details, { payload, summary, targets, receipt });
 }
 
 /** A direct read, from its arrival to its receipt, in one transaction. */

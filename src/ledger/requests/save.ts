@@ -23,6 +23,8 @@ export interface Attachments {
   targets?: NamedTarget[];
   /** Its payload may be what kills the process, so it is not read for search or for a webhook's condition. */
   unread?: boolean;
+  /** The index of its ending's receipt, if that is in the log already. */
+  receipt?: number;
 }
 
 /**
@@ -34,7 +36,7 @@ export async function save(
   tx: Tx,
   before: RequestRecord | undefined,
   next: RequestRecord,
-  { payload, summary, targets, unread }: Attachments = {},
+  { payload, summary, targets, unread, receipt }: Attachments = {},
 ) {
   assertTransition(before, next);
   const after = { ...next };
@@ -48,7 +50,7 @@ export async function save(
   if (payload) await writePayload(tx, after.id, payload);
   const ending = after.ending === before?.ending ? undefined : after.ending;
   if (ending) {
-    after.receipt = await appendReceipt(tx, after, ending);
+    after.receipt = receipt ?? (await appendReceipt(tx, after, ending));
     const { server, status, executed } = after;
     tx.activity.push({ type: 'ended', server, status, executed, durationMs: ending.at - after.createdAt });
   }
