@@ -23,7 +23,7 @@ test('a short chaos run keeps every promise, on two nodes when the ledger is Pos
   expect(report).toMatchObject({ held: true, verified: true, hiccups: [], actions: 200 });
   expect(report.faults).toMatchObject({ 'kill-gateway': 1, 'lost-commit': 1, skew: 1 });
   expect(report).toMatchObject({ changes: { observe: 1, reload: 1, rotate: 1, rollback: 1 }, stories: 10 });
-  for (const name of ['observed', 'claims', 'standingEffects', 'renewals', 'webhooks'])
+  for (const name of ['reads', 'observed', 'claims', 'standingEffects', 'renewals', 'webhooks'])
     expect([name, report[name] > 0]).toEqual([name, true]);
   expect(report.ambiguousWithProbe.settled).toBeGreaterThan(0);
   expect(report.slowest).toHaveLength(10);

@@ -55,6 +55,7 @@ export const presentConfig = (old, { store, account, receiver }) => ({
   servers: [
     ...old.servers,
     store.server('store', { timeout }),
+    store.server('shelf', { timeout, reads: 'direct' }),
     account.upstream.server('notes', { per: 'gateway' }, { timeout }),
     { name: 'app', transport: 'client', timeout },
   ],

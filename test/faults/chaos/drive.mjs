@@ -14,6 +14,7 @@ const CALLERS = 16;
 const WAIT_SECONDS = 3;
 /** How many actions later the last submission of each comes, so that it often follows a crash. */
 const ECHO_DISTANCE = 150;
+const ACTIONS_PER_READ = 4;
 /** Callers hold back past this much unfinished work, so a slow machine gets the same test. */
 const BACKLOG_MAX = 64;
 /** How many faults may fall due and not yet have begun, so that each lands under load. */
@@ -24,6 +25,7 @@ export const newRecord = (hiccup) => ({
   hiccup,
   done: 0,
   submissions: 0,
+  reads: 0,
   observed: 0,
   signIns: 0,
   faults: {},
@@ -105,6 +107,13 @@ export async function drive(world, plan, seen, { callers, stopping }) {
     else if (wait > 0) follow(request);
   }
 
+  async function readDirectly(node) {
+    const body = { server: 'shelf', tool: 'get', args: { key: 'unwritten', rule: 'allow' }, wait: 0 };
+    const { id, status } = await client.ask('story-bot', '/v1/actions', body, { node });
+    seen.reads++;
+    seen.told.set(id, status);
+  }
+
   async function story(planned) {
     if (planned.kind === 'standing') await tellStanding(planned, parts);
     else seen.answers.push(await tell(planned, parts));
@@ -142,6 +151,7 @@ export async function drive(world, plan, seen, { callers, stopping }) {
       const [action, earlier] = [plan.actions[next], plan.actions[next - ECHO_DISTANCE]];
       next++;
       calling++;
+      const reads = isPresent && action && next % ACTIONS_PER_READ === 0;
       while (isPresent && stories[0]?.atAction < next) {
         const planned = stories.shift();
         void work(planned.key, () => story(planned));
@@ -152,6 +162,7 @@ export async function drive(world, plan, seen, { callers, stopping }) {
         await Promise.all([
           ...(action?.submissions.slice(0, -1) ?? []).map((submission) => call(action, submission, wait)),
           earlier && call(earlier, earlier.submissions.at(-1), 0),
+          reads && readDirectly(action.submissions[0].node),
         ]);
       });
       calling--;

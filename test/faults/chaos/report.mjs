@@ -37,6 +37,7 @@ export function reportText(report) {
     ['faults that hit nothing', listed(report.missed)],
     ['changes', listed(report.changes)],
     ['endings', listed(report.statuses)],
+    ['direct reads', report.reads],
     ['client claims', report.claims],
     ['standing approvals', `${report.standings}, which let ${report.standingEffects} effects through`],
     ['token renewals', `${report.renewals}, with ${report.signIns} sign-in(s)`],

@@ -123,6 +123,7 @@ async function examine(world, plan, seen) {
     missed: seen.missed,
     kills: Object.fromEntries(kills.map(([kind, count]) => [kind.replace('kill-', ''), count])),
     changes: seen.changes,
+    reads: seen.reads,
     observed: seen.observed,
     stories: seen.answers.length,
     claims: seen.claims.length,
