@@ -128,7 +128,8 @@ export async function openLedger(options: LedgerOptions) {
     dialect: dialect.kysely,
     log: (event) => (event.level === 'error' ? condition.noteFailure(event.error) : undefined),
   });
-  async function cannotOpen(error: unknown): Promise<never> {
+  const opening = async () => ({ id: await migrate(db, dialect), keys: await publicKeysIn(db) });
+  const { id, keys } = await opening().catch(async (error: unknown) => {
     await db.destroy().catch(() => undefined);
     const remedy =
       error instanceof Fault
@@ -140,9 +141,7 @@ export async function openLedger(options: LedgerOptions) {
     throw new Fault('ledger', `Cannot open the ledger at ${dialect.place}: ${cause}${remedy}`, {
       cause: error,
     });
-  }
-  const opening = async () => ({ id: await migrate(db, dialect), keys: await publicKeysIn(db) });
-  const { id, keys } = await opening().catch(cannotOpen);
+  });
 
   const recordedKeys = new Set(keys.map(({ keyid }) => keyid));
   let { signer } = options;
@@ -196,7 +195,8 @@ export async function openLedger(options: LedgerOptions) {
     },
   };
   const flushReads = async () => void (await Promise.all([unfiledReads.flush(), fastReads.flush()]));
-  await unfiledReads.completeLog().catch(cannotOpen);
+  let filesReads = false;
+  const completeLog = () => flushReads().then(() => (filesReads ? undefined : unfiledReads.completeLog()));
   const claiming: Store = {
     ...store,
     write: (scope, work) => store.write(scope, (tx) => witness?.aroundClaim(tx, work) ?? work(tx)),
@@ -211,7 +211,7 @@ export async function openLedger(options: LedgerOptions) {
     id,
     place: dialect.place,
     feed,
-    log: eachAfter(flushReads, createReceiptLog(store)),
+    log: eachAfter(completeLog, createReceiptLog(store)),
     secrets: createSecrets(store, config),
     ...bindAll(claiming, { claim, extendClaim, recordVerdictAndClaim }),
     // The call has run, and its caller should hear the result even from a ledger that has been shut since.
@@ -252,13 +252,15 @@ export async function openLedger(options: LedgerOptions) {
     /** For a read that is answered now. False if it has to wait for `recordDirectRead`. */
     recordReadSoon: (read: DirectRead) => fastReads.accept(read, condition.whyShut),
     /** Commits the read with its receipt, and leaves indexing it until after the answer where that is quicker. */
-    recordReadBriefly: (read: DirectRead) =>
+    recordSmallRead: (read: DirectRead) =>
       dialect.file && unfiledReads.isOpen() ? unfiledReads.record(read) : recordDirectRead(store, read),
     flushReads,
     async loadRecord(requestId: string) {
       await fastReads.require(requestId);
-      await unfiledReads.require(requestId);
-      return loadRecord(db, requestId);
+      await unfiledReads.flush();
+      const found = await loadRecord(db, requestId);
+      if (!found) await unfiledReads.refuseIfUnfiled(requestId);
+      return found;
     },
     ...eachAfter(flushReads, {
       listRequests: (listing: Listing) => listRequests(db, dialect.textIndex, listing),
@@ -314,6 +316,7 @@ export async function openLedger(options: LedgerOptions) {
       const key = signing.signer().publicKey();
       await recordKey(db, key, clock());
       recordedKeys.add(key.keyid);
+      filesReads = true;
       if (dialect.file) await unfiledReads.fileAll();
       await indexEarlierRequests(store, (requests) =>
         options.logger?.info({ requests }, 'indexing earlier requests for search'),
@@ -331,8 +334,10 @@ export async function openLedger(options: LedgerOptions) {
     assertOpen: () => condition.assertOpen(),
     /** Reads the whole of a SQLite file, and fails if it is damaged. */
     assertSound: () => assertSound(Infinity),
-    planRecovery: () => planRecovery(store, evidence),
-    recover: (terms: Parameters<typeof recover>[2]) => recover(store, evidence, terms),
+    ...eachAfter(completeLog, {
+      planRecovery: () => planRecovery(store, evidence),
+      recover: (terms: Parameters<typeof recover>[2]) => recover(store, evidence, terms),
+    }),
     /** Why a write could not be recorded now, if it could not. */
     problem: async () => (await witness?.problem()) ?? condition.problem(db),
     async close(): Promise<void> {

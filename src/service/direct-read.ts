@@ -63,7 +63,7 @@ export async function readDirectly(
   if (fast && (resultBytes ?? 0) <= FAST_BYTES_MAX && ledger.recordReadSoon(read))
     return { ...stored, record: ended };
   if (standsAlone && payloadBytes(ended) <= LARGE_BYTES)
-    return { ...stored, record: await ledger.recordReadBriefly(read) };
+    return { ...stored, record: await ledger.recordSmallRead(read) };
   const release = parts.results.hold(resultBytes ?? 0);
   try {
     await letOthersRun(resultBytes);

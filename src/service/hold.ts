@@ -21,8 +21,6 @@ export interface Holding extends WaitOptions {
   isAgent: boolean;
   /** Asked while the request waits for a person or behind a pause. False if there is no room to hold its caller. */
   mayWait: () => boolean;
-  /** It was stored in this very turn, so no change can have been missed. */
-  justStored?: boolean;
 }
 
 export const offersToken = (record: RequestRecord): boolean =>
@@ -54,7 +52,7 @@ export async function hold(
   const state = {
     record: admitted,
     since: started,
-    reread: !holding.justStored,
+    reread: true,
     stalled: false,
     wake: (): void => undefined,
   };

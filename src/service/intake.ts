@@ -48,13 +48,10 @@ export function createIntake(parts: ServiceParts) {
     }
     const leave = callers.enter(record.id, isAgent ? wait.caller : undefined);
     const waitMs = inProgress || mayWait() ? wait.waitMs : 0;
-    const justStored = how === 'new' && inProgress !== undefined;
-    const latest = await hold(parts, record, { ...wait, waitMs, isAgent, mayWait, justStored }).finally(
-      () => {
-        leave();
-        place?.();
-      },
-    );
+    const latest = await hold(parts, record, { ...wait, waitMs, isAgent, mayWait }).finally(() => {
+      leave();
+      place?.();
+    });
     const there = !(wait.gone ?? wait.caller?.gone)?.aborted;
     try {
       const answer = await deliver(parts, latest, { how, toAgent: isAgent && there });

@@ -24,6 +24,7 @@ afterAll(() => ledgers.stop());
 
 async function start() {
   const rig = await ledgers.fresh({}, Date.now);
+  await rig.ledger.join();
   const service = startService(rig.ledger, SETTINGS);
   const [agent, approver] = await Promise.all([service.as('ci-bot'), service.as('dev-1')]);
   async function read(more = {}) {
@@ -129,7 +130,7 @@ async function verifiedLog({ log }) {
     const world = await start();
     await world.sql(REFUSE_ODD);
     const [odd, plain] = [await world.read({ sessionName: 'odd' }), await world.read()];
-    await expect(world.gate.status(world.agent, odd)).rejects.toThrow('could not be filed yet');
+    await expect(world.gate.status(world.agent, odd)).rejects.toThrow('not filed yet');
     const [later, write] = [await world.read(), (await world.call('refund', {})).id];
     expect([world.unfiled(), world.filed()]).toEqual([[odd], [plain, later, write]]);
     expect(await verifiedLog(world.ledger)).toEqual([odd, plain, later, write]);
@@ -137,6 +138,33 @@ async function verifiedLog({ log }) {
     await world.sql('drop trigger picky');
     await eventually(() => world.unfiled().length === 0);
     expect((await world.gate.status(world.agent, odd)).value.request.status).toBe('succeeded');
+  });
+
+  test('that cannot be filed is in the log with no other ending after it', async () => {
+    const world = await start();
+    await world.sql(REFUSE_ODD);
+    const odd = await world.read({ sessionName: 'odd' });
+    expect(await verifiedLog(world.ledger)).toEqual([odd]);
+  });
+
+  test('is not tried row by row on a ledger that takes nothing', async () => {
+    const world = await start();
+    await Promise.all(Array.from({ length: 10 }, () => world.read()));
+    let commits = 0;
+    mendCommits = interceptCommits(() => Promise.reject(new Error(`Refused ${++commits}`)));
+    await world.ledger.flushReads();
+    expect([commits, world.unfiled().length]).toEqual([2, 10]);
+  });
+
+  test('in a backup has its receipt in the log, and is not called unknown, before any gateway starts', async () => {
+    const world = await start();
+    const id = await world.read();
+    const backup = `${world.place}.backup`;
+    new Database(world.place).exec(`vacuum into '${backup}'`).close();
+    const { ledger } = await ledgers.fresh({ ledger: backup }, Date.now);
+    await expect(ledger.loadRecord(id)).rejects.toThrow('not filed yet');
+    expect((await ledger.planRecovery()).now.size).toBe(1);
+    expect(await verifiedLog(ledger)).toEqual([id]);
   });
 
   test('is filed when the ledger closes', async () => {

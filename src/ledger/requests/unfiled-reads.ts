@@ -63,6 +63,8 @@ export function createUnfiledReads(store: Store, logger?: Logger) {
 
   /** So that a read which is refused holds no other back. */
   async function fileOneByOne(cause: unknown): Promise<void> {
+    // If it is the whole ledger that fails, this is the only further try.
+    await store.write(SCOPE, completeLog);
     const rows = await selectRows(store.db, {});
     const tries = await Promise.allSettled(rows.map((row) => store.write(SCOPE, (tx) => file(tx, [row]))));
     if (tries.some(({ status }) => status === 'rejected')) throw cause;
@@ -100,15 +102,22 @@ export function createUnfiledReads(store: Store, logger?: Logger) {
       store
         .write(agentScope(read.record.agent), (tx) => keep(tx, read))
         .finally(() => fileAfter(FILE_AFTER_MS)),
-    /** A request that its caller has heard of must not look like one that never was. */
-    async require(id: string): Promise<void> {
-      await flush();
-      if (failing && (await selectRows(store.db, {})).some(({ request_id }) => request_id === id))
-        throw new Fault('ledger', `Request ${id} is recorded, but could not be filed yet.`);
+    /** For a request that was not found: one that its caller has heard of must not look like one that never was. */
+    async refuseIfUnfiled(id: string): Promise<void> {
+      if ((await selectRows(store.db, {})).some(({ request_id }) => request_id === id))
+        throw new Fault(
+          'ledger',
+          `Request ${id} is recorded, but not filed yet. A running gateway files it as soon as the ledger takes it.`,
+        );
     },
     /** For a process that files nothing, and may read the log after a gateway was killed. */
     async completeLog(): Promise<void> {
-      if ((await selectRows(store.db, {})).length > 0) await store.write(SCOPE, completeLog);
+      if ((await selectRows(store.db, {})).length === 0) return;
+      await store.write(SCOPE, completeLog).catch((cause: unknown) => {
+        throw new Fault('ledger', `Cannot add the newest receipts to the log: ${messageOf(cause)}`, {
+          cause,
+        });
+      });
     },
     async close(): Promise<void> {
       closed = true;
