@@ -151,7 +151,8 @@ async function verifiedLog({ log }) {
     const world = await start();
     await Promise.all(Array.from({ length: 10 }, () => world.read()));
     let commits = 0;
-    mendCommits = interceptCommits(() => Promise.reject(new Error(`Refused ${++commits}`)));
+    const refusal = () => Object.assign(new Error(`Refused ${++commits}`), { code: 'SQLITE_FULL' });
+    mendCommits = interceptCommits(() => Promise.reject(refusal()));
     await world.ledger.flushReads();
     expect([commits, world.unfiled().length]).toEqual([2, 10]);
   });
