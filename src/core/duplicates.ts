@@ -96,6 +96,14 @@ async function isStillNews(waited: RequestRecord, past: Past, now: number): Prom
   );
 }
 
+/** Its result stands only while its pinned context does, and a look at that context has failed or was never taken. */
+function isUnconfirmed(waited: RequestRecord, now: number): boolean {
+  const { status, verdict, left, lookingUntil = 0 } = waited;
+  if (status !== 'succeeded' || !lastsUntilChanged(waited) || Object.keys(verdict?.pins ?? {}).length === 0)
+    return false;
+  return left ? left.unread === true : lookingUntil <= now;
+}
+
 /** An earlier request that is still open, or whose caller has yet to hear how it went. */
 async function outstanding(call: RequestRecord, past: Past, now: number): Promise<Admission | undefined> {
   const twins = twinsOf(call, past);
@@ -108,7 +116,7 @@ async function outstanding(call: RequestRecord, past: Past, now: number): Promis
   }
   const waited = twins.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
   return waited && !inOtherWindow(call, waited) && (await isStillNews(waited, past, now))
-    ? { how: 'collected', earlier: waited }
+    ? { how: isUnconfirmed(waited, now) ? 'stored' : 'collected', earlier: waited }
     : undefined;
 }
 

@@ -196,6 +196,8 @@ export interface Left {
   pins: Record<string, string>;
   /** A later look found it different. */
   changed?: boolean;
+  /** A later look, before its caller had heard the result, could not read it. */
+  unread?: boolean;
 }
 
 /** The request's card in Slack. */

@@ -31,7 +31,8 @@ export async function lookAfterWrite(parts: JudgingParts, planned: Planned, repo
 
 /**
  * Marks an earlier success whose pinned context is no longer what it left. It looks on the new call's
- * connection, which is where that call would act. What cannot be read counts as unchanged, so nothing is sent twice.
+ * connection, which is where that call would act. What cannot be read counts as unchanged, so nothing is sent twice,
+ * but the result no longer passes for news.
  */
 export async function noticeChange(
   parts: JudgingParts,
@@ -62,8 +63,10 @@ export async function noticeChange(
     judged.context,
     pinnedIn(judged.plan).filter(({ name }) => name in pins),
   );
-  if (Object.entries(now).every(([name, hash]) => hash === UNREAD || hash === pins[name])) return;
+  const changed = Object.entries(now).some(([name, hash]) => hash !== UNREAD && hash !== pins[name]);
+  const unread = earlier.uncollected && Object.values(now).includes(UNREAD);
+  if (!changed && !unread) return;
   await parts.ledger.update(earlier, (record) =>
-    record.left ? { ...record, left: { pins, changed: true } } : record,
+    record.left ? { ...record, left: { ...record.left, ...(changed ? { changed } : { unread }) } } : record,
   );
 }

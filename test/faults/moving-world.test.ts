@@ -130,6 +130,25 @@ describe('window: until_changed', () => {
     expect((await rig.pending('put', edit('unheard', { ask: true }))).id).not.toBe(id);
   });
 
+  test.each([
+    ['first', ['recheck', 'fails']],
+    ['second', ['recheck', 'first look', 'fails']],
+  ])('it is marked as a duplicate if the %s look at its context failed', async (key, looks) => {
+    const args = edit(key, { ask: true });
+    const waiting = await rig.pending('put', args);
+    for (const look of looks) rig.mock.failNext(look === 'fails' ? 'rpc_error' : { before: 1 }, 'get');
+    await approve(waiting);
+    await rig.gateway.approver().get(`/v1/actions/${waiting.id}?wait=10`);
+    rig.mock.writeFromOutside('delete', { key });
+    const answer = await asModel('put', args);
+    expect(answer).toMatchObject({
+      id: waiting.id,
+      duplicate: true,
+      text: expect.stringMatching(/^DUPLICATE/),
+    });
+    expect(rig.effects(key)).toBe(1);
+  });
+
   test('the effect key is held for as long', async () => {
     await submit('put', edit('keyed'));
     const reworded = () =>
