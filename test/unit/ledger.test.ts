@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { dueAt } from '../../src/core/schedule.js';
 import { openLedger } from '../../src/ledger/ledger.js';
@@ -155,7 +155,11 @@ test("one agent's burst neither fails nor keeps another agent waiting for its en
   const order = [];
   const submit = (args, agent) =>
     rig.submit(args, { agent }).then(({ how }) => order.push(`${agent} ${how}`));
-  await Promise.all([...Array.from({ length: 60 }, (_, n) => submit({ n }, 'ci-bot')), submit(A, 'ops-bot')]);
+  // A transaction takes on writes for a set time, in which a quick machine could do the whole burst.
+  let ms = performance.now();
+  const slowClock = jest.spyOn(performance, 'now').mockImplementation(() => (ms += 2));
+  const burst = Array.from({ length: 60 }, (_, n) => submit({ n }, 'ci-bot'));
+  await Promise.all([...burst, submit(A, 'ops-bot')]).finally(() => slowClock.mockRestore());
   expect(order.filter((each) => each === 'ci-bot new')).toHaveLength(60);
   expect(order.indexOf('ops-bot new')).toBeLessThan(40);
 });
