@@ -108,7 +108,7 @@ export async function drive(world, plan, seen, { callers, stopping }) {
   }
 
   async function readDirectly(node) {
-    const body = { server: 'shelf', tool: 'get', args: { key: 'unwritten', rule: 'allow' }, wait: 0 };
+    const body = { server: 'shelf', tool: 'get_charge', args: { charge: 'any', rule: 'allow' }, wait: 0 };
     const { id, status } = await client.ask('story-bot', '/v1/actions', body, { node });
     seen.reads++;
     seen.told.set(id, status);
