@@ -20,6 +20,8 @@ export interface Assessment {
   summary?: string;
   /** The targets that search may find: those that no redacted value went into. */
   targets?: NamedTarget[];
+  /** The call that was judged. */
+  sent?: Payload['sent'];
   judged: NonNullable<Payload['judged']>;
   /** Set when the request must end here. */
   halt?: Halt;

@@ -39,7 +39,7 @@ export async function judge(
   if (record.status !== 'received' || !sent) return record;
   const judgedBy = parts.rules().config;
   await letOthersRun(record.bytes);
-  const assessment = await assess(parts, record, sent);
+  const assessment = { ...(await assess(parts, record, sent)), sent };
   await letOthersRun(record.bytes);
   if (assessment.halt) await leaveIfBehind(ledger, judgedBy, record);
   const { profile, verdict, judged } = assessment;

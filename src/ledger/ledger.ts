@@ -171,27 +171,31 @@ export async function openLedger(options: LedgerOptions) {
   let witness: Witness | undefined;
   const guarded: Store = {
     ...unguarded,
-    write: (scope, work) =>
-      unguarded.write(scope, (tx) => {
-        condition.assertOpen();
-        return work(tx);
-      }),
+    write: (scope, work, read) =>
+      unguarded.write(
+        scope,
+        (tx, found) => {
+          condition.assertOpen();
+          return work(tx, found);
+        },
+        read,
+      ),
   };
   const fastReads = createFastReads(guarded, options.logger);
   const afterFastReads: Store = {
     ...guarded,
-    write(scope, work) {
+    write(scope, work, read) {
       // What an agent has read is on record before whatever it does next.
       fastReads.startFor(scope);
-      return guarded.write(scope, work);
+      return guarded.write(scope, work, read);
     },
   };
   const unfiledReads = createUnfiledReads(afterFastReads, options.logger);
   const store: Store = {
     ...guarded,
-    write(scope, work) {
+    write(scope, work, read) {
       void unfiledReads.flush();
-      return afterFastReads.write(scope, work);
+      return afterFastReads.write(scope, work, read);
     },
   };
   const flushReads = async () => void (await Promise.all([unfiledReads.flush(), fastReads.flush()]));
@@ -199,7 +203,12 @@ export async function openLedger(options: LedgerOptions) {
   const completeLog = () => flushReads().then(() => (filesReads ? undefined : unfiledReads.completeLog()));
   const claiming: Store = {
     ...store,
-    write: (scope, work) => store.write(scope, (tx) => witness?.aroundClaim(tx, work) ?? work(tx)),
+    write: (scope, work, read) =>
+      store.write(
+        scope,
+        (tx, found) => witness?.aroundClaim(tx, () => work(tx, found)) ?? work(tx, found),
+        read,
+      ),
   };
   function assertSound(bytesMax?: number): void {
     condition.scan(bytesMax);

@@ -26,10 +26,13 @@ const splitOf = (start: number, end: number): number => start + 2 ** levelWithin
 
 /** The hashes of the complete subtrees that end at a new leaf, level 0 first. */
 export async function appendLeaf(index: number, leaf: Buffer, read: ReadNode): Promise<Buffer[]> {
+  const siblings: Promise<Buffer>[] = [];
+  for (let level = 0, at = index; at % 2 === 1; level++, at = (at - 1) / 2)
+    siblings.push(read(level, at - 1));
   const hashes = [leaf];
   let hash = leaf;
-  for (let level = 0, at = index; at % 2 === 1; level++, at = (at - 1) / 2) {
-    hash = nodeHash(await read(level, at - 1), hash);
+  for (const sibling of await Promise.all(siblings)) {
+    hash = nodeHash(sibling, hash);
     hashes.push(hash);
   }
   return hashes;

@@ -35,6 +35,21 @@ test('writes that wait together share a commit, and none is announced before it'
   );
 });
 
+(ledgerIsPostgres ? test : test.skip)('two nodes that change one request lose no change', async () => {
+  const { record } = await rig.submit({ charge: 'a' });
+  const other = await rig.reopen();
+  const names = Array.from({ length: 60 }, (_, index) => `grant-${index}`);
+  async function shareInTurn(ledger, own) {
+    for (const name of own)
+      await ledger.update(record, (found) => ({ ...found, sharedWith: [...found.sharedWith, name] }));
+  }
+  await Promise.all([
+    shareInTurn(rig.ledger, names.slice(0, 30)),
+    shareInTurn(other, names.slice(30)),
+  ]).finally(() => other.close());
+  expect((await rig.ledger.loadRecord(record.id)).sharedWith.toSorted()).toEqual(names.toSorted());
+});
+
 test('a write that throws fails alone, and the others happen once', async () => {
   const { record } = await rig.submit({ charge: 'first' });
   const fail = () => rig.ledger.update(record, () => JSON.parse('{'));

@@ -45,9 +45,13 @@ export interface Store {
    * One durable, atomic write. Writes with the same `scope`, usually an agent, run one at a time on all nodes.
    * Further locks are taken in one order, so none can deadlock: pause, effect key, budgets, receipt log.
    * Writes that wait together may share a transaction. If one fails, each is run again alone, so `work` must act
-   * only through `tx`.
+   * only through `tx`. It is given what `read` found, which is asked for in the same round trip as the lock.
    */
-  write<T>(scope: string, work: (tx: Tx) => Promise<T>): Promise<T>;
+  write<T, Found = undefined>(
+    scope: string,
+    work: (tx: Tx, found: Found) => Promise<T>,
+    read?: (db: Db) => Promise<Found>,
+  ): Promise<T>;
 }
 
 export const agentScope = (agent: string): string => `agent:${agent}`;

@@ -9,7 +9,8 @@ import type { Db, Store, Tx } from './store.js';
 const GROUP_MS_MAX = 20;
 
 interface Write {
-  work(tx: Tx): Promise<unknown>;
+  work(tx: Tx, found: unknown): Promise<unknown>;
+  read?: (db: Db) => Promise<unknown>;
   resolve(value: unknown): void;
   reject(error: unknown): void;
   /** Its group was rolled back, and this write may be why. */
@@ -37,11 +38,16 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
 
   /** Does the group's one write, and then others from the line, which it moves to the group. */
   async function fill(transaction: Db, scope: string, group: Write[], line: Write[]): Promise<Done[]> {
-    await dialect.lock(transaction, scope);
+    // A connection runs its statements in order, so the read is made under the lock.
+    const [, foundFirst] = await Promise.all([
+      dialect.lock(transaction, scope),
+      group[0]?.read?.(transaction),
+    ]);
     const began = performance.now();
     const done: Done[] = [];
     const further = { locks: 0 };
     for (const write of group) {
+      const found = write === group[0] ? foundFirst : await write.read?.(transaction);
       const tx: Tx = {
         db: transaction,
         now: clock(),
@@ -61,7 +67,7 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
         receivers: new Set(),
         afterCommit: [],
       };
-      done.push({ write, tx, value: await write.work(tx) });
+      done.push({ write, tx, value: await write.work(tx, found) });
       // Other scopes wait for a further lock, and the next write would take its own out of order.
       const mayGrow = !write.alone && further.locks === 0 && performance.now() - began < GROUP_MS_MAX;
       if (mayGrow) group.push(...line.splice(0, 1));
@@ -116,9 +122,9 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
     lines.delete(scope);
   }
 
-  return <T>(scope: string, work: (tx: Tx) => Promise<T>) =>
-    new Promise<T>((resolve, reject) => {
-      const write: Write = { work, resolve, reject };
+  return (scope, work, read) =>
+    new Promise((resolve, reject) => {
+      const write: Write = { work, read, resolve, reject };
       const waiting = lines.get(scope);
       if (waiting) return void waiting.push(write);
       const line = [write];

@@ -79,12 +79,12 @@ export async function startWitness(
 
   return {
     /** Wraps the transaction of a claim, which must not rest on a ledger that has forgotten an earlier one. */
-    async aroundClaim<T>(tx: Tx, work: (tx: Tx) => Promise<T>): Promise<T> {
+    async aroundClaim<T>(tx: Tx, work: () => Promise<T>): Promise<T> {
       checkFolder();
       // Neither read is waited for alone: one travels with the work's first statement, and one with the commit.
       const checked = holdsEvent(tx.db, newest).then((held) => held || condition.shut(WENT_BACK));
       checked.catch(() => undefined);
-      const value = await work(tx).finally(() => checked);
+      const value = await work().finally(() => checked);
       condition.assertOpen();
       const mark = newestEvent(tx.db);
       mark.catch(() => undefined);

@@ -19,6 +19,8 @@ export type RequestRef = Pick<RequestRecord, 'id' | 'agent' | 'executor' | 'runI
 
 export interface Attachments {
   payload?: Payload;
+  /** The call as it is stored already, to spare reading it back. */
+  sent?: Payload['sent'];
   summary?: string;
   targets?: NamedTarget[];
   /** Its payload may be what kills the process, so it is not read for search or for a webhook's condition. */
@@ -36,7 +38,7 @@ export async function save(
   tx: Tx,
   before: RequestRecord | undefined,
   next: RequestRecord,
-  { payload, summary, targets, unread, receipt }: Attachments = {},
+  { payload, sent, summary, targets, unread, receipt }: Attachments = {},
 ) {
   assertTransition(before, next);
   const after = { ...next };
@@ -56,7 +58,12 @@ export async function save(
   }
   await writeRow(tx, before, after, summary);
   await indexTargets(tx.db, before, after);
-  await indexForSearch(tx.db, before, after, { payload, summary, targets, unread });
+  await indexForSearch(tx.db, before, after, {
+    payload: sent ? { ...payload, sent } : payload,
+    summary,
+    targets,
+    unread,
+  });
   await journal(tx, before, after);
   await announceChange(tx, before, after, unread);
   await tallyChange(tx, before, after);
@@ -87,11 +94,14 @@ export const change = <T>(
   ref: RequestRef,
   work: (tx: Tx, record: RequestRecord) => Promise<T>,
 ): Promise<T> =>
-  store.write(agentScope(ref.agent), async (tx) => {
-    const record = await loadRecord(tx.db, ref.id);
-    if (!record) throw new Fault('ledger', `Request ${ref.id} is not in the ledger.`);
-    return work(tx, await catchUp(tx, record));
-  });
+  store.write(
+    agentScope(ref.agent),
+    async (tx, record: RequestRecord | undefined) => {
+      if (!record) throw new Fault('ledger', `Request ${ref.id} is not in the ledger.`);
+      return work(tx, await catchUp(tx, record));
+    },
+    (db) => loadRecord(db, ref.id),
+  );
 
 /** The same, for a step of the request's own run, which reads what comes next and so needs no waking. */
 export const changeInRun: typeof change = (store, ref, work) =>

@@ -77,7 +77,7 @@ export async function recordVerdictIn(
   asking: Asking,
 ): Promise<RequestRecord> {
   if (before.status !== 'received') return before;
-  const { profile, verdict, summary, targets } = assessment;
+  const { profile, verdict, sent, summary, targets } = assessment;
   const expiresAt = reversedBy(before) ? before.expiresAt : tx.now + verdict.rule.expiresMs;
   const record: Approved = { ...before, ...profile, status: 'approved', verdict, expiresAt };
   const others = othersAround(tx, record, assessment.judged.plan?.charges ?? []);
@@ -93,7 +93,7 @@ export async function recordVerdictIn(
     judged = { ...judged, detail: need.detail ?? judged.detail };
   }
   await noteDecision(tx, after, assessment.matched, after.reason ?? assessment.reason);
-  const saved = await save(tx, before, after, { payload: { judged }, summary, targets });
+  const saved = await save(tx, before, after, { payload: { judged }, sent, summary, targets });
   if (isUnclaimed(saved)) await withdrawOlder(tx, saved);
   return saved;
 }
