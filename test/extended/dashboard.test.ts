@@ -626,6 +626,30 @@ inChromium('the dashboard in Chromium', () => {
       expect(await page.getByLabel('Status').inputValue()).toBe('withdrawn');
     });
 
+    test('History loses no key that is typed just as it opens, or just as a search starts', async () => {
+      await visit('nowhere');
+      await page.evaluate(async () => {
+        const field = () => document.querySelector('input[type=search]');
+        const nextTask = () =>
+          new Promise((resolve) => {
+            const { port1, port2 } = new MessageChannel();
+            port1.onmessage = resolve;
+            port2.postMessage(null);
+          });
+        async function typeOnce(isDue, text) {
+          while (!isDue()) await nextTask();
+          field().value += text;
+          field().dispatchEvent(new Event('input'));
+        }
+        location.hash = '#/history';
+        await typeOnce(field, 'ch_100');
+        const giveUpAt = Date.now() + 5000;
+        await typeOnce(() => location.hash.includes('q=') || Date.now() > giveUpAt, '7');
+      });
+      await page.waitForURL(/q=ch_1007$/);
+      expect(await page.getByLabel('Search requests').inputValue()).toBe('ch_1007');
+    });
+
     test('History finds one by what its row shows, or by who voted and when, and exports that', async () => {
       const listed = (...texts: string[]) =>
         eventually(async () => expect(await page.locator('.history b').allTextContents()).toEqual(texts));

@@ -1,4 +1,4 @@
-import { useEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import { FIELDS, filterOf, gatewayFilterOf } from '../data/history.js';
 import { useRights } from '../data/me.js';
 import { useKept } from '../data/place.js';
@@ -9,7 +9,7 @@ type Narrow = (name: string, value: string) => void;
 /** It keeps what is being typed, and takes the address's value only when that changes. */
 function Field({ field, value, narrow }: { field: (typeof FIELDS)[number]; value: string; narrow: Narrow }) {
   const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (input.current && input.current !== document.activeElement) input.current.value = value;
   }, [value]);
   const apply = () => narrow(field.name, input.current?.value.trim() ?? '');

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { STATUSES } from '../../core/request.js';
 import type { Page, RequestView } from '../../core/views.js';
 import { filterOf, loadPage } from '../data/history.js';
@@ -109,8 +109,9 @@ export function HistoryPage({ query }: { query: string }) {
     if (value === 'unknown') narrow('unknown', 'true');
     else narrow('status', value);
   }
-  useEffect(() => setTyped((text) => (text.trim() === searched ? text : searched)), [searched]);
-  useEffect(() => {
+  // Not after the paint, when they would undo a key that was typed meanwhile.
+  useLayoutEffect(() => setTyped((text) => (text.trim() === searched ? text : searched)), [searched]);
+  useLayoutEffect(() => {
     if (typed.trim() === searched) return;
     const timer = setTimeout(() => narrow('q', typed.trim()), TYPING_MS);
     return () => clearTimeout(timer);
