@@ -178,7 +178,13 @@ export async function openLedger(options: LedgerOptions) {
           condition.assertOpen();
           return work(tx, found);
         },
-        read,
+        // Why the ledger is shut says more than why a read of it failed.
+        read &&
+          ((from) =>
+            read(from).catch((error: unknown) => {
+              condition.assertOpen();
+              throw error;
+            })),
       ),
   };
   const fastReads = createFastReads(guarded, options.logger);

@@ -23,9 +23,9 @@ const RELEASED_AT_ONCE = 100;
 /** A reference is this and a hash. No JSON holds this character bare, so none can pass for a reference. */
 const MARK = '\u0001';
 const HASH_CHARS = 64;
-/** Those who use a blob share it. Whoever deletes one holds it alone. */
 /** On a busy node, compressing more than this can take seconds. */
 const SLOW_CHARS = 4_000_000;
+/** Those who use a blob share it. Whoever deletes one holds it alone. */
 const LOCK = 'blobs';
 
 const compress = (bytes: Buffer) =>
