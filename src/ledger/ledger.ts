@@ -59,7 +59,7 @@ import { applyClock, update } from './requests/save.js';
 import { beginTry, endTry } from './requests/tries.js';
 import { createUnfiledReads } from './requests/unfiled-reads.js';
 import { createSecrets } from './secrets/secrets.js';
-import type { LogSigning, Store } from './database/store.js';
+import type { Db, LogSigning, Store } from './database/store.js';
 import { createWriter } from './database/writer.js';
 import type { Tables } from './database/tables.js';
 import { trends } from './history/tallies.js';
@@ -180,7 +180,7 @@ export async function openLedger(options: LedgerOptions) {
         },
         // Why the ledger is shut says more than why a read of it failed.
         read &&
-          ((from) =>
+          ((from: Db) =>
             read(from).catch((error: unknown) => {
               condition.assertOpen();
               throw error;
