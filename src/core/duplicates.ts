@@ -26,7 +26,12 @@ export interface Exceptions {
   rejectionLifted: boolean;
   /** The upstream could not say what kind of tool this is, so the earlier request's word stands. */
   kindGuessed: boolean;
+  /** The earlier request whose pinned context this call has just found as it was left. */
+  stillStands?: string;
 }
+
+/** Even a caller who does not wait gets this long for the look after a write. Then it may go on to change things. */
+export const LOOK_GRACE_MS = 2000;
 
 export async function isWithin(
   window: Window,
@@ -96,16 +101,19 @@ async function isStillNews(waited: RequestRecord, past: Past, now: number): Prom
   );
 }
 
-/** Its result stands only while its pinned context does, and a look at that context has failed or was never taken. */
-function isUnconfirmed(waited: RequestRecord, now: number): boolean {
-  const { status, verdict, left, lookingUntil = 0 } = waited;
-  if (status !== 'succeeded' || !lastsUntilChanged(waited) || Object.keys(verdict?.pins ?? {}).length === 0)
-    return false;
-  return left ? left.unread === true : lookingUntil <= now;
-}
+/** Its result stands only while its pinned context does. */
+const restsOnPins = (waited: RequestRecord): boolean =>
+  waited.status === 'succeeded' &&
+  lastsUntilChanged(waited) &&
+  Object.keys(waited.verdict?.pins ?? {}).length > 0;
 
 /** An earlier request that is still open, or whose caller has yet to hear how it went. */
-async function outstanding(call: RequestRecord, past: Past, now: number): Promise<Admission | undefined> {
+async function outstanding(
+  call: RequestRecord,
+  past: Past,
+  { stillStands }: Exceptions,
+  now: number,
+): Promise<Admission | undefined> {
   const twins = twinsOf(call, past);
   const open = twins.find((earlier) => isOpen(earlier.status));
   if (open) {
@@ -116,7 +124,7 @@ async function outstanding(call: RequestRecord, past: Past, now: number): Promis
   }
   const waited = twins.find((earlier) => earlier.uncollected && earlier.executed !== 'no');
   return waited && !inOtherWindow(call, waited) && (await isStillNews(waited, past, now))
-    ? { how: isUnconfirmed(waited, now) ? 'stored' : 'collected', earlier: waited }
+    ? { how: restsOnPins(waited) && stillStands !== waited.id ? 'stored' : 'collected', earlier: waited }
     : undefined;
 }
 
@@ -200,7 +208,7 @@ export async function admissionOf(
 ): Promise<Admission> {
   if (call.observed && call.origin.type === 'call') return { how: 'new' };
   if (call.window === 'none' && !isKeyed(call)) return withoutWindow(call, past, now);
-  const waiting = await outstanding(call, past, now);
+  const waiting = await outstanding(call, past, exceptions, now);
   if (waiting) return waiting;
   const admission = await afterLastRun(call, past, exceptions, now);
   const rejected = standingRejection(call, past, exceptions, now);

@@ -196,8 +196,8 @@ export interface Left {
   pins: Record<string, string>;
   /** A later look found it different. */
   changed?: boolean;
-  /** A later look, before its caller had heard the result, could not read it. */
-  unread?: boolean;
+  /** It was seen so long after the write that it may be somebody else's work. */
+  late?: boolean;
 }
 
 /** The request's card in Slack. */

@@ -90,12 +90,13 @@ export function makeExecute(parts: ExecutingParts, withinMemory: WithinMemory) {
         again: () => ledger.extendClaim(record, timing().send_by),
       }),
     );
+    const repliedAt = Date.now();
     const looks = needsLook(planned, report);
     const ended = await keep(record, looks ? { ...report, lookWithinMs: LOOK_WAIT_MS } : report);
     late
       ?.then((lateReport) => (lateReport.outcome === report.outcome ? undefined : keep(record, lateReport)))
       .catch(() => logger.error({ request: record.id }, 'a late reply was not recorded'));
-    return looks ? ledger.recordLook(record, await lookAfterWrite(parts, planned, report)) : ended;
+    return looks ? ledger.recordLook(record, await lookAfterWrite(parts, planned, report, repliedAt)) : ended;
   }
 
   async function executeJustJudged(record: RequestRecord, { planned, assessment, asking }: JustJudged) {

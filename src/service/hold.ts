@@ -1,4 +1,5 @@
 import type { Parts } from '../engine/parts.js';
+import { LOOK_GRACE_MS } from '../core/duplicates.js';
 import { isUnclaimed } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
 import { isOpen } from '../core/request.js';
@@ -10,8 +11,6 @@ import type { WaitOptions } from './gate.js';
 const REREAD_MS = 2000;
 /** How long a step that should take a moment may stall before the caller hears "waiting". */
 const STALL_MS = 10_000;
-/** Even a caller who does not wait gets this long for the lookups after a write. */
-const LOOK_GRACE_MS = 2000;
 const CALL_MARGIN_MS = 60_000;
 /** Progress must only grow, and the upstream's own may follow ours. */
 const PROGRESS_STEP = 1e-6;

@@ -79,8 +79,8 @@ export function createIntake(parts: ServiceParts) {
     const read = await readDirectly(parts, prepared, caller).finally(() => clearTimeout(slow));
     if (read) return ok(answerOf(parts, read, { how: 'new', toAgent: true }));
 
-    await noticeChange(parts, prepared.record, () => ledger.lastRunOf(prepared.record));
-    return ledger.admit(prepared);
+    const stillStands = await noticeChange(parts, prepared.record, () => ledger.lastRunOf(prepared.record));
+    return ledger.admit({ ...prepared, stillStands });
   }
 
   async function inTurn(who: Principal, input: CallInput, wait: WaitOptions, inProgress: Release) {

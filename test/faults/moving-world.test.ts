@@ -149,6 +149,24 @@ describe('window: until_changed', () => {
     expect(rig.effects(key)).toBe(1);
   });
 
+  test.each([
+    ['is not recorded yet', { after: 2500 }, 0],
+    ['came after the revert', { before: 2500 }, 10],
+  ])('it is marked as a duplicate if the first look %s', async (key, delay, wait) => {
+    const args = edit(key, { ask: true });
+    const waiting = await rig.pending('put', args);
+    for (const look of [{ before: 1 }, delay]) rig.mock.failNext(look, 'get');
+    await rig.gateway.approver().approve(waiting.id);
+    await until(
+      async () =>
+        (await rig.gateway.approver().get('/v1/actions?status=succeeded')).body.items[0]?.id === waiting.id,
+    );
+    rig.mock.writeFromOutside('delete', { key });
+    if (wait) await rig.gateway.approver().get(`/v1/actions/${waiting.id}?wait=${wait}`);
+    expect(await asModel('put', args)).toMatchObject({ id: waiting.id, duplicate: true });
+    expect(rig.effects(key)).toBe(1);
+  });
+
   test('the effect key is held for as long', async () => {
     await submit('put', edit('keyed'));
     const reworded = () =>

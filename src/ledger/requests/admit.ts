@@ -23,6 +23,7 @@ export interface PreparedCall {
   upstream?: UpstreamFacts;
   openMax: number;
   kindGuessed?: boolean;
+  stillStands?: string;
   /** Why this caller may not have what an earlier request with this context got. */
   forbids?: (context: JsonObject | undefined) => string | undefined;
 }
@@ -145,7 +146,7 @@ async function retireTwins(tx: Tx, call: RequestRecord, past: Past): Promise<voi
 }
 
 export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Admitted>> {
-  const { record, sent, openMax, kindGuessed = false } = prepared;
+  const { record, sent, openMax, kindGuessed = false, stillStands } = prepared;
   const key = callerKeyOf(record);
   const sameKey = key === null ? undefined : (await selectByCallerKey(tx.db, { key })).map(recordOf).at(0);
   if (sameKey && sameKey.identity !== record.identity && !record.observed) {
@@ -163,7 +164,7 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
       (await livePermits(tx, record.identity)).some(
         (permit) => permit.created_at >= (rejection.ending?.at ?? 0),
       ));
-  const admission = await admissionOf(record, past, { rejectionLifted, kindGuessed }, tx.now);
+  const admission = await admissionOf(record, past, { rejectionLifted, kindGuessed, stillStands }, tx.now);
   if (admission.how !== 'new') return ok(await answerFrom(tx, admission.earlier, admission.how, prepared));
 
   // The clock may have ended some since they were counted.

@@ -79,11 +79,12 @@ export interface Look {
   pins: Record<string, string>;
   /** Every pin was read. */
   whole: boolean;
+  late?: boolean;
   seen: Record<string, string>;
 }
 
 /** Follows `recordReply` of a success, so that a crash during the lookups cannot make a known result unknown. */
-export const recordLook = (store: Store, ref: RequestRef, { pins, whole, seen }: Look) =>
+export const recordLook = (store: Store, ref: RequestRef, { pins, whole, late, seen }: Look) =>
   changeInRun(store, ref, async (tx, record): Promise<RequestRecord> => {
     if (record.lookingUntil === undefined) return record;
     const done = { ...record, lookingUntil: undefined };
@@ -93,7 +94,7 @@ export const recordLook = (store: Store, ref: RequestRef, { pins, whole, seen }:
     return save(tx, record, {
       ...done,
       reversal: record.reversal && { ...record.reversal, pins },
-      left: lastsUntilChanged(record) && whole ? { pins } : undefined,
+      left: lastsUntilChanged(record) && whole ? { pins, late } : undefined,
     });
   });
 
