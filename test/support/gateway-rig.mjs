@@ -138,16 +138,20 @@ export class Gateway {
   }
 
   /** Runs `cause`, and waits until `text` is logged once more. */
-  async logsAfter(text, cause) {
-    const count = () => this.logs().split(text).length;
+  async logsAfter(text, cause, logs = () => this.logs()) {
+    const count = () => logs().split(text).length;
     const before = count();
     await cause();
     await eventually(() => count() > before);
   }
 
-  /** Saves a new config, and waits until it is in force. */
+  /** Saves a new config, and waits until it is in force at the gateway. A worker on the same file may be sooner. */
   reload(config) {
-    return this.logsAfter('reloaded the config', () => this.#writeConfig(config));
+    return this.logsAfter(
+      'reloaded the config',
+      () => this.#writeConfig(config),
+      () => this.#serving.output.both,
+    );
   }
 
   /** Starts `countersign worker` on the same config; `stop` ends it. */
