@@ -6,6 +6,7 @@ import { messageOf } from '../src/core/result.js';
 import type { Activities } from '../src/core/steps.js';
 import type { Temporal } from './temporal/connect.js';
 import { endingContexts } from './temporal/contexts.js';
+import { UntimedWorker } from './temporal/untimed-worker.js';
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
 
@@ -50,7 +51,7 @@ export async function startWorker(parts: {
   } satisfies Partial<WorkerOptions>;
 
   const workers = [
-    await Worker.create({
+    await UntimedWorker.create({
       ...common,
       taskQueue: config.temporal.task_queue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
