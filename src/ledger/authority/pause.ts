@@ -5,7 +5,7 @@ import { writeMeta } from '../database/migrations.js';
 import { recordOf } from '../requests/rows.js';
 import { update } from '../requests/save.js';
 import { statement } from '../database/statement.js';
-import type { Db, Store, Tx } from '../database/store.js';
+import { type Db, PAUSE_LOCK, type Store, type Tx } from '../database/store.js';
 
 const selectPaused = statement((db) => db.selectFrom('meta').select('value').where('name', '=', 'paused'));
 
@@ -34,7 +34,7 @@ export async function writePause(tx: Tx, paused: boolean, by: string): Promise<v
 
 /** Once a pause has committed, no write is claimed on any node. Resuming lets go of the held ones. */
 export async function setPaused(store: Store, paused: boolean, by: string): Promise<void> {
-  await store.write('pause', (tx) => writePause(tx, paused, by));
+  await store.write(PAUSE_LOCK, (tx) => writePause(tx, paused, by));
   if (paused) return;
   const approved = await store.db
     .selectFrom('requests')

@@ -54,4 +54,7 @@ export interface Store {
   ): Promise<T>;
 }
 
+/** The first of the further locks. Claims share it, and a pause takes it alone. */
+export const PAUSE_LOCK = 'pause';
+
 export const agentScope = (agent: string): string => `agent:${agent}`;

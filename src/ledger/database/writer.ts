@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Dialect } from './dialect.js';
 import type { Feed } from './feed.js';
 import { withConnection } from './statement.js';
-import type { Db, Store, Tx } from './store.js';
+import { type Db, PAUSE_LOCK, type Store, type Tx } from './store.js';
 
 /** A transaction takes on no further write after this long, so that its first is not kept waiting. */
 const GROUP_MS_MAX = 20;
@@ -57,7 +57,8 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
         webhooks: webhooks(),
         async lock(name, mode) {
           if (!dialect.lockAhead) return;
-          further.locks++;
+          // It comes first in the order, and holds up no other claim.
+          if (name !== PAUSE_LOCK || mode !== 'shared') further.locks++;
           await dialect.lockAhead(transaction, name, mode);
         },
         allowLongWaits: async () => dialect.allowLongWaits?.(transaction),

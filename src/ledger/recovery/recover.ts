@@ -10,7 +10,7 @@ import { isOpen, STATUSES } from '../../core/request.js';
 import { writePause } from '../authority/pause.js';
 import { unexpiredStanding } from '../authority/standing.js';
 import { writeMeta } from '../database/migrations.js';
-import { agentScope, type Db, type Store, type Tx } from '../database/store.js';
+import { agentScope, PAUSE_LOCK, type Db, type Store, type Tx } from '../database/store.js';
 import { note } from '../history/journal.js';
 import { appendStatement, originOf } from '../history/receipt-log.js';
 import { recordOf } from '../requests/rows.js';
@@ -116,7 +116,7 @@ export async function recover(
   const done = await store.write('recover', async (tx) => {
     // Other nodes should be stopped. One that is not must wait, and what it has ended meanwhile stays ended.
     for (const agent of [...agents].sort()) await tx.lock(agentScope(agent));
-    if (plan.pausedBy !== null) await tx.lock('pause');
+    if (plan.pausedBy !== null) await tx.lock(PAUSE_LOCK);
     const unfinished = await unfinishedIn(tx.db);
     const open = unfinished.open.filter(({ agent }) => agents.has(agent));
     const fork: Fork = {

@@ -71,14 +71,25 @@ export const isRemembered = async (db: Db, record: RequestRecord) =>
 export const lastRunOf = async (db: Db, call: RequestRecord) =>
   (await selectLastOfIdentity(db, call)).map(recordOf).at(0);
 
-async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
-  // Asked together, in one round trip. The clock ends only unclaimed requests, so it cannot change the last two.
-  const [rows, lastOfIdentity, [lastRow]] = await Promise.all([
-    selectRemembered(tx.db, call),
-    lastRunOf(tx.db, call),
-    selectLastOfAction(tx.db, call),
+/** What every admission reads, in one round trip. */
+async function readEarlier(db: Db, call: RequestRecord) {
+  const key = callerKeyOf(call);
+  const [[keyRow], rememberedRows, lastOfIdentity, [lastRow], open] = await Promise.all([
+    key === null ? [] : selectByCallerKey(db, { key }),
+    selectRemembered(db, call),
+    lastRunOf(db, call),
+    selectLastOfAction(db, call),
+    openCount(db, call.agent),
   ]);
-  const found = rows.map(recordOf);
+  return { sameKey: keyRow && recordOf(keyRow), rememberedRows, lastOfIdentity, lastRow, open };
+}
+
+type Earlier = Awaited<ReturnType<typeof readEarlier>>;
+
+async function pastOf(tx: Tx, call: RequestRecord, earlier: Earlier): Promise<Past> {
+  // The clock ends only unclaimed requests, so it cannot change the last runs.
+  const { rememberedRows, lastOfIdentity, lastRow } = earlier;
+  const found = rememberedRows.map(recordOf);
   if (found.length === REMEMBERED_MAX) {
     // A crowd of calls under other keys must not hide this action's own open request, or a rejection.
     const rejected = await newest(tx.db)
@@ -96,8 +107,8 @@ async function pastOf(tx: Tx, call: RequestRecord): Promise<Past> {
     remembered,
     lastOfIdentity,
     lastOfAction,
-    writtenSince: (earlier) => writtenSince(tx.db, earlier),
-    agentWroteSince: (earlier) => agentWroteSince(tx.db, earlier),
+    writtenSince: (since) => writtenSince(tx.db, since),
+    agentWroteSince: (since) => agentWroteSince(tx.db, since),
   };
 }
 
@@ -145,10 +156,14 @@ async function retireTwins(tx: Tx, call: RequestRecord, past: Past): Promise<voi
   }
 }
 
-export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Admitted>> {
+export async function admitIn(
+  tx: Tx,
+  prepared: PreparedCall,
+  readAlready?: Earlier,
+): Promise<Result<Admitted>> {
   const { record, sent, openMax, kindGuessed = false, stillStands } = prepared;
-  const key = callerKeyOf(record);
-  const sameKey = key === null ? undefined : (await selectByCallerKey(tx.db, { key })).map(recordOf).at(0);
+  const earlier = readAlready ?? (await readEarlier(tx.db, record));
+  const { sameKey, open } = earlier;
   if (sameKey && sameKey.identity !== record.identity && !record.observed) {
     return refuse(
       'idempotency_key_reused',
@@ -156,7 +171,7 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
     );
   }
 
-  const [past, open] = await Promise.all([pastOf(tx, record), openCount(tx.db, record.agent)]);
+  const past = await pastOf(tx, record, earlier);
   const rejection = past.remembered.find(({ status }) => status === 'rejected');
   const rejectionLifted =
     rejection !== undefined &&
@@ -182,4 +197,8 @@ export async function admitIn(tx: Tx, prepared: PreparedCall): Promise<Result<Ad
 
 /** Records a call as a new request, or finds the earlier request that answers it. */
 export const admit = (store: Store, prepared: PreparedCall): Promise<Result<Admitted>> =>
-  store.write(agentScope(prepared.record.agent), (tx) => admitIn(tx, prepared));
+  store.write(
+    agentScope(prepared.record.agent),
+    (tx, earlier: Earlier) => admitIn(tx, prepared, earlier),
+    (db) => readEarlier(db, prepared.record),
+  );

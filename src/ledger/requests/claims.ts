@@ -6,7 +6,7 @@ import { chargeAll, lockPools } from '../authority/budgets.js';
 import { whyGrantEnded } from '../authority/grants.js';
 import { isPaused, pauseOf } from '../authority/pause.js';
 import { countUses, endedStanding } from '../authority/standing.js';
-import type { Store, Tx } from '../database/store.js';
+import { PAUSE_LOCK, type Store, type Tx } from '../database/store.js';
 import { othersAround } from './others.js';
 import { changeAsSender, changeInRun, type RequestRef, save } from './save.js';
 import { type Asking, recordVerdictIn } from './verdicts.js';
@@ -65,7 +65,7 @@ async function claimIn(tx: Tx, record: RequestRecord, terms: ClaimTerms): Promis
   if (lapsed) return lose({ status: 'stale', reason: lapsed.why });
   // A caller's undo from its own snapshots has happened already, and is only being recorded.
   if (record.kind !== 'read' && !(isRestore(record) && record.executor === 'client')) {
-    await tx.lock('pause', 'shared');
+    await tx.lock(PAUSE_LOCK, 'shared');
     const { paused, paused_by } = await pauseOf(tx.db);
     if (paused) {
       const held = {

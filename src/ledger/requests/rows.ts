@@ -8,7 +8,7 @@ import { type Packable, packRecord, unpackRecord } from '../database/packing.js'
 import { command, pick, statement } from '../database/statement.js';
 import type { Db, Tx } from '../database/store.js';
 import type { RequestRow } from '../database/tables.js';
-import { loadPayload } from './payloads.js';
+import { payloadOf, wholeParts } from './payloads.js';
 import { upgraded } from './released-records.js';
 
 export const callerKeyOf = ({ agent, user, key }: RequestRecord): string | null =>
@@ -91,7 +91,7 @@ export async function writeRow(
 }
 
 const selectRequest = statement((db, { id }: { id: string }) =>
-  db.selectFrom('requests').select(['record_json', 'summary']).where('id', '=', id),
+  db.selectFrom('requests').select('record_json').where('id', '=', id),
 );
 
 export async function loadRecord(db: Db, id: string): Promise<RequestRecord | undefined> {
@@ -99,7 +99,20 @@ export async function loadRecord(db: Db, id: string): Promise<RequestRecord | un
   return row && recordOf(row);
 }
 
+const selectWithParts = statement((db, { id }: { id: string }) =>
+  db
+    .selectFrom('requests')
+    .leftJoin('payloads', 'payloads.request_id', 'requests.id')
+    .select(['record_json', 'summary', 'part', 'json'])
+    .where('requests.id', '=', id),
+);
+
 export async function loadRequest(db: Db, id: string): Promise<StoredRequest | undefined> {
-  const [row] = await selectRequest(db, { id });
-  return row && { record: recordOf(row), summary: row.summary, payload: await loadPayload(db, id) };
+  const rows = await selectWithParts(db, { id });
+  const [row] = rows;
+  if (!row) return undefined;
+  const parts = rows.flatMap(({ part, json }) =>
+    part === null || json === null ? [] : [{ request_id: id, part, json }],
+  );
+  return { record: recordOf(row), summary: row.summary, payload: payloadOf(await wholeParts(db, parts)) };
 }
