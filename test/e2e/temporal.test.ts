@@ -115,6 +115,15 @@ describe('the embedded server', () => {
     await second.close();
   });
 
+  test('gives the end of a long error, where Temporal names the cause', async () => {
+    const [real, wrapper] = [await findTemporalCli(logger), join(folder, 'complains')];
+    const error = `Error: ${'could not build arguments: '.repeat(40)}bind: address already in use`;
+    writeFileSync(wrapper, `#!/bin/sh\necho '${error}' >&2\nexit 1\n`, { mode: 0o755 });
+    process.env.TEMPORAL_CLI = wrapper;
+    const starting = connect(state, settings).finally(() => (process.env.TEMPORAL_CLI = real));
+    await expect(starting).rejects.toThrow(/did not start \(….{1,300}address already in use\)/);
+  });
+
   test('keeps a damaged database, and says what to do', async () => {
     for (const suffix of ['-wal', '-shm']) rmSync(database + suffix, { force: true });
     writeFileSync(database, 'not a database'.repeat(100));

@@ -4,13 +4,13 @@ import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Logger } from 'pino';
 import { Fault, messageOf } from '../../src/core/result.js';
-import { shorten } from '../../src/core/text.js';
 import { databaseFile, killServer, writeRecord } from './ownership.js';
 import { LOOPBACK } from './ports.js';
 import { ATTRIBUTE_NAMES } from './search-attributes.js';
 import { indexOnlyWhatIsSet } from './visibility-indexes.js';
 
 const START_MS_MAX = 120_000;
+const COMPLAINT_CHARS_MAX = 300;
 
 const PRAGMAS = ['journal_mode=wal', 'synchronous=full', 'busy_timeout=5000'];
 
@@ -42,6 +42,10 @@ export interface ServerProcess {
   exited: Promise<string | undefined>;
   kill: () => void;
 }
+
+/** Temporal wraps an error in a page of its own wiring, and names the cause last. */
+const endOf = (line: string): string =>
+  line.length > COMPLAINT_CHARS_MAX ? `…${line.slice(-COMPLAINT_CHARS_MAX)}` : line;
 
 const repeated = (flag: string, values: string[]) => values.flatMap((value) => [flag, value]);
 
@@ -102,7 +106,7 @@ export function launchServer(launch: Launch): ServerProcess {
   process.once('exit', kill);
   const exited = new Promise<void>((resolve) => child.once('close', () => resolve())).then(() => {
     process.off('exit', kill);
-    return complaint && shorten(complaint, 300);
+    return complaint && endOf(complaint);
   });
 
   child.once('error', (error) => (complaint = error.message));
