@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Config } from '../src/config/schema.js';
 import { backOff, dueAt } from '../src/core/schedule.js';
-import type { Ledger } from '../src/ledger/ledger.js';
+import { isPostgres, type Ledger } from '../src/ledger/ledger.js';
 import { type Closer, repeatedly } from './repeat.js';
 import type { Runs } from './runs.js';
 
@@ -14,33 +14,53 @@ interface SweepParts {
   runs: Runs;
   config: () => Config;
   logger: Logger;
+  /** Whether this process is working on that request. */
+  isUnderWay?: (requestId: string) => boolean;
+  ownQueue?: string;
+}
+
+interface Watch {
+  state: string;
+  wakes: number;
+  wakeAt: number;
+  /** The queue of the node that has claimed it, once that is known. */
+  sender?: string;
 }
 
 /**
  * The ledger and Temporal are two writes, and a run can be terminated or lost. Whatever the ledger has due at
- * the start, or due and unchanged for a whole sweep, gets its run signalled, or started anew.
+ * the start, or due and unchanged for a whole sweep, gets its run signalled, or started anew, unless a running node
+ * is working on it.
  */
-export function startSweep({ ledger, runs, config, logger }: SweepParts): Closer {
-  let watched: Map<string, { state: string; wakes: number; wakeAt: number }> | undefined;
+export function startSweep({ ledger, runs, config, logger, isUnderWay, ownQueue }: SweepParts): Closer {
+  let watched: Map<string, Watch> | undefined;
 
   async function wakeStuck(stopping: AbortSignal): Promise<void> {
     const { sweep } = config().timing;
     const due = await ledger.dueRequests(Date.now());
+    // Each of those has a sweep of its own, which knows whether it is still sending.
+    const others = new Set<string | undefined>(
+      due.length > 0 && isPostgres(config().ledger) ? await ledger.liveQueues(Date.now()) : [],
+    );
+    others.delete(ownQueue);
     const earlier = watched;
     watched = new Map();
     for (const { id, status, due_at } of due) {
       const state = `${status} ${due_at}`;
       const last = earlier?.get(id);
       const stuck = last?.state === state;
-      const watch = stuck ? last : { state, wakes: 0, wakeAt: 0 };
+      const watch: Watch = stuck ? last : { state, wakes: 0, wakeAt: 0 };
       watched.set(id, watch);
       // One that has moved since the last look has a run, and waking it would only add to a backlog.
       if ((earlier && !stuck) || Date.now() < watch.wakeAt) continue;
+      if (isUnderWay?.(id) || others.has(watch.sender)) continue;
       const record = await ledger.loadRecord(id);
       // In a long pass it may have ended since, and a signal would start a run with nothing to do.
       if (!record || dueAt(record) === null) continue;
+      watch.sender = record.status === 'executing' ? record.claim.sender : undefined;
+      if (others.has(watch.sender)) continue;
       if (stopping.aborted || !(await runs.signal(record))) return;
-      // A long call is due all the while, so each request is woken less and less often.
+      // A step may keep failing, so each request is woken less and less often.
       watch.wakeAt = Date.now() + backOff(sweep, watch.wakes++, REWAKE_MS_MAX);
     }
   }

@@ -10,7 +10,7 @@ import { UntimedWorker } from './temporal/untimed-worker.js';
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
 
-// Slots are held while an upstream is slow, so there are enough that one slow server cannot take them all.
+// Slots are held while an upstream is slow, though only so many for each server: see `src/engine/watching.ts`.
 const ACTIVITY_SLOTS = 2000;
 const CACHED_RUNS = 600;
 // A workflow task's timeout runs from when it is taken. A backlog must wait in Temporal's queue: taken all at

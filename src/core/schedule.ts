@@ -38,6 +38,9 @@ export function dueStepsOf(record: RequestRecord): DueStep[] {
   ];
 }
 
+export const isDue = (record: RequestRecord, step: Step, now: number): boolean =>
+  dueStepsOf(record).some((each) => each.step === step && each.at <= now);
+
 export function dueAt(record: RequestRecord): number | null {
   const times = dueStepsOf(record).map(({ at }) => at);
   return times.length > 0 ? Math.min(...times) : null;

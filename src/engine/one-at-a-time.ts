@@ -12,7 +12,7 @@ export function oneAtATime<T, Rest extends unknown[]>(
       inFlight.set(record.id, running);
       return running;
     },
-    isRunning: ({ id }: RequestRecord) => inFlight.has(id),
+    runningFor: (id: string) => inFlight.get(id),
     idle: () => Promise.allSettled(inFlight.values()),
   };
 }

@@ -2,27 +2,25 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { atTime } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
 import { messageOf } from '../core/result.js';
-import { dueStepsOf, isUnsettled } from '../core/schedule.js';
+import { dueStepsOf, isDue, isUnsettled } from '../core/schedule.js';
 import type { Agenda, Step, Task } from '../core/steps.js';
 import { createBriefly } from './briefly.js';
-import { confirm } from './confirm.js';
 import { makeExecute } from './execute.js';
 import { judge } from './judge.js';
 import { createHandovers } from './newer-config.js';
 import { notify } from './notify.js';
 import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
+import { createProbing } from './probing.js';
 import { purge } from './purge.js';
 import { deliverWebhooks } from './webhooks.js';
+import { createWatching } from './watching.js';
 import { createWithinMemory } from './within-memory.js';
 
 /** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
 const STEP_MS_MAX = 600_000;
 /** The first send and two resends, where those are harmless. */
 const SENDS_MAX = 3;
-
-const isDue = (record: RequestRecord, step: Step): boolean =>
-  dueStepsOf(record).some((each) => each.step === step && each.at <= Date.now());
 
 const senderOf = (record: RequestRecord) => (record.status === 'executing' ? record.claim.sender : undefined);
 
@@ -40,15 +38,30 @@ export function createSteps(parts: Parts) {
       catching((record) => judge(parts, record, sendAtOnce)),
     ),
   );
-  const briefly = createBriefly((record, error) =>
-    logger.error({ id: record.id, cause: messageOf(error) }, 'a step failed, and will be tried again'),
-  );
+  const failedLate = (record: RequestRecord, error: unknown) =>
+    logger.error({ id: record.id, cause: messageOf(error) }, 'a step failed, and will be tried again');
+  const briefly = createBriefly(failedLate);
+  const probing = createProbing(parts, withinMemory);
+  const watches = createWatching(parts);
+  const workOn = (requestId: string) => judging.runningFor(requestId) ?? execute.runningFor(requestId);
+
+  function workAt({ id }: RequestRecord, step: Step): Promise<RequestRecord> | undefined {
+    if (step === 'confirm') return probing.runningFor(id);
+    return step === 'judge' || step === 'execute' ? workOn(id) : undefined;
+  }
+
+  /** Whether that step is under way here with no activity to wait for it. */
+  function goesUnwatched(record: RequestRecord, step: Step): boolean {
+    const work = workAt(record, step);
+    return work !== undefined && !watches(record, work);
+  }
 
   function queueFor(record: RequestRecord, step: Step): string | undefined {
     if (step === 'notify') return undefined;
     // Work that is under way is joined where it is.
-    const isUnderWay = judging.isRunning(record) || execute.isRunning(record);
-    return senderOf(record) ?? (isUnderWay ? placement.ownQueue : placement.queueFor(record.server));
+    return (
+      senderOf(record) ?? (workAt(record, step) ? placement.ownQueue : placement.queueFor(record.server))
+    );
   }
 
   function taskFor(record: RequestRecord, step: Step): Task {
@@ -72,21 +85,24 @@ export function createSteps(parts: Parts) {
     return reroute({
       latest: latest ? { requestId: latest.id, status: latest.status } : null,
       unsettled: unsettled.length,
-      tasks: dueSteps.flatMap(({ at, step, record }) => (step && at <= now ? [taskFor(record, step)] : [])),
+      tasks: dueSteps.flatMap(({ at, step, record }) =>
+        step && at <= now && !goesUnwatched(record, step) ? [taskFor(record, step)] : [],
+      ),
       waitMs: waits.length > 0 ? Math.min(...waits) : null,
     });
   }
 
   async function judgeAndSend(found: RequestRecord): Promise<RequestRecord> {
     const record = found.status === 'received' ? await judging.run(found, execute.run) : found;
-    const sends = record.status === 'approved' && isDue(record, 'execute') && !parts.closing.aborted;
+    const sends =
+      record.status === 'approved' && isDue(record, 'execute', Date.now()) && !parts.closing.aborted;
     return sends ? executeOrLeave({ runId: found.runId, ...record }) : record;
   }
 
   /** Takes a request as far as this node can in a moment. Gives nothing if the work is still going on. */
   async function moveOn(found: RequestRecord, silent: string[]): Promise<RequestRecord | undefined> {
     const record = atTime(found, Date.now()) === found ? found : await ledger.applyClock(found);
-    if (judging.isRunning(record) || execute.isRunning(record)) return record;
+    if (workOn(record.id)) return record;
     const sender = senderOf(record);
     if (sender !== undefined && (sender === placement.ownQueue || silent.includes(sender)))
       return execute.run(record);
@@ -112,7 +128,7 @@ export function createSteps(parts: Parts) {
     // Another process may still be sending it. The next agenda goes there to find out.
     execute: async (record) =>
       (senderOf(record) ?? placement.ownQueue) === placement.ownQueue && executeOrLeave(record),
-    confirm: (found) => withinMemory('confirm', found, (record) => confirm(parts, record)),
+    confirm: probing.run,
     purge: (found) => withinMemory('purge', found, (record) => purge(parts, record)),
     notify: (found) => withinMemory('notify', found, (record) => notify(parts, record)),
   };
@@ -121,14 +137,21 @@ export function createSteps(parts: Parts) {
   async function perform(step: Step, requestId: string, runId?: string): Promise<Agenda> {
     const record = await ledger.loadRecord(requestId);
     if (!record) return { latest: null, unsettled: 0, tasks: [], waitMs: null };
-    if (isDue(record, step)) await work[step]({ runId, ...record });
-    return agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
+    const doing = isDue(record, step, Date.now()) ? work[step]({ runId, ...record }) : undefined;
+    const left = doing !== undefined && goesUnwatched(record, step);
+    if (left) doing.catch((error: unknown) => failedLate(record, error));
+    else await doing;
+    const agenda = await agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
+    // If it has failed already, it must not be tried again with no pause.
+    const isOther = (task: Task) => task.requestId !== requestId || task.step !== step;
+    return left ? { ...agenda, tasks: agenda.tasks.filter(isOther) } : agenda;
   }
 
   return {
     advance,
     perform,
     deliver: (receiver: string) => deliverWebhooks(parts, receiver),
+    isUnderWay: (requestId: string) => (workOn(requestId) ?? probing.runningFor(requestId)) !== undefined,
     idle: execute.idle,
   };
 }

@@ -28,7 +28,13 @@ import { createFeed } from './database/feed.js';
 import { findGrant, listGrants, mintGrant, revokeGrant } from './authority/grants.js';
 import { eventsOf } from './history/journal.js';
 import { nextEvent, receiversDue, recordAttempt } from './history/outbox.js';
-import { configNewerThan, forgetLapsedNodes, noteVersion, reportNode } from './cluster/configs.js';
+import {
+  configNewerThan,
+  forgetLapsedNodes,
+  liveQueues,
+  noteVersion,
+  reportNode,
+} from './cluster/configs.js';
 import { contendForHome } from './cluster/lease.js';
 import { backlogOf, listRequests } from './history/listing.js';
 import type { Listing } from './history/find-rows.js';
@@ -320,6 +326,7 @@ export async function openLedger(options: LedgerOptions) {
       reportNode,
       forgetLapsedNodes,
       configNewerThan,
+      liveQueues,
       postMail,
       takeMail,
       discardMail,

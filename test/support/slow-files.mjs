@@ -4,6 +4,7 @@ export const SLOW_FILES = [
   'faults/chaos',
   'extended/',
   'e2e/cluster',
+  'faults/slow-calls',
   'e2e/mcp-limits',
   'e2e/hook',
   'e2e/real-files',

@@ -186,7 +186,7 @@ export async function startNode({
   }
   lifetime.onStop(drain);
   lifetime.onStop(() => reporter.close());
-  const sweep = modules.startSweep({ ledger, runs, config, logger });
+  const sweep = modules.startSweep({ ledger, runs, config, logger, isUnderWay: steps.isUnderWay, ownQueue });
   lifetime.onStop(() => sweep.close());
   const webhooks = modules.wakeWebhooks({ ledger, temporal, config, logger });
   lifetime.onStop(() => webhooks.close());

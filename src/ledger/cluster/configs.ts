@@ -48,6 +48,10 @@ export async function forgetLapsedNodes(db: Db, now: number): Promise<void> {
   if (names.length > 0) await db.deleteFrom('meta').where('name', 'in', names).execute();
 }
 
+/** The task queues of the nodes that are running. */
+export const liveQueues = async (db: Db, now: number): Promise<string[]> =>
+  (await reportsIn(db)).flatMap(({ queue, until }) => (queue && until > now ? [queue] : []));
+
 export async function configNewerThan(
   db: Db,
   version: string,

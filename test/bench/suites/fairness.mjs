@@ -11,8 +11,14 @@ const FLOODS = {
   'writes that do not wait': { callers: 16, call: { server: 'noop', tool: 'write', wait: 0 } },
   '200 readers': { callers: 200, call: { server: 'noop', tool: 'read' } },
   'a backlog after a pause': { callers: 16, call: { server: 'noop', tool: 'write', wait: 0 }, backlog: true },
-  // Last, since its calls never end.
+  // Last, since their calls never end.
   '600 callers of a hung server': { callers: 600, call: { server: 'hung', tool: 'write' }, hangs: true },
+  'thousands of calls left with a hung server': {
+    callers: 16,
+    call: { server: 'hung', tool: 'write', wait: 0 },
+    hangs: true,
+    left: true,
+  },
 };
 /** An agent thinks between its calls, and so does not meet the flood at the same point each time. */
 const THINK_MS_MAX = 20;
@@ -54,7 +60,14 @@ export async function fairness({ defer, size }) {
     return { p50, note: `${left} of its calls were still to be sent at the end` };
   }
 
-  async function during({ hangs, backlog, ...flood }) {
+  async function afterLeaving(child, taken) {
+    while ((await taken()) < size(2500, 20)) await sleep(100);
+    child.kill();
+    await sleep(size(4000, 300));
+    return { p50: await quietAgent() };
+  }
+
+  async function during({ hangs, backlog, left, ...flood }) {
     const settings = { ...flood, url: gateway.url, token: gateway.agentToken('flooding') };
     if (backlog) await gateway.approver().post('/v1/pause');
     const child = fork(join(import.meta.dirname, '../flood.mjs'), [JSON.stringify(settings)]);
@@ -62,6 +75,7 @@ export async function fairness({ defer, size }) {
     const taken = async () => (child.send('count'), (await once(child, 'message'))[0]);
     await sleep(size(1500, 300));
     if (backlog) return afterResuming(child, taken);
+    if (left) return afterLeaving(child, taken);
     const [before, began] = [await taken(), performance.now()];
     const p50 = await quietAgent();
     const perSecond = (1000 * ((await taken()) - before)) / (performance.now() - began);
@@ -72,8 +86,10 @@ export async function fairness({ defer, size }) {
 
   await drive(() => read().then(write), { calls: size(200, 8), callers: 4 });
   const [targets, notes] = [[], []];
+  let alone;
   for (const [name, flood] of Object.entries(FLOODS)) {
-    const alone = await quietAgent();
+    // The flood before that one is still there.
+    if (!flood.left) alone = await quietAgent();
     const { p50, note } = await during(flood);
     for (const kind of ['write', 'read'])
       targets.push(
