@@ -99,3 +99,27 @@ test('a verdict that withdraws an older write leaves the claim to a transaction 
   expect([newer.won, (await steps.claim(newer.record)).won]).toEqual([false, true]);
   expect((await write('newest', 'allow')).won).toBe(true);
 });
+
+test('claims share a commit too, and none that is won comes after a pause', async () => {
+  for (let round = 0; round < 5; round++) {
+    const records = [];
+    for (let charge = 0; charge < 20; charge++)
+      records.push(await rig.judge((await rig.submit({ round, charge })).record));
+    const claims = records.map((record) => rig.claim(record));
+    await Promise.all([rig.ledger.setPaused(true, 'dev-1'), ...claims]);
+    const [{ type }] = await rig.sql(
+      "select type from events where type in ('proxy.forwarding', 'gateway.paused') order by id desc limit 1",
+    );
+    expect(type).toBe('gateway.paused');
+    await rig.ledger.setPaused(false, 'dev-1');
+  }
+
+  let shared = 0;
+  for (let pair = 0; pair < 10; pair++) {
+    const record = await rig.judge((await rig.submit({ pair })).record);
+    announced.length = 0;
+    const next = (found) => (announced.length === 0 && shared++, found);
+    await Promise.all([rig.claim(record), rig.ledger.update(record, next)]);
+  }
+  expect(shared).toBeGreaterThan(0);
+});
