@@ -34,16 +34,19 @@ interface Watch {
  */
 export function startSweep({ ledger, runs, config, logger, isUnderWay, ownQueue }: SweepParts): Closer {
   let watched: Map<string, Watch> | undefined;
+  let underWay = 0;
 
   async function wakeStuck(stopping: AbortSignal): Promise<void> {
     const { sweep } = config().timing;
-    const due = await ledger.dueRequests(Date.now());
+    const due = await ledger.dueRequests(Date.now(), underWay);
     // Each of those has a sweep of its own, which knows whether it is still sending.
     const others = new Set<string | undefined>(
       due.length > 0 && isPostgres(config().ledger) ? await ledger.liveQueues(Date.now()) : [],
     );
     others.delete(ownQueue);
     const earlier = watched;
+    const isInHand = (id: string, watch?: Watch) => isUnderWay?.(id) === true || others.has(watch?.sender);
+    underWay = due.filter(({ id }) => isInHand(id, earlier?.get(id))).length;
     watched = new Map();
     for (const { id, status, due_at } of due) {
       const state = `${status} ${due_at}`;
@@ -53,12 +56,12 @@ export function startSweep({ ledger, runs, config, logger, isUnderWay, ownQueue 
       watched.set(id, watch);
       // One that has moved since the last look has a run, and waking it would only add to a backlog.
       if ((earlier && !stuck) || Date.now() < watch.wakeAt) continue;
-      if (isUnderWay?.(id) || others.has(watch.sender)) continue;
+      if (isInHand(id, watch)) continue;
       const record = await ledger.loadRecord(id);
       // In a long pass it may have ended since, and a signal would start a run with nothing to do.
       if (!record || dueAt(record) === null) continue;
       watch.sender = record.status === 'executing' ? record.claim.sender : undefined;
-      if (others.has(watch.sender)) continue;
+      if (isInHand(id, watch)) continue;
       if (stopping.aborted || !(await runs.signal(record))) return;
       // A step may keep failing, so each request is woken less and less often.
       watch.wakeAt = Date.now() + backOff(sweep, watch.wakes++, REWAKE_MS_MAX);

@@ -74,6 +74,9 @@ export function createHandovers() {
           return record;
         }),
 
+    /** Whether a step on that request was left to another node, and no agenda has said so yet. */
+    isLeft: (requestId: string) => left.has(requestId),
+
     /** Sends each such step to that node. Where it has no worker, or the step is bound to the home, the run waits. */
     reroute: (agenda: Agenda): Agenda => {
       let { waitMs } = agenda;

@@ -13,8 +13,8 @@ import { oneAtATime } from './one-at-a-time.js';
 import type { Parts } from './parts.js';
 import { createProbing } from './probing.js';
 import { purge } from './purge.js';
-import { deliverWebhooks } from './webhooks.js';
 import { createWatching } from './watching.js';
+import { deliverWebhooks } from './webhooks.js';
 import { createWithinMemory } from './within-memory.js';
 
 /** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
@@ -29,7 +29,7 @@ export function createSteps(parts: Parts) {
   const { ledger, placement, logger } = parts;
   const withinMemory = createWithinMemory(parts);
   const execute = makeExecute(parts, withinMemory);
-  const { catching, reroute } = createHandovers();
+  const { catching, isLeft, reroute } = createHandovers();
   const executeOrLeave = catching(execute.run);
   const judging = oneAtATime((found, sendAtOnce?: typeof execute.run) =>
     withinMemory(
@@ -42,7 +42,7 @@ export function createSteps(parts: Parts) {
     logger.error({ id: record.id, cause: messageOf(error) }, 'a step failed, and will be tried again');
   const briefly = createBriefly(failedLate);
   const probing = createProbing(parts, withinMemory);
-  const watches = createWatching(parts);
+  const watching = createWatching(parts);
   const workOn = (requestId: string) => judging.runningFor(requestId) ?? execute.runningFor(requestId);
 
   function workAt({ id }: RequestRecord, step: Step): Promise<RequestRecord> | undefined {
@@ -53,7 +53,8 @@ export function createSteps(parts: Parts) {
   /** Whether that step is under way here with no activity to wait for it. */
   function goesUnwatched(record: RequestRecord, step: Step): boolean {
     const work = workAt(record, step);
-    return work !== undefined && !watches(record, work);
+    if (work && step === 'confirm' && probing.isQueued(record.id)) watching.leave(work);
+    return work !== undefined && !watching.watches(record, work);
   }
 
   function queueFor(record: RequestRecord, step: Step): string | undefined {
@@ -76,18 +77,30 @@ export function createSteps(parts: Parts) {
     };
   }
 
-  async function agendaOf(hash: string, records: RequestRecord[]): Promise<Agenda> {
+  /** `left` was just begun unwatched. If it has failed already, it must not be tried again with no pause. */
+  async function agendaOf(
+    hash: string,
+    records: RequestRecord[],
+    left?: Pick<Task, 'requestId' | 'step'>,
+  ): Promise<Agenda> {
     const now = Date.now();
     const unsettled = records.filter(isUnsettled);
     const dueSteps = unsettled.flatMap((record) => dueStepsOf(record).map((each) => ({ ...each, record })));
     const waits = dueSteps.filter(({ at, step }) => at > now || !step).map(({ at }) => Math.max(1, at - now));
     const latest = unsettled[0] ?? records[0] ?? (await ledger.latestUnder(hash));
+    const tasks: Task[] = [];
+    for (const { at, step, record } of dueSteps) {
+      if (!step || at > now) continue;
+      const isUnwatched =
+        goesUnwatched(record, step) || (left?.requestId === record.id && left.step === step);
+      // Its wake can be lost, and then nothing else would close the run.
+      if (isUnwatched) waits.push(STEP_MS_MAX);
+      else tasks.push(taskFor(record, step));
+    }
     return reroute({
       latest: latest ? { requestId: latest.id, status: latest.status } : null,
       unsettled: unsettled.length,
-      tasks: dueSteps.flatMap(({ at, step, record }) =>
-        step && at <= now && !goesUnwatched(record, step) ? [taskFor(record, step)] : [],
-      ),
+      tasks,
       waitMs: waits.length > 0 ? Math.min(...waits) : null,
     });
   }
@@ -107,7 +120,9 @@ export function createSteps(parts: Parts) {
     if (sender !== undefined && (sender === placement.ownQueue || silent.includes(sender)))
       return execute.run(record);
     const canMove =
-      (record.status === 'received' || record.status === 'approved') && placement.isHere(record.server);
+      (record.status === 'received' || record.status === 'approved') &&
+      placement.isHere(record.server) &&
+      !isLeft(record.id);
     return canMove ? briefly(record, judgeAndSend(record)) : record;
   }
 
@@ -141,10 +156,11 @@ export function createSteps(parts: Parts) {
     const left = doing !== undefined && goesUnwatched(record, step);
     if (left) doing.catch((error: unknown) => failedLate(record, error));
     else await doing;
-    const agenda = await agendaOf(record.hash, await ledger.unsettledUnder(record.hash));
-    // If it has failed already, it must not be tried again with no pause.
-    const isOther = (task: Task) => task.requestId !== requestId || task.step !== step;
-    return left ? { ...agenda, tasks: agenda.tasks.filter(isOther) } : agenda;
+    return agendaOf(
+      record.hash,
+      await ledger.unsettledUnder(record.hash),
+      left ? { requestId, step } : undefined,
+    );
   }
 
   return {
@@ -153,6 +169,7 @@ export function createSteps(parts: Parts) {
     deliver: (receiver: string) => deliverWebhooks(parts, receiver),
     isUnderWay: (requestId: string) => (workOn(requestId) ?? probing.runningFor(requestId)) !== undefined,
     idle: execute.idle,
+    woken: watching.woken,
   };
 }
 

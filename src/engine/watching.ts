@@ -24,20 +24,30 @@ export function createWatching(parts: Pick<Parts, 'ledger' | 'waking' | 'givingU
     });
   }
 
-  /** Whether the request's run is to wait for `work`. */
-  return function watches({ server }: RequestRecord, work: Work): boolean {
-    if (unwatched.has(work)) return false;
-    const ofServer = watched.get(server) ?? new Set();
-    if (ofServer.has(work)) return true;
-    if (ofServer.size < WATCHED_MAX) {
-      watched.set(server, ofServer.add(work));
-      const end = () => ofServer.delete(work);
-      void work.then(end, end);
-      return true;
-    }
+  function leave(work: Work): void {
+    if (unwatched.has(work)) return;
     unwatched.add(work);
     // A step that failed is still due, and is left to the sweep.
     void work.then(wake, () => undefined);
-    return false;
+  }
+
+  /** Whether the request's run is to wait for `work`. */
+  function watches({ server }: RequestRecord, work: Work): boolean {
+    const ofServer = watched.get(server) ?? new Set();
+    if (ofServer.has(work)) return true;
+    if (ofServer.size >= WATCHED_MAX) leave(work);
+    if (unwatched.has(work)) return false;
+    watched.set(server, ofServer.add(work));
+    const end = () => ofServer.delete(work);
+    void work.then(end, end);
+    return true;
+  }
+
+  return {
+    watches,
+    /** Lets the run sleep, whatever room there is. */
+    leave,
+    /** Resolves once the runs of the steps that are over have been told. */
+    woken: () => waking,
   };
 }

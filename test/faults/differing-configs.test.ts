@@ -1,4 +1,5 @@
 // Two nodes on one ledger, of which one has loaded a change and the other has not. The test stands in for Temporal.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { pino } from 'pino';
 import { rulesVersionOf } from '../../src/config/rules-version.js';
@@ -27,11 +28,13 @@ afterAll(async () => {
 async function cluster() {
   const { ledger, sql } = await ledgers.fresh({}, Date.now);
   const sent = [];
+  const listing = {};
   const upstreams = {
     describe: async () => ({ serverInfo: { name: 'pay' } }),
-    listTools: async () => [{ name: 'refund' }],
+    listTools: async () => (await listing.delay?.(), [{ name: 'refund' }]),
     states: () => [],
-    callTool: async (_route, call) => (sent.push(call), textReply('done')),
+    callTool: async (_route, call) =>
+      call.args.hang ? new Promise(() => undefined) : (sent.push(call), textReply('done')),
   };
   const configOf = (settings) => ({ ...serviceConfig(settings), ledger: 'postgres://several-nodes' });
 
@@ -51,9 +54,8 @@ async function cluster() {
         rules = compileRules(configOf(next));
         await reporter.announce(rules.config);
       },
-      submit: async (agent, server = 'pay') =>
-        (await gate.submit(await as(agent), { server, tool: 'refund', args: {} }, { waitMs: 0 })).value
-          .request,
+      submit: async (agent, server = 'pay', args = {}) =>
+        (await gate.submit(await as(agent), { server, tool: 'refund', args }, { waitMs: 0 })).value.request,
       approve: async (by, { id }) => gate.vote(await as(by), id, { vote: 'approve', channel: 'api' }),
     };
   }
@@ -73,7 +75,7 @@ async function cluster() {
     sql(
       `update meta set value = '${Date.now() - ms}' where name = 'config:${rulesVersionOf(configOf(settings))}'`,
     );
-  return { start, drive, sent, backdate };
+  return { start, drive, sent, backdate, listing, ledger };
 }
 
 test.each([
@@ -151,4 +153,27 @@ test('nodes that go on differing deny by their own rules', async () => {
   await backdate(denies, 2 * HOUR);
   await backdate(allow(), HOUR);
   expect(await drive(old, await front.submit('ci-bot'))).toMatchObject({ status: 'denied' });
+});
+
+test('a node that watches all it may of a hung server still hands a slowly judged call over', async () => {
+  const { start, drive, sent, listing, ledger } = await cluster();
+  const denies = {
+    policies: [
+      { id: 'hang', match: { if: "'hang' in args" }, effect: 'allow' },
+      { id: 'no', match: {}, effect: 'deny' },
+    ],
+  };
+  const old = await start('old', denies);
+  for (let hang = 1; hang <= 64; hang++)
+    await old.steps.advance((await old.submit('ci-bot', 'pay', { hang })).hash);
+  const fresh = await start('fresh', allow());
+  const request = await fresh.submit('ci-bot');
+  listing.delay = () => sleep(50);
+
+  const woken = new Promise((resolve) => ledger.feed.wakes.on(resolve));
+  expect(await old.steps.advance(request.hash)).toMatchObject({ tasks: [], waitMs: 600_000 });
+  await woken;
+  expect((await old.steps.advance(request.hash)).tasks).toMatchObject([{ step: 'judge', queue: 'fresh' }]);
+  expect(await drive(fresh, request)).toMatchObject({ status: 'succeeded' });
+  expect(sent).toHaveLength(1);
 });

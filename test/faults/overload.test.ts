@@ -137,3 +137,26 @@ test('tries that the process outlives are not held against a request', async () 
     await expect(failing.steps.perform('judge', request.id)).rejects.toThrow('down');
   expect((await startService(ledger, ALLOW).drive(request)).status).toBe('succeeded');
 });
+
+test('a probe that falls due on a stopping node fails, so that its run pauses before the next try', async () => {
+  const { ledger } = await ledgers.fresh({}, Date.now);
+  const closing = new AbortController();
+  const confirm = { call: { tool: 'look' }, happened: 'True' };
+  const settings = { ...ALLOW, timing: { probe: '1ms' }, tools: [{ match: { tool: 'charge' }, confirm }] };
+  const node = startService(ledger, settings, { closing: closing.signal });
+  const { request } = (
+    await node.gate.submit(
+      await node.as('ci-bot'),
+      { server: 'pay', tool: 'charge', args: {} },
+      { waitMs: 0 },
+    )
+  ).value;
+  await node.steps.perform('judge', request.id);
+  await ledger.claim(await ledger.loadRecord(request.id), { sendWithinMs: 1, charges: [], mask: String });
+  await ledger.abandonClaim(await ledger.loadRecord(request.id), 1);
+  await sleep(5);
+
+  closing.abort();
+  await expect(node.steps.perform('confirm', request.id)).rejects.toThrow('This node is stopping');
+  expect(node.upstream.calls).toEqual([]);
+});

@@ -97,6 +97,19 @@ test('after SIGKILL all become ambiguous, and none is sent again', async () => {
   expect(actions.map((action) => action.arrivals())).toEqual(Array(CALLS).fill(1));
 });
 
+test('those that end while the gateway stops close their runs too', async () => {
+  const fault = { after: 'answer' };
+  await send(await start({ timing: NO_SWEEP }, 'http', 'charge', { amount: 5, fault }));
+  await eventually(async () => (await runsWithActivity()) === WATCHED);
+  const stopping = rig.gateway.kill('SIGTERM');
+  await sleep(300);
+  rig.mocks.http.openGate('answer');
+  await stopping;
+  await rig.gateway.start();
+  await allAre('succeeded');
+  await runsClose();
+});
+
 test('their probes go a few at a time, and settle all of them', async () => {
   const confirm = {
     call: { tool: 'list_effects', args: { where: { ref: '{{ args.ref }}' }, fault: { before: 'answer' } } },
@@ -106,7 +119,7 @@ test('their probes go a few at a time, and settle all of them', async () => {
   const actions = await start(settings, 'http', 'charge', { amount: 5, fault: 'cut' });
   await send(actions);
   await allAre('ambiguous');
-  await eventually(async () => (await runsWithActivity()) === WATCHED);
+  await eventually(async () => (await runsWithActivity()) === PROBES_AT_ONCE);
   expect(rig.mocks.http.calls('list_effects')).toHaveLength(PROBES_AT_ONCE);
 
   rig.mocks.http.openGate('answer');

@@ -58,7 +58,7 @@ export async function startLedgers() {
     const copy = () => copyLedger(place, state);
     const putBack = (backup: string) => restart(() => putLedgerBack(place, backup));
     async function sql(text: string) {
-      if (postgres) return void (await query(place, text));
+      if (postgres) return query(place, text);
       new Database(place).exec(text).close();
     }
     return { ledger, clock, config, place, sql, reopen, restart, copy, putBack, ...stepsOn(ledger, clock) };

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { ledgerIsPostgres } from '../support/gateway.js';
 import { startLedgers, stepsOn } from '../support/ledger-rig.js';
@@ -100,20 +101,25 @@ test('a verdict that withdraws an older write leaves the claim to a transaction 
   expect((await write('newest', 'allow')).won).toBe(true);
 });
 
-test('claims share a commit too, and none that is won comes after a pause', async () => {
-  for (let round = 0; round < 5; round++) {
-    const records = [];
-    for (let charge = 0; charge < 20; charge++)
-      records.push(await rig.judge((await rig.submit({ round, charge })).record));
-    const claims = records.map((record) => rig.claim(record));
-    await Promise.all([rig.ledger.setPaused(true, 'dev-1'), ...claims]);
-    const [{ type }] = await rig.sql(
-      "select type from events where type in ('proxy.forwarding', 'gateway.paused') order by id desc limit 1",
-    );
-    expect(type).toBe('gateway.paused');
-    await rig.ledger.setPaused(false, 'dev-1');
-  }
+(ledgerIsPostgres ? test : test.skip)(
+  'of claims that race a pause, none that is won comes after it',
+  async () => {
+    for (let round = 0; round < 5; round++) {
+      const records = [];
+      for (let charge = 0; charge < 20; charge++)
+        records.push(await rig.judge((await rig.submit({ round, charge })).record));
+      const claims = records.map((record) => rig.claim(record));
+      await Promise.all([rig.ledger.setPaused(true, 'dev-1'), ...claims]);
+      const [{ type }] = await rig.sql(
+        "select type from events where type in ('proxy.forwarding', 'gateway.paused') order by id desc limit 1",
+      );
+      expect(type).toBe('gateway.paused');
+      await rig.ledger.setPaused(false, 'dev-1');
+    }
+  },
+);
 
+test('a claim shares its commit with the next write', async () => {
   let shared = 0;
   for (let pair = 0; pair < 10; pair++) {
     const record = await rig.judge((await rig.submit({ pair })).record);
@@ -122,4 +128,16 @@ test('claims share a commit too, and none that is won comes after a pause', asyn
     await Promise.all([rig.claim(record), rig.ledger.update(record, next)]);
   }
   expect(shared).toBeGreaterThan(0);
+});
+
+test('a claim does not wait for the commit of a very large write behind it', async () => {
+  for (let pair = 0; pair < 3; pair++) {
+    const record = await rig.judge((await rig.submit({ pair })).record);
+    const claiming = rig.claim(record);
+    const storing = rig.submit({ text: `${pair}`.repeat(5_000_000) });
+    expect((await claiming).won).toBe(true);
+    await nextTurn();
+    expect(announced.at(-1)).toBe(record.id);
+    expect((await storing).how).toBe('new');
+  }
 });

@@ -34,3 +34,25 @@ test('a request that ends during a pass of the sweep gets no new run', async () 
   await sweep.close();
   expect(woken.slice(0, 2)).toEqual([records[0].id, records[2].id]);
 });
+
+test('calls that are under way get no signal, and leave room for as many others', async () => {
+  const rig = await ledgers.fresh();
+  rig.clock.now -= 1000;
+  const records = [];
+  for (const charge of ['a', 'b', 'c']) records.push((await rig.submit({ charge })).record);
+  const [woken, room] = [new Set(), []];
+  const config = configSchema.parse({ timing: { sweep: '20ms' } });
+  const sweep = startSweep({
+    ledger: {
+      ...rig.ledger,
+      dueRequests: (by, extra) => (room.push(extra), rig.ledger.dueRequests(by, extra)),
+    },
+    runs: { signal: async ({ id }) => Boolean(woken.add(id)), ensure: async () => true },
+    config: () => config,
+    logger: pino({ level: 'silent' }),
+    isUnderWay: (id) => id !== records[2].id,
+  });
+  await eventually(() => room.length >= 3);
+  await sweep.close();
+  expect([[...woken], room.slice(0, 3)]).toEqual([[records[2].id], [0, 2, 2]]);
+});

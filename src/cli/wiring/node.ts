@@ -180,7 +180,10 @@ export async function startNode({
     const stopped = worker?.close(steps.idle());
     await steps.idle();
     await afterDrain?.();
-    await Promise.race([stopped, sleep(TEMPORAL_FAREWELL_MS, undefined, { ref: false })]);
+    await Promise.race([
+      Promise.all([stopped, steps.woken()]),
+      sleep(TEMPORAL_FAREWELL_MS, undefined, { ref: false }),
+    ]);
     clearTimeout(deadline);
     givingUp.abort();
   }

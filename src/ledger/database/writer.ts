@@ -45,8 +45,9 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
     ]);
     const began = performance.now();
     const done: Done[] = [];
-    const further = { locks: 0 };
+    const further = { locks: 0, claims: 0 };
     for (const write of group) {
+      const followsClaim = further.claims > 0;
       const found = write === group[0] ? foundFirst : await write.read?.(transaction);
       const tx: Tx = {
         db: transaction,
@@ -56,12 +57,16 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
         signing,
         webhooks: webhooks(),
         async lock(name, mode) {
-          if (!dialect.lockAhead) return;
-          // It comes first in the order, and holds up no other claim.
-          if (name !== PAUSE_LOCK || mode !== 'shared') further.locks++;
-          await dialect.lockAhead(transaction, name, mode);
+          // A claim's share of the pause comes first in the order, and holds up no other claim.
+          if (name === PAUSE_LOCK && mode === 'shared') further.claims++;
+          else if (dialect.lockAhead) further.locks++;
+          await dialect.lockAhead?.(transaction, name, mode);
         },
-        allowLongWaits: async () => dialect.allowLongWaits?.(transaction),
+        async allowLongWaits() {
+          // The claim's `send_by` is running, and a pause would wait too. Each write is then run again alone.
+          if (followsClaim) throw new Error('A slow write may not share the transaction of a claim.');
+          await dialect.allowLongWaits?.(transaction);
+        },
         changed: new Map(),
         wakes: new Map(),
         activity: [],

@@ -8,16 +8,18 @@ const BATCH = 500;
 const DUE_MAX = 10_000;
 const ERASED = '[erased]';
 
+/** The longest due first. `extra` makes room for those that the caller expects to pass over. */
 export const dueRequests = (
   db: Db,
   by: number,
+  extra = 0,
 ): Promise<{ id: string; status: string; due_at: number | null }[]> =>
   db
     .selectFrom('requests')
     .select(['id', 'status', 'due_at'])
     .where('due_at', '<=', by)
     .orderBy('due_at')
-    .limit(DUE_MAX)
+    .limit(DUE_MAX + extra)
     .execute();
 
 /** One request for each action that should have a run. */
