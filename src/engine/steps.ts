@@ -2,8 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { atTime } from '../core/lifecycle.js';
 import type { RequestRecord } from '../core/record.js';
 import { messageOf } from '../core/result.js';
-import { dueStepsOf, isDue, isUnsettled } from '../core/schedule.js';
-import type { Agenda, Step, Task } from '../core/steps.js';
+import { isDue } from '../core/schedule.js';
+import type { Agenda, Step } from '../core/steps.js';
+import { createAgenda, senderOf } from './agenda.js';
 import { createBriefly } from './briefly.js';
 import { makeExecute } from './execute.js';
 import { judge } from './judge.js';
@@ -16,13 +17,6 @@ import { purge } from './purge.js';
 import { createWatching } from './watching.js';
 import { deliverWebhooks } from './webhooks.js';
 import { createWithinMemory } from './within-memory.js';
-
-/** For handshakes and lookups. A dead worker is noticed by its heartbeat, long before this. */
-const STEP_MS_MAX = 600_000;
-/** The first send and two resends, where those are harmless. */
-const SENDS_MAX = 3;
-
-const senderOf = (record: RequestRecord) => (record.status === 'executing' ? record.claim.sender : undefined);
 
 /** What a run asks of the engine. Each answer says what is next, and each call is safe to repeat. */
 export function createSteps(parts: Parts) {
@@ -50,60 +44,17 @@ export function createSteps(parts: Parts) {
     return step === 'judge' || step === 'execute' ? workOn(id) : undefined;
   }
 
-  /** Whether that step is under way here with no activity to wait for it. */
   function goesUnwatched(record: RequestRecord, step: Step): boolean {
     const work = workAt(record, step);
     if (work && step === 'confirm' && probing.isQueued(record.id)) watching.leave(work);
     return work !== undefined && !watching.watches(record, work);
   }
 
-  function queueFor(record: RequestRecord, step: Step): string | undefined {
-    if (step === 'notify') return undefined;
-    // Work that is under way is joined where it is.
-    return (
-      senderOf(record) ?? (workAt(record, step) ? placement.ownQueue : placement.queueFor(record.server))
-    );
-  }
-
-  function taskFor(record: RequestRecord, step: Step): Task {
-    const { servers, timing } = parts.rules().config;
-    const callMs = Math.max(0, ...servers.map(({ timeout }) => timeout));
-    return {
-      step,
-      requestId: record.id,
-      timeoutMs: STEP_MS_MAX + (step === 'execute' || step === 'judge' ? callMs * SENDS_MAX : 0),
-      heartbeatMs: timing.heartbeat,
-      queue: queueFor(record, step),
-    };
-  }
-
-  /** `left` was just begun unwatched. If it has failed already, it must not be tried again with no pause. */
-  async function agendaOf(
-    hash: string,
-    records: RequestRecord[],
-    left?: Pick<Task, 'requestId' | 'step'>,
-  ): Promise<Agenda> {
-    const now = Date.now();
-    const unsettled = records.filter(isUnsettled);
-    const dueSteps = unsettled.flatMap((record) => dueStepsOf(record).map((each) => ({ ...each, record })));
-    const waits = dueSteps.filter(({ at, step }) => at > now || !step).map(({ at }) => Math.max(1, at - now));
-    const latest = unsettled[0] ?? records[0] ?? (await ledger.latestUnder(hash));
-    const tasks: Task[] = [];
-    for (const { at, step, record } of dueSteps) {
-      if (!step || at > now) continue;
-      const isUnwatched =
-        goesUnwatched(record, step) || (left?.requestId === record.id && left.step === step);
-      // Its wake can be lost, and then nothing else would close the run.
-      if (isUnwatched) waits.push(STEP_MS_MAX);
-      else tasks.push(taskFor(record, step));
-    }
-    return reroute({
-      latest: latest ? { requestId: latest.id, status: latest.status } : null,
-      unsettled: unsettled.length,
-      tasks,
-      waitMs: waits.length > 0 ? Math.min(...waits) : null,
-    });
-  }
+  const agendaOf = createAgenda(parts, {
+    isUnderWay: (record, step) => workAt(record, step) !== undefined,
+    goesUnwatched,
+    reroute,
+  });
 
   async function judgeAndSend(found: RequestRecord): Promise<RequestRecord> {
     const record = found.status === 'received' ? await judging.run(found, execute.run) : found;
@@ -153,13 +104,13 @@ export function createSteps(parts: Parts) {
     const record = await ledger.loadRecord(requestId);
     if (!record) return { latest: null, unsettled: 0, tasks: [], waitMs: null };
     const doing = isDue(record, step, Date.now()) ? work[step]({ runId, ...record }) : undefined;
-    const left = doing !== undefined && goesUnwatched(record, step);
-    if (left) doing.catch((error: unknown) => failedLate(record, error));
+    const unwatched = doing !== undefined && goesUnwatched(record, step);
+    if (unwatched) doing.catch((error: unknown) => failedLate(record, error));
     else await doing;
     return agendaOf(
       record.hash,
       await ledger.unsettledUnder(record.hash),
-      left ? { requestId, step } : undefined,
+      unwatched ? { requestId, step } : undefined,
     );
   }
 
