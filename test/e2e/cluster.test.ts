@@ -1,7 +1,5 @@
 // The topology of docker-compose.yml as plain processes, with a second gateway.
-import { generateKeyPairSync } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import {
   eventually,
@@ -15,6 +13,7 @@ import {
 } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
 import { descendantsOf } from '../support/processes.mjs';
+import { writeSigningKey } from '../support/signing-key.mjs';
 
 const withPostgres = postgresBin ? describe : describe.skip;
 
@@ -31,13 +30,9 @@ withPostgres(
         startMock({ transport: 'http' }),
         startMock(),
       ]);
-      const key = join(folder, 'receipts.pem');
-      writeFileSync(key, generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }), {
-        mode: 0o600,
-      });
       config = {
         ledger: await postgres.createDatabase(),
-        signing_key: key,
+        signing_key: writeSigningKey(folder),
         temporal: { address: temporal.address },
         timing: { sweep: '3s', heartbeat: '4s' },
         servers: [pay.server('pay'), store.server('store', { cwd: folder })],

@@ -1,7 +1,5 @@
 // The real provider, a real browser and the real MCP clients, against two nodes.
-import { generateKeyPairSync } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
 import * as stateless from '@modelcontextprotocol/client';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
@@ -20,6 +18,7 @@ import { call, jsonOf, requestOf, STATELESS } from '../support/mcp-clients.js';
 import { startMock } from '../support/mock-upstream.js';
 import { startProvider } from '../support/oidc.mjs';
 import { dashboardAs, startLogin } from '../support/sign-in.js';
+import { writeSigningKey } from '../support/signing-key.mjs';
 
 const canRun = chromiumPath && postgresBin;
 if (!canRun) console.warn('Skipping single sign-on: it needs chromium and PostgreSQL.');
@@ -38,13 +37,9 @@ if (!canRun) console.warn('Skipping single sign-on: it needs chromium and Postgr
       startMock({ transport: 'http' }),
       launchChromium(),
     ]);
-    const key = join(folder, 'receipts.pem');
-    writeFileSync(key, generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }), {
-      mode: 0o600,
-    });
     const config = {
       ledger: await postgres.createDatabase(),
-      signing_key: key,
+      signing_key: writeSigningKey(folder),
       temporal: { address: temporal.address },
       servers: [mock.server('pay')],
       oidc: { ...idp.oidc, agents: { scopes: ['tools'] }, approvers: { roles: 'claims.groups' } },

@@ -1,5 +1,4 @@
 // Real gateways, with one real oidc-provider that knows the people and another that guards the server.
-import { generateKeyPairSync } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -19,6 +18,7 @@ import {
 } from '../support/gateway.js';
 import { startProvider } from '../support/oidc.mjs';
 import { SCOPES, startProtectedUpstream } from '../support/protected-upstream.mjs';
+import { writeSigningKey } from '../support/signing-key.mjs';
 
 const policies = [
   { id: 'asks', match: { if: "'ask' in args" }, effect: 'pending' },
@@ -124,11 +124,7 @@ const usersOf = (text) => notes.effects.filter((effect) => effect.text === text)
 
   beforeAll(async () => {
     [idp, postgres] = await Promise.all([startProvider(), startPostgres()]);
-    const [signing_key, secrets_key] = ['receipts.pem', 'secrets.key'].map((name) => join(folder, name));
-    writeFileSync(
-      signing_key,
-      generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }),
-    );
+    const [signing_key, secrets_key] = [writeSigningKey(folder), join(folder, 'secrets.key')];
     writeFileSync(secrets_key, 'k'.repeat(44));
     const config = {
       ledger: await postgres.createDatabase(),

@@ -1,7 +1,5 @@
 // More slow calls to one server than get an activity each.
-import { generateKeyPairSync } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, test } from '@jest/globals';
 import {
@@ -14,6 +12,7 @@ import {
 } from '../support/gateway.js';
 import { startMock } from '../support/mock-upstream.js';
 import { startFaultRig } from './rig.js';
+import { writeSigningKey } from '../support/signing-key.mjs';
 
 const CALLS = 80;
 const WATCHED = 64;
@@ -134,13 +133,9 @@ test('their probes go a few at a time, and settle all of them', async () => {
     const folder = tempFolder();
     const parts = await Promise.all([startPostgres(), startTemporal(), startMock({ transport: 'http' })]);
     const [postgres, temporal, mock] = parts;
-    const key = join(folder, 'receipts.pem');
-    writeFileSync(key, generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }), {
-      mode: 0o600,
-    });
     const config = {
       ledger: await postgres.createDatabase(),
-      signing_key: key,
+      signing_key: writeSigningKey(folder),
       temporal: { address: temporal.address },
       timing: { sweep: '500ms', heartbeat: '4s' },
       servers: [mock.server('pay')],

@@ -1,5 +1,5 @@
 // The processes of a chaos run, all on 127.0.0.1.
-import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startFlakyProxy } from '../../support/flaky-proxy.mjs';
@@ -13,6 +13,7 @@ import { oldConfig, presentConfig } from './config.mjs';
 import { UPSTREAM_FAULTS } from './plan.mjs';
 import { startReceiver } from './receiver.mjs';
 import { buildRelease } from './release.mjs';
+import { writeSigningKey } from '../../support/signing-key.mjs';
 
 const FAULT_RATE = 0.06;
 const START_MS_MAX = 180_000;
@@ -22,9 +23,7 @@ const NODE_FLAGS = ['--import', new URL('preload.mjs', import.meta.url).href, '-
 process.env.GOGC ??= '400';
 
 function writeKeys(folder) {
-  const keys = { signing: join(folder, 'receipts.pem'), secrets: join(folder, 'secrets.key') };
-  const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
-  writeFileSync(keys.signing, pem, { mode: 0o600 });
+  const keys = { signing: writeSigningKey(folder), secrets: join(folder, 'secrets.key') };
   writeFileSync(keys.secrets, randomBytes(32).toString('base64'), { mode: 0o600 });
   return keys;
 }
