@@ -4,7 +4,7 @@ type CreatorArguments = Parameters<(typeof Worker)['createWorkflowCreator']>;
 
 /**
  * A worker that does not time its workflow code. Node starts and joins a thread for each timed call into the sandbox,
- * which a run does some twenty times. No loop of our workflows goes round without waiting for Temporal.
+ * which a run does many times. No loop of our workflows goes round without waiting for Temporal.
  */
 export class UntimedWorker extends Worker {
   protected static override createWorkflowCreator(...[bundle, options, logger]: CreatorArguments) {
