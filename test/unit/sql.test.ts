@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { evaluate, loadSqlParsers } from '../../src/expr/index.js';
 import { SQL_CHARS_MAX } from '../../src/expr/sql/sql.js';
 import { judge } from '../support/rulebook.js';
@@ -140,6 +140,34 @@ describe('once loaded', () => {
   test('MySQL text on which the parser would backtrack for days gives None', () => {
     expect(sql(`select ${'position('.repeat(40)}1`, 'mysql')).toBeNull();
     expect(sql('select 4', 'mysql').reads_only).toBe(true);
+  });
+
+  describe('how long the process waits for such a text', () => {
+    afterEach(() => jest.restoreAllMocks());
+
+    /** The sum of the waits that are asked for, where the process gets `share` of a core. No clock is read. */
+    function waitFor(chars, share) {
+      expect(sql(`select ${chars}, ${share}`, 'mysql').reads_only).toBe(true);
+      let waitedMs = 0;
+      jest.spyOn(Atomics, 'wait').mockImplementation((_array, _index, _value, ms) => {
+        waitedMs += ms;
+        return 'timed-out';
+      });
+      jest
+        .spyOn(process, 'cpuUsage')
+        .mockImplementation(() => ({ user: waitedMs * share * 1000, system: 0 }));
+      expect(sql(`select ${share}, ${'position('.repeat(40)}1`.padEnd(chars), 'mysql')).toBeNull();
+      return waitedMs;
+    }
+
+    test.each([
+      ['a short one', 1000, 1, 220],
+      ['the longest that a grant can pay for', 16_600, 1, 500],
+      ['the longest of all', SQL_CHARS_MAX, 1, 2000],
+      ['a short one on a busy machine', 1000, 0.25, 880],
+      ['a short one on a stalled machine', 1000, 0, 2000],
+      ['a short one while other threads work too', 1000, 4, 220],
+    ])('%s', (_, chars, share, ms) => expect(waitFor(chars, share)).toBe(ms));
   });
 
   test('an unknown dialect is an error that names the known ones', () =>

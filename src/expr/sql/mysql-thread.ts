@@ -4,7 +4,11 @@ import { createRequire } from 'node:module';
 import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
 
 const START_MS_MAX = 20_000;
+/** The whole process waits for the parser, so a text gets time by its length, as it pays steps by its length. */
+const MS_PER_TEXT = 200;
+const MS_PER_CHAR = 0.018;
 const PARSE_MS_MAX = 2000;
+const LOOK_MS = 20;
 
 const PROGRAM = `
   const { library, port, done } = require('node:worker_threads').workerData;
@@ -18,6 +22,11 @@ const PROGRAM = `
     answer('[]');
   });`;
 
+function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 function start() {
   const { port1, port2: port } = new MessageChannel();
   const done = new Int32Array(new SharedArrayBuffer(4));
@@ -30,18 +39,23 @@ function start() {
   });
   // A thread that has failed gives no answer, which is how the caller learns of it.
   worker.on('error', () => {}).unref();
-  function answer(withinMs: number): string {
-    Atomics.wait(done, 0, 0, withinMs);
+  function answer(workMs: number, withinMs: number): string {
+    const cpuBefore = cpuMs();
+    for (let waitedMs = 0; waitedMs < withinMs; waitedMs += LOOK_MS) {
+      // Time that a busy machine gave to other processes does not count against the text.
+      if (waitedMs >= workMs && cpuMs() - cpuBefore >= workMs) break;
+      if (Atomics.wait(done, 0, 0, LOOK_MS) !== 'timed-out') break;
+    }
     const json: unknown = Atomics.exchange(done, 0, 0) === 1 && receiveMessageOnPort(port1)?.message;
     if (typeof json === 'string') return json;
     thread = undefined;
     void worker.terminate();
     throw new Error('The MySQL parser gave no answer');
   }
-  answer(START_MS_MAX);
+  answer(START_MS_MAX, START_MS_MAX);
   return (text: string) => {
     port1.postMessage(text);
-    return answer(PARSE_MS_MAX);
+    return answer(MS_PER_TEXT + text.length * MS_PER_CHAR, PARSE_MS_MAX);
   };
 }
 
