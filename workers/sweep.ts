@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Config } from '../src/config/schema.js';
+import { senderOf } from '../src/core/record.js';
 import { backOff, dueAt } from '../src/core/schedule.js';
 import { isPostgres, type Ledger } from '../src/ledger/ledger.js';
 import { type Closer, repeatedly } from './repeat.js';
@@ -60,7 +61,7 @@ export function startSweep({ ledger, runs, config, logger, isUnderWay, ownQueue 
       const record = await ledger.loadRecord(id);
       // In a long pass it may have ended since, and a signal would start a run with nothing to do.
       if (!record || dueAt(record) === null) continue;
-      watch.sender = record.status === 'executing' ? record.claim.sender : undefined;
+      watch.sender = senderOf(record);
       if (isInHand(id, watch)) continue;
       if (stopping.aborted || !(await runs.signal(record))) return;
       // A step may keep failing, so each request is woken less and less often.

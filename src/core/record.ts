@@ -240,6 +240,10 @@ export const payloadBytes = ({ bytes = 0, verdict, ending }: RequestRecord): num
 export const sentAt = ({ claim }: RequestRecord): string | null =>
   claim && !claim.presumed ? isoTime(claim.at) : null;
 
+/** The queue of the node that is sending it. */
+export const senderOf = (record: RequestRecord): string | undefined =>
+  record.status === 'executing' ? record.claim.sender : undefined;
+
 export const callOf = ({ agent, user, env, server, tool }: RequestRecord, args: JsonObject): Call => ({
   agent,
   user,

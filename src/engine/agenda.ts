@@ -1,4 +1,4 @@
-import type { RequestRecord } from '../core/record.js';
+import { type RequestRecord, senderOf } from '../core/record.js';
 import { dueStepsOf, isUnsettled } from '../core/schedule.js';
 import type { Agenda, Step, Task } from '../core/steps.js';
 import type { Parts } from './parts.js';
@@ -7,9 +7,6 @@ import type { Parts } from './parts.js';
 const STEP_MS_MAX = 600_000;
 /** The first send and two resends, where those are harmless. */
 const SENDS_MAX = 3;
-
-export const senderOf = (record: RequestRecord) =>
-  record.status === 'executing' ? record.claim.sender : undefined;
 
 /** What this process knows of its own work. */
 interface OwnWork {

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { atTime } from '../core/lifecycle.js';
-import type { RequestRecord } from '../core/record.js';
+import { type RequestRecord, senderOf } from '../core/record.js';
 import { messageOf } from '../core/result.js';
 import { isDue } from '../core/schedule.js';
 import type { Agenda, Step } from '../core/steps.js';
-import { createAgenda, senderOf } from './agenda.js';
+import { createAgenda } from './agenda.js';
 import { createBriefly } from './briefly.js';
 import { makeExecute } from './execute.js';
 import { judge } from './judge.js';
