@@ -7,6 +7,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { bundleWorkflowCode, DefaultLogger, Worker } from '@temporalio/worker';
 import pino from 'pino';
 import { openConnection } from '../../dist/workers/temporal/sdk.js';
+import { UntimedWorker } from '../../dist/workers/temporal/untimed-worker.js';
 import { mcpClient } from '../support/gateway-clients.mjs';
 import { startGateway } from '../support/gateway-rig.mjs';
 import { descendantsOf, eventually, freePort, ROOT, signal } from '../support/processes.mjs';
@@ -98,14 +99,18 @@ export async function directCall(defer) {
 }
 
 /** Temporal's floor: start eagerly and await a workflow that does nothing, on a server tuned as the gateway's. */
-export async function emptyWorkflow(defer) {
+export async function emptyWorkflow(defer, { timed = true } = {}) {
   const server = await startTemporal();
   defer(server.stop);
   const { connection, client } = await openConnection(server.address, {}, pino({ level: 'error' }));
   defer(() => connection.close());
   const workflowsPath = here('empty-workflow.js');
   const workflowBundle = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('ERROR') });
-  const worker = await Worker.create({ connection, taskQueue: 'floor', workflowBundle });
+  const worker = await (timed ? Worker : UntimedWorker).create({
+    connection,
+    taskQueue: 'floor',
+    workflowBundle,
+  });
   const running = worker.run();
   defer(() => (worker.shutdown(), running));
   return () =>

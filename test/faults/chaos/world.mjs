@@ -118,7 +118,7 @@ export async function startWorld({ nodes: count, seed, upgrades }, onStop) {
       return refusals.some(Boolean);
     },
 
-    /** The upgrade of the same page. Gives its time, and whether old and new nodes refused to share the ledger. */
+    /** The upgrade of docs/guides/upgrading.md. Gives its time, and whether old and new nodes refused to share the ledger. */
     async upgrade() {
       await nodes[0].copyLedger();
       options.cli = CLI;
