@@ -20,11 +20,18 @@ const label = (text: string): string => text.replace(/[^\p{L}\p{N}_.@/-]/gu, '?'
 export interface Runs {
   /** Starts the run for a new request, or signals the open one. */
   start(record: RequestRecord): Promise<boolean>;
-  /** The same, where a run is probably open. */
+  /**
+   * The same, for a request whose commit follows before any more input is read. Only this process is sure to see that
+   * commit, so it does nothing unless the last run went straight to this process's worker.
+   */
+  startEarly(record: RequestRecord): Promise<boolean> | undefined;
+  /** Like `start`, where a run is probably open. */
   signal(record: RequestRecord): Promise<boolean>;
   /** Starts a run only if none is open. */
   ensure(record: RequestRecord): Promise<boolean>;
 }
+
+type Then = (record: RequestRecord) => unknown;
 
 export function createRuns({
   temporal,
@@ -37,6 +44,7 @@ export function createRuns({
 }): Runs {
   const { workflow } = temporal.client;
   const searchable = temporal.searchAttributes;
+  let lastWasEager = false;
 
   function optionsFor(record: RequestRecord) {
     const labels = {
@@ -66,17 +74,23 @@ export function createRuns({
     });
 
   // Attaching to an open run is not enough: it may be closing. Temporal never closes a run over an unseen signal.
-  const start = (record: RequestRecord, ifOpen: (record: RequestRecord) => unknown) =>
+  const start = (record: RequestRecord, ifOpen: Then, ifQueued?: Then) =>
     workflow
       .start(WORKFLOW_TYPE, {
         ...optionsFor(record),
         workflowIdConflictPolicy: 'FAIL',
         requestEagerStart: true,
       })
-      .catch((error: unknown) => {
-        if (error instanceof WorkflowExecutionAlreadyStartedError) return ifOpen(record);
-        throw error;
-      });
+      .then(
+        ({ eagerlyStarted }) => {
+          lastWasEager = eagerlyStarted;
+          return eagerlyStarted ? undefined : ifQueued?.(record);
+        },
+        (error: unknown) => {
+          if (error instanceof WorkflowExecutionAlreadyStartedError) return ifOpen(record);
+          throw error;
+        },
+      );
 
   const reporting = (wake: (record: RequestRecord) => Promise<unknown>) => (record: RequestRecord) =>
     wake(record).then(
@@ -90,7 +104,11 @@ export function createRuns({
       },
     );
 
+  // A worker in another process may have looked before the commit, and found nothing.
+  const startEarly = reporting((record) => start(record, signal, signal));
+
   return {
+    startEarly: (record) => (lastWasEager ? startEarly(record) : undefined),
     start: reporting((record) => start(record, signal)),
     signal: reporting(signal),
     ensure: reporting((record) => start(record, () => undefined)),

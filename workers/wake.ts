@@ -1,11 +1,12 @@
-import type { Feed } from '../src/ledger/database/feed.js';
+import type { Feed, Wake } from '../src/ledger/database/feed.js';
 import type { Runs } from './runs.js';
 
 /** A resume or a revocation may change thousands of requests at once. */
 const SIGNALS_AT_ONCE = 16;
 
 /** Wakes the run of each request for which a commit has left work. Gives the wake that is under way for a request. */
-export function wakeOnCommit(feed: Pick<Feed, 'wakes'>, runs: Runs) {
+export function wakeOnCommit(feed: Pick<Feed, 'wakes' | 'earlyWakes'>, runs: Runs) {
+  const startedEarly = new WeakMap<Wake, Promise<boolean> | undefined>();
   const underWay = new Map<string, Promise<boolean>>();
   const queues: Promise<boolean>[] = [];
   let turn = 0;
@@ -15,8 +16,10 @@ export function wakeOnCommit(feed: Pick<Feed, 'wakes'>, runs: Runs) {
     return (queues[turn] = queues[turn]?.then(signal) ?? signal());
   }
 
-  feed.wakes.on(({ record, isNew }) => {
-    const woken = isNew ? runs.start(record) : inTurn(() => runs.signal(record));
+  feed.earlyWakes.on((wake) => startedEarly.set(wake, runs.startEarly(wake.record)));
+  feed.wakes.on((wake) => {
+    const { record, isNew } = wake;
+    const woken = isNew ? (startedEarly.get(wake) ?? runs.start(record)) : inTurn(() => runs.signal(record));
     underWay.set(record.id, woken);
     void woken.then(() => underWay.get(record.id) === woken && underWay.delete(record.id));
   });

@@ -33,6 +33,8 @@ export function createFeed() {
   return {
     changes,
     wakes: createTopic<Wake>(),
+    /** A new request's wake, told once more just before its commit, which may still fail. SQLite only. */
+    earlyWakes: createTopic<Wake>(),
     activity: createTopic<Activity>(),
     /** Names a webhook's receiver, for which a commit of this process has left an event. */
     outbox: createTopic<string>(),

@@ -83,6 +83,15 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
     return done;
   }
 
+  /** SQLite's sync blocks this thread, so Temporal is asked first and starts the run meanwhile. */
+  async function wakeEarly({ tx }: Done): Promise<void> {
+    const wake = [...tx.wakes.values()].find(({ isNew }) => isNew);
+    if (!wake) return;
+    feed.earlyWakes.emit(wake);
+    // Long enough for the client's promises to send its request. No input is read while the file is locked.
+    await new Promise((resolve) => process.nextTick(resolve));
+  }
+
   async function publish(tx: Tx): Promise<void> {
     for (const callback of tx.afterCommit) await callback();
     for (const record of tx.changed.values())
@@ -99,6 +108,8 @@ export function createWriter({ db, dialect, signing, feed, clock, webhooks }: Wr
     try {
       done = await db.transaction().execute(async (transaction) => {
         const filled = await withConnection(transaction, () => fill(transaction, scope, group, line));
+        // A group that fails is run again, and its sync is shared anyway.
+        if (dialect.file && filled.length === 1 && filled[0]) await wakeEarly(filled[0]);
         commit.asked = true;
         return filled;
       });
