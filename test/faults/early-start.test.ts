@@ -51,6 +51,16 @@ const SLOW_ADMISSION = new URL('../support/slow-admission.mjs', import.meta.url)
     await expectSentOnce('failed');
   });
 
+  test('after SIGKILL, with the run in the hands of the dead process, the call is sent once', async () => {
+    nextCommit('kill');
+    await expect(charge('killed')).rejects.toThrow();
+    expect((await gateway.exited).signal).toBe('SIGKILL');
+    expect(effects('killed')).toBe(0);
+    await gateway.restart();
+    expect((await charge('killed', 60)).body.status).toBe('succeeded');
+    expect(effects('killed')).toBe(1);
+  }, 180_000);
+
   test('a worker in another process misses no call', async () => {
     await gateway.restart({ args: ['--no-worker'] });
     gateway.spawnWorker({ nodeFlags: [] });
