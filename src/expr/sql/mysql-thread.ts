@@ -44,7 +44,9 @@ function start() {
     for (let waitedMs = 0; waitedMs < withinMs; waitedMs += LOOK_MS) {
       // Time that a busy machine gave to other processes does not count against the text.
       if (waitedMs >= workMs && cpuMs() - cpuBefore >= workMs) break;
-      if (Atomics.wait(done, 0, 0, LOOK_MS) !== 'timed-out') break;
+      Atomics.wait(done, 0, 0, LOOK_MS);
+      // A late notice of the previous answer also ends the wait.
+      if (Atomics.load(done, 0) === 1) break;
     }
     const json: unknown = Atomics.exchange(done, 0, 0) === 1 && receiveMessageOnPort(port1)?.message;
     if (typeof json === 'string') return json;
