@@ -24,7 +24,7 @@ export interface Runs {
    * The same, for a request whose commit follows before any more input is read. Only this process is sure to see that
    * commit, so it does nothing unless the last run went straight to this process's worker.
    */
-  startEarly(record: RequestRecord): Promise<boolean> | undefined;
+  startEarly?(record: RequestRecord): Promise<boolean> | undefined;
   /** Like `start`, where a run is probably open. */
   signal(record: RequestRecord): Promise<boolean>;
   /** Starts a run only if none is open. */

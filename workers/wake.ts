@@ -5,7 +5,7 @@ import type { Runs } from './runs.js';
 const SIGNALS_AT_ONCE = 16;
 
 /** Wakes the run of each request for which a commit has left work. Gives the wake that is under way for a request. */
-export function wakeOnCommit(feed: Pick<Feed, 'wakes' | 'earlyWakes'>, runs: Runs) {
+export function wakeOnCommit(feed: Pick<Feed, 'wakes'> & Partial<Feed>, runs: Runs) {
   const startedEarly = new WeakMap<Wake, Promise<boolean> | undefined>();
   const underWay = new Map<string, Promise<boolean>>();
   const queues: Promise<boolean>[] = [];
@@ -16,7 +16,7 @@ export function wakeOnCommit(feed: Pick<Feed, 'wakes' | 'earlyWakes'>, runs: Run
     return (queues[turn] = queues[turn]?.then(signal) ?? signal());
   }
 
-  feed.earlyWakes.on((wake) => startedEarly.set(wake, runs.startEarly(wake.record)));
+  feed.earlyWakes?.on((wake) => startedEarly.set(wake, runs.startEarly?.(wake.record)));
   feed.wakes.on((wake) => {
     const { record, isNew } = wake;
     const woken = isNew ? (startedEarly.get(wake) ?? runs.start(record)) : inTurn(() => runs.signal(record));

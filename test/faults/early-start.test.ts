@@ -69,7 +69,7 @@ const SLOW_ADMISSION = new URL('../support/slow-admission.mjs', import.meta.url)
   }, 180_000);
 });
 
-// Temporal queues a run only when all of a worker's slots are taken, so a stub of its client gives that answer.
+// An eager start and then a queued one need the worker's slots to fill between them, so a stub of the client answers.
 test('an early start that is queued is signalled too, and the next start waits for its commit', async () => {
   const asked = [];
   let eagerlyStarted = true;

@@ -9,6 +9,10 @@ const MS_PER_TEXT = 200;
 const MS_PER_CHAR = 0.018;
 const PARSE_MS_MAX = 2000;
 const LOOK_MS = 20;
+/** The parser is compiled as it is first used. This text pays for that, so that the first real one does not. */
+const FIRST_TEXT = `
+  with c as (select a, count(*) from t join u on t.a = u.a where b in (1, 'x') group by a order by 2 limit 1)
+  select * from c; insert into t (a) values (1); update t set a = a + 1 where b like 'x'; delete from t`;
 
 const PROGRAM = `
   const { library, port, done } = require('node:worker_threads').workerData;
@@ -19,7 +23,6 @@ const PROGRAM = `
       try { answer(Parser.parseToJson(text, 'mysql')); }
       catch (error) { answer(error.message.startsWith('sql parser error') ? '[]' : undefined); }
     });
-    answer('[]');
   });`;
 
 function cpuMs(): number {
@@ -54,6 +57,7 @@ function start() {
     void worker.terminate();
     throw new Error('The MySQL parser gave no answer');
   }
+  port1.postMessage(FIRST_TEXT);
   answer(START_MS_MAX, START_MS_MAX);
   return (text: string) => {
     port1.postMessage(text);
