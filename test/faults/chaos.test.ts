@@ -27,4 +27,7 @@ test('a short chaos run keeps every promise, on two nodes when the ledger is Pos
     expect([name, report[name] > 0]).toEqual([name, true]);
   expect(report.ambiguousWithProbe.settled).toBeGreaterThan(0);
   expect(report.slowest).toHaveLength(10);
+  expect(report.slowest.flatMap(({ history }) => history.map(({ event }) => event))).toContain(
+    'workflowTaskScheduled',
+  );
 }, 400_000);

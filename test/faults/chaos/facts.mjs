@@ -33,7 +33,7 @@ export const settleDown = ({ ask }) =>
 
 const only = (names) => (object) => Object.fromEntries(names.map((name) => [name, object[name]]));
 const slimRequest = only([
-  ...['id', 'server', 'tool', 'args', 'status', 'executed', 'executor', 'reason', 'approvals'],
+  ...['id', 'hash', 'server', 'tool', 'args', 'status', 'executed', 'executor', 'reason', 'approvals'],
   ...['created_at', 'expires_at', 'sent_at', 'ended_at'],
 ]);
 const slimReceipt = only(['request_id', 'status', 'executed', 'ended_at']);

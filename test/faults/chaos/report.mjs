@@ -26,6 +26,9 @@ const slowLine = ({ id, server, created_at, ms, unaccountedMs, steps, faults }) 
   steps.map((each) => `${each.step} ${seconds(each.ms)}`).join(', ') +
   (faults.length > 0 ? `; met ${faults.join(', ')}` : '');
 
+const historyLines = ({ history = [] }) =>
+  history.map(({ ms, event }) => `${seconds(ms).padStart(12)}  ${event}`);
+
 export function reportText(report) {
   const { violations, ambiguousWithProbe, unaccounted } = report;
   const rows = [
@@ -57,7 +60,7 @@ export function reportText(report) {
     'The slowest requests, less their planned waits:',
     ...report.slowest.map(slowLine),
     `${report.slow} took over ${seconds(SLOW_MS)}, and ${unaccounted.length} did so under no fault.`,
-    ...unaccounted.slice(0, SLOW_SHOWN).map(slowLine),
+    ...unaccounted.slice(0, SLOW_SHOWN).flatMap((time) => [slowLine(time), ...historyLines(time)]),
     ...report.notes,
     `${report.held ? 'Every promise held' : 'FAILED'} with seed ${report.seed}.`,
   ].join('\n');

@@ -10,6 +10,7 @@ import { createClient, within } from './client.mjs';
 import { drive, newRecord } from './drive.mjs';
 import { readEvents, readLog, readRequests, untilNoneLeft } from './facts.mjs';
 import { canLimitFiles } from './faults.mjs';
+import { readHistory } from './histories.mjs';
 import { faultKinds, makePlan, SKEW_MS_MAX } from './plan.mjs';
 import { hasRelease, RELEASE } from './release.mjs';
 import { progressLine, reportText } from './report.mjs';
@@ -112,6 +113,10 @@ async function examine(world, plan, seen) {
     refreshes,
     skewMs,
   });
+  const times = await findSlowest({ ...facts, ...seen }, (id) => readEvents(client, id));
+  const temporal = await world.nodes[0].temporal();
+  for (const time of new Set([...times.slowest, ...times.unaccounted]))
+    time.history = await readHistory(temporal, time).catch((error) => hiccup('a history', error));
   const kills = Object.entries(seen.faults).filter(([kind]) => kind.startsWith('kill-'));
   return {
     seed,
@@ -133,7 +138,7 @@ async function examine(world, plan, seen) {
     webhooks: delivered.size,
     ...Object.fromEntries(Object.entries(facts).map(([name, all]) => [name, all.length])),
     ...findings,
-    ...(await findSlowest({ ...facts, ...seen }, (id) => readEvents(client, id))),
+    ...times,
     verified,
     held: findings.held && verified,
     seconds: Math.round((Date.now() - startedAt) / 1000),

@@ -50,6 +50,7 @@ export function timeOf(request, events, spans) {
   const began = Date.parse(request.created_at);
   return {
     id: request.id,
+    hash: request.hash,
     server: request.server,
     status: request.status,
     created_at: request.created_at,
