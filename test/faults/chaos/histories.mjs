@@ -14,7 +14,7 @@ function lineOf(event) {
 }
 
 /** The events of every run of its action, each with its time since the request was made. */
-export async function readHistory({ workflow }, { hash, created_at }) {
+async function readHistory({ workflow }, { hash, created_at }) {
   const events = [];
   for await (const { runId } of workflow.list({ query: `WorkflowId = '${hash}'` }))
     events.push(...(await workflow.getHandle(hash, runId).fetchHistory()).events);
@@ -22,4 +22,9 @@ export async function readHistory({ workflow }, { hash, created_at }) {
     .map((event) => ({ ms: tsToMs(event.eventTime) - Date.parse(created_at), event: lineOf(event) }))
     .filter(({ ms }) => ms > -1000)
     .sort((a, b) => a.ms - b.ms);
+}
+
+export async function addHistories(gateway, times) {
+  const temporal = await gateway.temporal();
+  for (const time of times) time.history ??= await readHistory(temporal, time);
 }

@@ -10,7 +10,7 @@ import { createClient, within } from './client.mjs';
 import { drive, newRecord } from './drive.mjs';
 import { readEvents, readLog, readRequests, untilNoneLeft } from './facts.mjs';
 import { canLimitFiles } from './faults.mjs';
-import { readHistory } from './histories.mjs';
+import { addHistories } from './histories.mjs';
 import { faultKinds, makePlan, SKEW_MS_MAX } from './plan.mjs';
 import { hasRelease, RELEASE } from './release.mjs';
 import { progressLine, reportText } from './report.mjs';
@@ -114,9 +114,9 @@ async function examine(world, plan, seen) {
     skewMs,
   });
   const times = await findSlowest({ ...facts, ...seen }, (id) => readEvents(client, id));
-  const temporal = await world.nodes[0].temporal();
-  for (const time of new Set([...times.slowest, ...times.unaccounted]))
-    time.history = await readHistory(temporal, time).catch((error) => hiccup('a history', error));
+  await addHistories(world.nodes[0], [...times.slowest, ...times.unaccounted]).catch((error) =>
+    hiccup('the histories', error),
+  );
   const kills = Object.entries(seen.faults).filter(([kind]) => kind.startsWith('kill-'));
   return {
     seed,
